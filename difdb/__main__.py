@@ -1,0 +1,3 @@
+from difdb.cli import main
+
+main()

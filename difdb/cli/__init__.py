@@ -1,0 +1,46 @@
+"""The command line: parse, call a public function, print."""
+
+import io
+import logging
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from difdb.cli import commands
+from difdb.cli.shared import say
+from difdb.errors import DifdbError
+
+
+def build_app() -> typer.Typer:
+    """Gather the commands: each module in `commands` has a Typer `app`."""
+    app = typer.Typer(
+        help="Monte Carlo studies of differential item functioning (DIF).",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,  # it would print locals, such as a URL's password
+        rich_markup_mode=None,
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+    return app
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+def main() -> None:
+    """Run the command line. This is the one place where errors become messages."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows would pipe in a legacy code page
+    logger = logging.getLogger("difdb")
+    logger.addHandler(_Messages())
+    logger.setLevel(logging.INFO)
+    try:
+        build_app()(prog_name="difdb")
+    except DifdbError as error:
+        say(f"Error: {error}")
+        sys.exit(error.exit_status)

@@ -1,0 +1,51 @@
+"""Options and output that commands have in common."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from difdb.records.table import Table
+from difdb.report.formats import write_table
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+DbOption = Annotated[
+    str | None,
+    typer.Option(
+        "--db",
+        metavar="PATH_OR_URL",
+        help="SQLite file or postgresql:// URL. Default: DIFDB_URL, else ./difdb.sqlite.",
+    ),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the table.")]
+ModulesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--methods-from",
+        metavar="MODULE",
+        help="Import your own methods from this module or .py file. Repeatable.",
+    ),
+]
+StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="The study's name.")]
+
+
+def say(message: str) -> None:
+    """Tell the user something, apart from the data on standard output."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_table(table: Table, format: Format) -> None:
+    """Print the rows as data and the notes as messages."""
+    write_table(table, format, sys.stdout)
+    sys.stdout.flush()
+    for note in table.notes:
+        say(note)

@@ -1,0 +1,68 @@
+"""The one way that difdb compiles a function: Numba, free of the GIL, safely cached."""
+
+import hashlib
+import inspect
+import logging
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import is_jitted
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_source_digests: dict[str, str] = {}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use. Division follows NumPy: x / 0 is infinite or NaN."""
+    return _compile(function)
+
+
+def kernel_with(**options: Any) -> Callable[[Function], Function]:
+    """Like `kernel`, with further options for `numba.njit`, such as `inline="always"`."""
+    return partial(_compile, **options)
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # Numba notices edits to a kernel's own file only. The name is part of its cache key, so a
+    # digest in the name also retires the cache when a kernel imported from another file changes.
+    function.__qualname__ += f"_{_digest_sources(function)}"
+    jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
+    try:
+        return cast(Function, jit(cache=True)(function))
+    except RuntimeError:  # no cache folder is writable
+        return cast(Function, jit()(function))
+
+
+def _digest_sources(function: Callable[..., Any]) -> str:
+    module = function.__module__
+    if module not in _source_digests:
+        imported = {
+            _source_digests.get(value.py_func.__module__, "")
+            for value in function.__globals__.values()
+            if is_jitted(value)
+        }
+        source = Path(inspect.getfile(function)).read_bytes() + "".join(sorted(imported)).encode()
+        _source_digests[module] = hashlib.sha256(source).hexdigest()[:8]
+    return _source_digests[module]
+
+
+@cache
+def _announce_compilation() -> None:
+    logging.getLogger("difdb").info("Compiling for this machine; later runs reuse the result.")
+
+
+class _CompilationNotice(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__ in _source_digests:
+            _announce_compilation()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())

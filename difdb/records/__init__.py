@@ -1,0 +1,1 @@
+"""The plain values that difdb's layers hand to one another."""
