@@ -1,0 +1,108 @@
+"""A table as columns of distinct texts with a code for each row, so that checks cost little."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.errors import InputError, suggest
+from difdb.files.cells import as_text, name_key
+
+Codes = NDArray[np.integer[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column. Row i holds `texts[codes[i]]`, and its number in the file is `rows[i]`."""
+
+    source: str
+    name: str
+    texts: Sequence[str]
+    codes: Codes
+    rows: Codes
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """What the texts stand for, as SPSS records it."""
+
+    def where(self, position: int) -> str:
+        """Name one cell, for a message."""
+        return f"{self.source}, row {self.rows[position]}, column {self.name!r}"
+
+    def text(self, position: int) -> str:
+        return self.texts[int(self.codes[position])]
+
+    def map(self, function: Callable[[str], Any], dtype: type[np.generic]) -> NDArray[Any]:
+        """Give `function` of each row's text."""
+        return np.array([function(text) for text in self.texts], dtype).take(self.codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The columns under a header, each as long as the others."""
+
+    source: str
+    columns: Sequence[Column]
+    row_names: Column | None = None
+    """The unnamed first column that R and pandas write."""
+
+    def column(self, name: str) -> Column:
+        """Find a column, whatever its case and spacing."""
+        for column in self.columns:
+            if name_key(column.name) == name_key(name):
+                return column
+        raise no_such_column(self.source, name, (column.name for column in self.columns))
+
+
+def no_such_column(source: str, name: str, names: Iterable[str]) -> InputError:
+    known = [each[:40] for each in names if each]
+    return InputError(f"{source} has no column {name!r}. {suggest(name, known)}")
+
+
+def narrow(codes: Codes, distinct: int) -> Codes:
+    """Store codes in the fewest bytes."""
+    return codes.astype(np.min_scalar_type(distinct))
+
+
+def encode(values: Iterable[Any]) -> tuple[list[str], Codes]:
+    """Give the texts of the distinct values, and each value's code."""
+    seen: dict[Any, int] = {}
+    codes = np.array([seen.setdefault(value, len(seen)) for value in values], np.int64)
+    return [as_text(value) for value in seen], narrow(codes, len(seen))
+
+
+def select_rows(columns: Sequence[Column], keep: NDArray[np.bool_]) -> list[Column]:
+    """Keep some rows of columns that stand side by side."""
+    if keep.all():
+        return list(columns)
+    return [replace(each, codes=each.codes[keep], rows=each.rows[keep]) for each in columns]
+
+
+def tidy_sheet(source: str, columns: Sequence[Column]) -> Sheet:
+    """Drop blank rows and nameless blank columns, and set row names apart."""
+    columns = [column for column in columns if column.name or any(column.texts)]
+    filled = np.zeros(len(columns[0].codes) if columns else 0, np.bool_)
+    for column in columns:
+        if not filled.all():
+            filled |= column.map(bool, np.bool_)
+    if not filled.any():
+        raise InputError(f"{source} has no rows under its header. Check that it is the right file.")
+    columns = select_rows(columns, filled)
+    has_row_names = columns[0].name in ("", "Unnamed: 0", "...1")
+    row_names = columns.pop(0) if has_row_names else None
+    _check_names(source, columns)
+    return Sheet(source, columns, row_names)
+
+
+def _check_names(source: str, columns: Sequence[Column]) -> None:
+    seen = set()
+    for column in columns:
+        if not column.name:
+            position = int(column.map(bool, np.bool_).argmax())
+            raise InputError(
+                f"{source}, row {column.rows[position]}: {column.text(position)!r} stands in a "
+                "column with no name. Name the column in the header, or empty it."
+            )
+        if name_key(column.name) in seen:
+            raise InputError(f"{source} has two columns named {column.name!r}. Rename one.")
+        seen.add(name_key(column.name))

@@ -1,0 +1,135 @@
+"""Who belongs to which group."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.errors import InputError, suggest
+from difdb.files.cells import as_number, is_absent, value_key
+from difdb.files.columns import Column
+
+MAX_GROUPS = 20
+LEFT_OUT = -1
+_SMALLEST_UNNAMED_GROUP = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    codes: NDArray[np.int8]
+    """[row]. 0 for the reference group, focal groups from 1, or LEFT_OUT."""
+    names: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass
+class _Level:
+    name: str
+    size: int
+
+
+def assign_groups(
+    column: Column, reference: str, focal: Sequence[str], missing: Collection[str]
+) -> Groups:
+    """Code the groups. With no `focal` named, every other value is a focal group."""
+    levels = _count_levels(column)
+    chosen = [_find_level(column, levels, name) for name in (reference, *focal)]
+    if len(set(chosen)) < len(chosen):
+        raise InputError("A group is named twice among 'reference' and 'focal'. Name each once.")
+    if not focal:
+        others = [key for key in levels if key not in chosen and not is_absent(key)]
+        # A code such as 0 may mean no answer to an item, and yet be the only focal group.
+        chosen += sorted([key for key in others if key not in missing] or others, key=sort_key)
+    _check_sizes(column, {key: levels[key] for key in chosen})
+    if not focal and len(chosen) > 2:
+        _refuse_misspellings(column, {key: levels[key] for key in chosen})
+    index = {key: code for code, key in enumerate(chosen)}
+    codes = column.map(lambda text: index.get(value_key(text), LEFT_OUT), np.int8)
+    left_out = [level for key, level in levels.items() if key not in index]
+    notes = (_left_out_note(column, left_out, codes),) if left_out else ()
+    return Groups(codes, tuple(levels[key].name for key in chosen), notes)
+
+
+def sort_key(key: str) -> tuple[bool, float, str]:
+    """Order values whatever the order of the rows: numbers by size, then texts."""
+    number = as_number(key)
+    return number is None, number or 0.0, key
+
+
+def _count_levels(column: Column) -> dict[str, _Level]:
+    levels: dict[str, _Level] = {}
+    for text, size in zip(column.texts, np.bincount(column.codes).tolist(), strict=False):
+        if size:
+            level = levels.setdefault(value_key(text), _Level(column.labels.get(text, text), 0))
+            level.size += size
+    return levels
+
+
+def _find_level(column: Column, levels: dict[str, _Level], name: str) -> str:
+    by_label = {value_key(level.name): key for key, level in levels.items()}
+    wanted = value_key(name)
+    if wanted in levels or wanted in by_label:
+        return wanted if wanted in levels else by_label[wanted]
+    names = [level.name for level in levels.values() if level.name]
+    raise InputError(
+        f"{column.source}: nobody has {name!r} in column {column.name!r}. {suggest(name, names)}"
+    )
+
+
+def _check_sizes(column: Column, levels: dict[str, _Level]) -> None:
+    if not 2 <= len(levels) <= MAX_GROUPS:
+        raise InputError(
+            f"{column.source}: column {column.name!r} has {len(levels):,} group(s), and 2 to "
+            f"{MAX_GROUPS} are needed. Check the options 'group' and 'focal'."
+        )
+    for key, level in levels.items():
+        if level.size < 2:
+            raise InputError(
+                f"{_first_cell(column, key)}: only one person is in group {level.name!r}. "
+                "Correct the cell, or name the groups to compare with the option 'focal'."
+            )
+
+
+def _refuse_misspellings(column: Column, levels: dict[str, _Level]) -> None:
+    for key, level in levels.items():
+        alike = [
+            other.name
+            for other in levels.values()
+            if level.size < other.size and _look_alike(level.name, other.name)
+        ]
+        if alike or level.size < _SMALLEST_UNNAMED_GROUP:
+            doubt = f"a misspelling of {alike[0]!r}" if alike else "a slip"
+            raise InputError(
+                f"{_first_cell(column, key)}: group {level.name!r}, with {level.size:,} persons, "
+                f"may be {doubt}. Correct it, or name the groups to compare with the option "
+                "'focal'."
+            )
+
+
+def _look_alike(one: str, other: str) -> bool:
+    """Whether one name could be a slip for the other, or its initial. Numbered names differ."""
+    one, other = one.casefold(), other.casefold()
+    if (
+        re.findall(r"\d+", one) != re.findall(r"\d+", other)
+        or one.split()[:-1] == other.split()[:-1] != []
+    ):
+        return False
+    if {one, other} in ({"male", "female"}, {"men", "women"}, {"man", "woman"}):
+        return False
+    abbreviates = one.startswith(other) or other.startswith(one)
+    return abbreviates or SequenceMatcher(None, one, other).ratio() >= 0.75
+
+
+def _first_cell(column: Column, key: str) -> str:
+    return column.where(int(column.map(lambda text: value_key(text) == key, np.bool_).argmax()))
+
+
+def _left_out_note(column: Column, levels: Sequence[_Level], codes: NDArray[np.int8]) -> str:
+    listed = ", ".join(f"{level.name!r} ({level.size:,})" for level in levels[:10])
+    return (
+        f"Left out {sum(level.size for level in levels):,} person(s) in none of the groups, the "
+        f"first in row {column.rows[(codes == LEFT_OUT).argmax()]}: {listed}."
+    )

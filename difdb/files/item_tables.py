@@ -1,0 +1,81 @@
+"""Tables of item parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from difdb.errors import InputError, suggest
+from difdb.files.cells import as_number, is_absent, name_key
+from difdb.files.columns import Column, Sheet
+from difdb.files.sheets import read_sheet
+
+
+@dataclass(frozen=True)
+class ItemTable:
+    """A row for each item. Keys are spelled as the caller gave them; empty cells are left out."""
+
+    source: str
+    rows: tuple[dict[str, float | str], ...]
+    row_numbers: tuple[int, ...]
+    """Where each row stands in the file, from 1."""
+
+    def where(self, index: int) -> str:
+        """Name `rows[index]`, for a message."""
+        return f"{self.source}, row {self.row_numbers[index]}"
+
+
+def read_item_table(
+    path: str | Path,
+    *,
+    numbers: Sequence[str],
+    texts: Sequence[str] = ("item",),
+    required: Sequence[str] = (),
+    sheet: str | None = None,
+) -> ItemTable:
+    """Read a table that may have the columns `numbers` and `texts`.
+
+    Any other column is refused, since a misspelt parameter would silently take its default.
+    The `required` columns need a value in every row. Row names, as R writes them, serve as the
+    column `item` where there is none.
+    """
+    known = {name_key(name): name for name in (*required, *numbers, *texts)}
+    table = _with_item_names(read_sheet(path, list(known.values()), sheet), "item" in texts)
+    for needed in required:
+        table.column(needed)
+    first = table.columns[0]
+    rows: list[dict[str, float | str]] = [{} for _ in first.rows]
+    for column in table.columns:
+        name = known.get(name_key(column.name))
+        if name is None:
+            raise InputError(
+                f"{table.source} has the unknown column {column.name!r}. Rename or remove it. "
+                f"{suggest(column.name, known.values())}"
+            )
+        for position, row in enumerate(rows):
+            text = column.text(position)
+            if name in numbers and not is_absent(text):
+                row[name] = _number(column, position)
+            elif name not in numbers and text not in ("", "NA"):
+                row[name] = text
+            elif name in required:
+                raise InputError(f"{column.where(position)} has no value. Fill it in.")
+    return ItemTable(table.source, tuple(rows), tuple(first.rows.tolist()))
+
+
+def _with_item_names(table: Sheet, wanted: bool) -> Sheet:
+    names = table.row_names
+    if not wanted or names is None or any(name_key(each.name) == "item" for each in table.columns):
+        return table
+    if all(text.isdigit() for text in names.texts if text):
+        return table
+    return Sheet(table.source, [replace(names, name="item"), *table.columns])
+
+
+def _number(column: Column, position: int) -> float:
+    number = as_number(column.text(position))
+    if number is None:
+        raise InputError(
+            f"{column.where(position)}: {column.text(position)!r} is not a number. "
+            "Write it like -0.75."
+        )
+    return number
