@@ -19,6 +19,16 @@ class Status(IntEnum):
     OK = 0
     NOT_TESTED = 1  # such as a given anchor; left out of every rate
     CONSTANT_ITEM = 2
+    EMPTY_GROUP = 3  # nobody of some group is in the sample
+    NO_USABLE_STRATA = 4  # too few strata hold both groups and more than one response
+    INFINITE_EFFECT = 5  # an odds ratio of 0 or infinity; a test that does not need it stands
+    SEPARATION = 6  # no finite estimates; a likelihood ratio stands at its limit
+    NOT_CONVERGED = 7
+    NOT_IDENTIFIED = 8  # the data cannot tell the parameters apart: singular information
+    NO_ANCHORS = 9  # no other item is left to match or link on
+    TOO_MANY_MISSING = 10
+    UNRELIABLE_SCORE = 11  # the matching score's reliability is not positive
+    UNDEFINED = 12  # a user's method gave no value
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,106 @@
+"""An analysis is a method with its options: resolve it, check it against data, compute it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from difdb.errors import InputError, suggest
+from difdb.methods.anchors import check_anchors, run_on_anchors
+from difdb.methods.interface import Method
+from difdb.methods.options import AnchorOptions, ScoreOptions, read_options
+from difdb.methods.registry import find_method
+from difdb.records.datasets import DataSets
+from difdb.records.statistics import ItemStatistics
+from difdb.records.study import Analysis
+
+
+def resolve_analysis(
+    name: str, method: str, options: Mapping[str, Any], *, from_text: bool = False
+) -> Analysis:
+    """Validate a method's options and fill in every default.
+
+    With `from_text` the values may be strings as typed on a command line, lists with commas.
+    """
+    found = find_method(method)
+    settings = read_options(name, found, options, from_text=from_text)
+    return Analysis(
+        name, method, settings.model_dump(mode="json"), found.version, found.has_p_value
+    )
+
+
+def check_analysis(
+    analysis: Analysis,
+    *,
+    item_names: Sequence[str],
+    item_blocks: Sequence[str] | None,
+    categories: ArrayLike,
+    group_count: int,
+    has_missing: bool = False,
+    has_truth: bool = True,
+    covariates: Collection[str] = (),
+    study_names: Collection[str] = (),
+) -> None:
+    """Raise InputError if the analysis cannot run on data of this shape.
+
+    `study_names` are the items and blocks of a study's other forms: an anchor may name one, and
+    is then passed over in this form. Every method takes missing responses.
+    """
+    method = find_method(analysis.method)
+    options = read_options(analysis.name, method, analysis.options)
+    try:
+        _check_shape(method, item_names, np.asarray(categories), group_count)
+        if isinstance(options, AnchorOptions):
+            check_anchors(options, item_names, item_blocks, study_names, has_truth=has_truth)
+        if isinstance(options, ScoreOptions):
+            _check_matching(options, item_blocks, covariates)
+        if method.check:
+            method.check(options, np.asarray(categories))
+    except InputError as error:
+        raise InputError(f"Analysis {analysis.name!r}: {error}") from error
+
+
+def _check_shape(
+    method: Method, item_names: Sequence[str], categories: NDArray[np.int64], group_count: int
+) -> None:
+    if group_count < 2:
+        raise InputError("DIF needs a reference group and at least one focal group.")
+    if group_count > 2 and not method.many_groups:
+        raise InputError(
+            f"{method.name} compares two groups, and there are {group_count}. Use gmh or logistic."
+        )
+    if categories.max() > 2 and not method.ordered:
+        item = int(categories.argmax())
+        raise InputError(
+            f"{method.name} needs right-or-wrong items, and item {item_names[item]!r} has "
+            f"{categories[item]} categories. Use mantel, gmh, liu_agresti, sibtest or logistic."
+        )
+
+
+def _check_matching(
+    options: ScoreOptions, item_blocks: Sequence[str] | None, covariates: Collection[str]
+) -> None:
+    if options.match == "block" and item_blocks is None:
+        raise InputError(
+            "match = 'block' needs items that come in blocks. List the items as subtest instead."
+        )
+    if options.stratify_by and options.stratify_by not in covariates:
+        raise InputError(
+            f"stratify_by names {options.stratify_by!r}, which is no variable of these data. "
+            f"{suggest(options.stratify_by, covariates)}"
+        )
+
+
+def compute(analysis: Analysis, data: DataSets) -> ItemStatistics:
+    """Run an analysis that `check_analysis` has passed.
+
+    A data set's result depends on no other data set and no other analysis. The arrays may be
+    shared with other results, so do not write to them.
+    """
+    method = find_method(analysis.method)
+    options = read_options(analysis.name, method, analysis.options)
+    if isinstance(options, AnchorOptions):
+        return run_on_anchors(method.function, data, options)
+    sets, _, items = data.responses.shape
+    return method.function(data, options, np.ones((sets, items), bool), np.ones(items, bool))

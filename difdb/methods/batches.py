@@ -1,0 +1,49 @@
+"""Taking batches of data sets apart, and putting their statistics together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.methods.interface import Mask
+from difdb.records.datasets import DataSets
+from difdb.records.statistics import ItemStatistics, Status
+
+VALUE_FIELDS = ("statistic", "df", "p_value", "effect", "effect_se", "effect_class", "decision")
+
+
+def select(data: DataSets, sets: NDArray[np.intp] | slice) -> DataSets:
+    """Give some of the data sets, with no shared work."""
+    return replace(
+        data,
+        responses=data.responses[sets],
+        seeds=data.seeds[sets],
+        is_dif=None if data.is_dif is None else data.is_dif[sets],
+        covariates={name: codes[sets] for name, codes in data.covariates.items()},
+    )
+
+
+def combine(parts: Sequence[ItemStatistics], join: Callable[..., NDArray[Any]]) -> ItemStatistics:
+    """Make each per-item array by calling `join` with that array of every part."""
+    fields: dict[str, Any] = {
+        name: join(*(getattr(part, name) for part in parts))
+        for name in ("status", *VALUE_FIELDS)
+        if getattr(parts[0], name) is not None
+    }
+    details = {name: join(*(part.details[name] for part in parts)) for name in parts[0].details}
+    return ItemStatistics(**fields, details=details)
+
+
+def concatenate(parts: Sequence[ItemStatistics]) -> ItemStatistics:
+    """Join the statistics of successive batches."""
+    return combine(parts, lambda *arrays: np.concatenate(arrays))
+
+
+def withhold(statistics: ItemStatistics, where: Mask, status: Status) -> ItemStatistics:
+    """Blank the values at `where`, which broadcasts to [data set, item], and say why."""
+    if not where.any():
+        return statistics
+    blanked = combine([statistics], lambda values: np.where(where, np.nan, values))
+    return replace(blanked, status=np.where(where, np.uint8(status), statistics.status))

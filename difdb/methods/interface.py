@@ -1,0 +1,59 @@
+"""What a method is: a name, options, and a function that tests items against anchors."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from difdb.records.datasets import DataSets
+from difdb.records.statistics import ItemStatistics
+
+Mask = NDArray[np.bool_]
+Value = TypeVar("Value")
+
+ItemTest = Callable[[DataSets, Any, Mask, Mask], ItemStatistics]
+"""(data, options, anchors, tested) -> statistics.
+
+`anchors` [data set, item] marks the items to match or link on. `tested` [item] marks those whose
+results are wanted; whatever is returned for the others is discarded. Nobody writes to the
+arguments or to the returned arrays afterwards, so both may be kept in `data.shared`.
+"""
+
+
+class Options(BaseModel):
+    """A method's settings. Values are JSON data that TOML can also hold, so never None."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    summary: str
+    options: type[Options]
+    test: ItemTest | str
+    """The function, or its "module:name" so that compiled code loads only when it is needed."""
+    version: str = "1"
+    """Raise it whenever the same options and data would give other results."""
+    has_p_value: bool = True
+    ordered: bool = False
+    """Whether it takes items with more than two categories."""
+    many_groups: bool = False
+    check: Callable[[Any, NDArray[np.int64]], None] | None = None
+    """(options, each item's categories). Raises InputError if the two do not go together."""
+
+    @cached_property
+    def function(self) -> ItemTest:
+        return cast(ItemTest, resolve_name(self.test)) if isinstance(self.test, str) else self.test
+
+
+def once(shared: dict[Hashable, Any], key: Hashable, make: Callable[[], Value]) -> Value:
+    """Give the value kept under `key`, making it on first use."""
+    if key not in shared:
+        shared[key] = make()
+    return cast(Value, shared[key])

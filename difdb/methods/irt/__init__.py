@@ -1,0 +1,5 @@
+"""Methods that fit item response models."""
+
+from difdb.methods.interface import Method
+
+METHODS: tuple[Method, ...] = ()

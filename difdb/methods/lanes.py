@@ -1,0 +1,190 @@
+"""Eight float64 values that a kernel handles as one, so that eight items are fitted abreast.
+
+Numba's own vectoriser keeps a loop's running sums in memory and needs long loops to pay off.
+`Lanes` are LLVM vectors: sums stay in registers, on any processor, and formulas read as they
+would for one item. Arithmetic mixes them with numbers; a comparison gives 1 or 0 in each lane.
+"""
+
+import math
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from difdb.compiled import kernel
+
+LANES = 8
+Lanes = Any
+
+_FLOATS = ir.VectorType(ir.DoubleType(), LANES)
+_BITS = ir.VectorType(ir.IntType(64), LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_lanes = _LanesType("Lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _widen(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """Give each argument as a vector, repeating a number in every lane."""
+    vectors = []
+    for kind, value in zip(signature.args, values, strict=True):
+        if kind != _lanes:
+            number = context.cast(builder, value, kind, types.float64)
+            first = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
+            everywhere = ir.VectorType(ir.IntType(32), LANES)(None)
+            value = builder.shuffle_vector(first, first, everywhere)
+        vectors.append(value)
+    return vectors
+
+
+def _define(operation: Any, build: Any) -> None:
+    def type_it(left: Any, right: Any) -> Any:
+        return _lanes if _lanes in (left, right) else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return build(builder, *_widen(context, builder, signature, values))
+
+    type_callable(operation)(lambda context: type_it)
+    for kinds in (_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes):
+        lower_builtin(operation, *kinds)(lower)
+
+
+def _arithmetic(instruction: str) -> Any:
+    return lambda builder, *pair: getattr(builder, instruction)(*pair, flags=["contract"])
+
+
+def _comparison(sign: str) -> Any:
+    return lambda builder, *pair: builder.uitofp(builder.fcmp_ordered(sign, *pair), _FLOATS)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _name), _arithmetic(_instruction))
+    _define(getattr(operator, f"i{_name}"), _arithmetic(_instruction))
+for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+    _define(getattr(operator, _name), _comparison(_sign))
+
+
+def _lanewise(build: Any, *kinds: Any, result: Any = _lanes) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return build(builder, *_widen(context, builder, signature, values))
+
+    return result(*kinds), lower
+
+
+def _is_set(builder: Any, lanes: Any) -> Any:
+    return builder.fcmp_ordered("!=", lanes, _FLOATS(None))
+
+
+def _llvm(name: str) -> Any:
+    def build(builder: Any, lanes: Any) -> Any:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
+        return builder.call(function, [lanes])
+
+    return build
+
+
+def _choose(sign: str) -> Any:
+    return lambda builder, *pair: builder.select(builder.fcmp_ordered(sign, *pair), *pair)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array_kind, index_kind = signature.args[:2]
+    array = context.make_array(array_kind)(context, builder, values[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True)
+    ]
+    first = cgutils.get_item_pointer(context, builder, array_kind, array, index)
+    vector = ir.VectorType(context.get_data_type(array_kind.dtype), LANES)
+    return builder.bitcast(first, vector.as_pointer()), vector
+
+
+def _load(typing: Any, array: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, vector = _address(context, builder, signature, values)
+        lanes = builder.load(address, align=1, typ=vector)
+        return lanes if vector == _FLOATS else builder.sitofp(lanes, _FLOATS)
+
+    return _lanes(array, index), lower
+
+
+def _store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values)[0], align=1)
+
+    return types.none(array, index, lanes), lower
+
+
+def _select(builder: Any, condition: Any, yes: Any, no: Any) -> Any:
+    return builder.select(_is_set(builder, condition), yes, no)
+
+
+def _any(builder: Any, lanes: Any) -> Any:
+    flags = builder.bitcast(_is_set(builder, lanes), ir.IntType(LANES))
+    return builder.icmp_unsigned("!=", flags, flags.type(0))
+
+
+def _shift(instruction: str) -> Any:
+    def build(builder: Any, lanes: Any) -> Any:
+        bits = getattr(builder, instruction)(builder.bitcast(lanes, _BITS), _BITS([52] * LANES))
+        if instruction == "lshr":
+            return builder.uitofp(
+                builder.trunc(bits, ir.VectorType(ir.IntType(32), LANES)), _FLOATS
+            )
+        return builder.bitcast(bits, _FLOATS)
+
+    return build
+
+
+# `load(array, index)` and `store(array, index, lanes)` reach the eight elements that start at the
+# index tuple. The array is C-contiguous, and its last axis is padded to a multiple of LANES.
+load = intrinsic(_load)
+store = intrinsic(_store)
+fill = intrinsic(lambda typing, number: _lanewise(lambda builder, lanes: lanes, number))
+where = intrinsic(lambda typing, condition, yes, no: _lanewise(_select, condition, yes, no))
+any_lane = intrinsic(lambda typing, lanes: _lanewise(_any, lanes, result=types.boolean))
+lesser = intrinsic(lambda typing, left, right: _lanewise(_choose("<"), left, right))
+greater = intrinsic(lambda typing, left, right: _lanewise(_choose(">"), left, right))
+absolute = intrinsic(lambda typing, lanes: _lanewise(_llvm("fabs"), lanes))
+root = intrinsic(lambda typing, lanes: _lanewise(_llvm("sqrt"), lanes))
+_low_bits_as_exponent = intrinsic(lambda typing, lanes: _lanewise(_shift("shl"), lanes))
+_biased_exponent = intrinsic(lambda typing, lanes: _lanewise(_shift("lshr"), lanes))
+
+# Adding this rounds a number to an integer and leaves it, plus the exponent bias, in the low bits.
+_ROUNDER = 1.5 * 2.0**52 + 1023
+_LOG_2 = math.log(2)
+
+
+@kernel
+def exp(x: Lanes) -> Lanes:
+    """e to the x, with x held within 700 of zero. The relative error is under 1e-13."""
+    x = lesser(greater(x, -700.0), 700.0)
+    rounded = x * (1 / _LOG_2) + _ROUNDER
+    r = x - (rounded - _ROUNDER) * _LOG_2
+    r2 = r * r
+    r4 = r2 * r2
+    low = (1 + r) + r2 * (1 / 2 + r * (1 / 6))
+    middle = (1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))
+    high = (1 / 40320 + r * (1 / 362880)) + r2 * (1 / 3628800 + r * (1 / 39916800))
+    return (low + r4 * (middle + r4 * high)) * _low_bits_as_exponent(rounded)
+
+
+@kernel
+def log(x: Lanes) -> Lanes:
+    """The natural logarithm of x from 1e-305 to 1e305, by the series of artanh. Finite at 0."""
+    power = _biased_exponent(x * math.sqrt(2)) - 1023
+    mantissa = x * _low_bits_as_exponent(_ROUNDER - power)
+    z = (mantissa - 1) / (mantissa + 1)
+    z2 = z * z
+    z4 = z2 * z2
+    low = (2 + z2 * (2 / 3)) + z4 * (2 / 5 + z2 * (2 / 7))
+    high = (2 / 9 + z2 * (2 / 11)) + z4 * (2 / 13 + z2 * (2 / 15) + z4 * (2 / 17))
+    return power * _LOG_2 + z * (low + z4 * z4 * high)

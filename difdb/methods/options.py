@@ -1,0 +1,136 @@
+"""The options that methods share, and the reading of any method's options."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, get_origin
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from difdb.errors import InputError, suggest
+from difdb.methods.interface import Method, Options
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(value)
+    return [value] if isinstance(value, str) else value
+
+
+ItemList = Annotated[list[int | str], BeforeValidator(_as_list)]
+
+
+def refuse_idle(options: Options, key: str, *, used: bool, needs: str) -> None:
+    """Refuse a setting that would have no effect, since its author expects one."""
+    if not used and getattr(options, key) != type(options).model_fields[key].default:
+        raise ValueError(f"{key} has no effect unless {needs}. Set that, or remove {key}")
+
+
+class AnchorOptions(Options):
+    """Which items to match or link on. `compute` turns these into the `anchors` of a test."""
+
+    anchors: ItemList = Field(
+        default=[],
+        description="Match on these items (names, positions from 1, blocks) and test the others.",
+    )
+    subtest: ItemList = Field(
+        default=[],
+        description="Match on these items (names, positions from 1, blocks) and test all.",
+    )
+    true_anchors: bool = Field(
+        default=False, description="Match only on items that truly have no DIF (simulations)."
+    )
+    purify: bool = Field(
+        default=False, description="Test again without the flagged items, until they settle."
+    )
+    purify_alpha: float = Field(
+        default=0.05, gt=0, lt=1, description="The level at which purification flags an item."
+    )
+    purify_passes: int = Field(
+        default=10, ge=1, le=100, description="The most retests; 1 is two-stage purification."
+    )
+
+    @model_validator(mode="after")
+    def _check_anchors(self) -> Self:
+        if self.anchors and (self.subtest or self.purify):
+            other = "subtest" if self.subtest else "purify"
+            raise ValueError(
+                f"anchors fixes the matching items, so {other} cannot go with it. To purify a "
+                "chosen set of items, give it as subtest"
+            )
+        for key in ("purify_alpha", "purify_passes"):
+            refuse_idle(self, key, used=self.purify, needs="purify is true")
+        return self
+
+
+class ScoreOptions(AnchorOptions):
+    """How a matching score is made of the anchors."""
+
+    match: Literal["total", "rest", "block"] = Field(
+        default="total",
+        description="The score with the studied item, without it, or within the item's own block.",
+    )
+    sample: Literal["all", "low", "high"] = Field(
+        default="all", description="Everyone, those below the mean matching score, or the others."
+    )
+    stratify_by: str = Field(default="", description="A second variable to match on.")
+
+
+class StrataOptions(ScoreOptions):
+    """How matching scores are joined into strata."""
+
+    strata: Literal["thin", "equal_width", "equal_count", "min_cell"] = Field(
+        default="thin", description="One stratum for each score, or a way to join scores."
+    )
+    strata_count: int = Field(
+        default=5, ge=1, le=10_000, description="How many strata of equal width or count."
+    )
+    strata_min_cell: int = Field(
+        default=1,
+        ge=1,
+        le=10**9,
+        description="The fewest persons in each group-by-response cell of a min_cell stratum.",
+    )
+
+    @model_validator(mode="after")
+    def _check_strata(self) -> Self:
+        equal = self.strata.startswith("equal")
+        refuse_idle(self, "strata_count", used=equal, needs="strata is equal_width or equal_count")
+        refuse_idle(
+            self, "strata_min_cell", used=self.strata == "min_cell", needs="strata is min_cell"
+        )
+        return self
+
+
+def read_options(
+    analysis: str, method: Method, given: Mapping[str, Any], *, from_text: bool = False
+) -> Options:
+    """Validate `given` and fill in the defaults. With `from_text`, values may be strings."""
+    fields = method.options.model_fields
+    values = dict(given)
+    for key, value in given.items():
+        if key not in fields:
+            raise InputError(
+                f"Analysis {analysis!r}: {method.name} has no option {key!r}. "
+                f"{suggest(key, fields)}"
+            )
+        kind = fields[key].annotation
+        if from_text and isinstance(value, str) and list in (kind, get_origin(kind)):
+            values[key] = [part.strip() for part in value.split(",") if part.strip()]
+    try:
+        return method.options.model_validate(values, strict=not from_text)
+    except ValidationError as error:
+        raise InputError(f"Analysis {analysis!r}: {_explain(error, given)}.") from error
+
+
+def _explain(error: ValidationError, given: Mapping[str, Any]) -> str:
+    problems = error.errors()
+    if not problems[0]["loc"]:
+        return problems[0]["msg"].removeprefix("Value error, ").rstrip(".")
+    key = str(problems[0]["loc"][0])
+    if key not in given:
+        return f"the option {key} is required"
+    wanted = dict.fromkeys(
+        problem["msg"].removeprefix("Input should be ")
+        for problem in problems
+        if problem["loc"][:1] == (key,)
+    )
+    return f"{key} cannot be {given[key]!r}; it should be {' or '.join(wanted)}"

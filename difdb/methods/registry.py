@@ -1,0 +1,133 @@
+"""Finding methods: built in, from installed packages, or from modules that the user names."""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from difdb.errors import InputError, suggest
+from difdb.methods import irt, scores
+from difdb.methods.interface import Method
+from difdb.records.table import Table
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+_BUILT_IN = {each.name: each for each in (*scores.METHODS, *irt.METHODS)}
+_own: dict[str, Method] = {}
+_origins: dict[str, str] = {}
+
+
+def register(method: Method, origin: str) -> None:
+    """Add a user's method. The same function may be defined anew, as in a notebook."""
+    if method.name in _BUILT_IN or _origins.get(method.name, origin) != origin:
+        owner = _origins.get(method.name, "difdb")
+        raise InputError(
+            f"{origin} cannot be the method {method.name!r}: {owner} has that name. "
+            "Give it another with name=..."
+        )
+    _own[method.name], _origins[method.name] = method, origin
+
+
+@cache
+def _entry_points() -> dict[str, "EntryPoint"]:
+    from importlib.metadata import entry_points
+
+    return {each.name: each for each in entry_points(group="difdb.methods")}
+
+
+def _look_up(name: str) -> Method | None:
+    if found := _BUILT_IN.get(name) or _own.get(name):
+        return found
+    if (entry := _entry_points().get(name)) is None:
+        return None
+    load_modules([entry.module])
+    if name not in _own:
+        raise InputError(
+            f"The entry point {name} = {entry.value!r} defines no method of that name. "
+            f"Decorate its function with @difdb.method(name={name!r}, version=...)."
+        )
+    return _own[name]
+
+
+def _names() -> list[str]:
+    return list({**_BUILT_IN, **_own, **_entry_points()})
+
+
+def find_method(name: str) -> Method:
+    """Give the method of this name, or raise InputError."""
+    if found := _look_up(name):
+        return found
+    raise InputError(
+        f"There is no method {name!r}. {suggest(name, _names())} "
+        "For a method of your own, name its module with --methods-from."
+    )
+
+
+def installed_version(method: str) -> str | None:
+    """Give the version of a method, or None if this process lacks it."""
+    found = _look_up(method)
+    return found.version if found else None
+
+
+def load_modules(names: Sequence[str]) -> None:
+    """Import modules or .py files for the methods that they define. Each loads only once."""
+    for name in names:
+        try:
+            if name.endswith(".py"):
+                _import_file(Path(name).resolve())
+            else:
+                importlib.import_module(name)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"Cannot load methods from {name!r}: {type(error).__name__}: {error}. "
+                "Give an importable module, or the path of a .py file that runs without error."
+            ) from error
+
+
+def _import_file(path: Path) -> None:
+    # The whole path is the module's name, so that a file called random.py hides no other module.
+    name = path.with_suffix("").as_posix().replace(".", "_")
+    if name in sys.modules:
+        return
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+
+
+def list_methods() -> Table:
+    """List every method: a row for the method itself, then one for each of its options."""
+    rows: list[tuple[object, ...]] = []
+    for method in map(find_method, _names()):
+        rows.append((method.name, method.version, None, None, None, method.summary))
+        rows += [
+            (method.name, method.version, key, _default(field), _choices(field), field.description)
+            for key, field in method.options.model_fields.items()
+        ]
+    return Table(("method", "version", "option", "default", "choices", "description"), rows)
+
+
+def _default(field: FieldInfo) -> str | None:
+    if field.is_required():
+        return None
+    if isinstance(field.default, list):
+        return ",".join(map(str, field.default))
+    return str(field.default).lower() if isinstance(field.default, bool) else str(field.default)
+
+
+def _choices(field: FieldInfo) -> str | None:
+    if get_origin(field.annotation) is Literal:
+        return ", ".join(map(str, get_args(field.annotation)))
+    return "true, false" if field.annotation is bool else None

@@ -1,0 +1,101 @@
+"""Kernels that count responses into score tables and reshape them.
+
+Tables are int32 [data set, group, level, score, category, item], where a level is a value of the
+second stratifying variable.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.compiled import kernel
+from difdb.methods.interface import Mask
+from difdb.methods.lanes import LANES, any_lane, fill, lesser, load, store, where
+from difdb.records.statistics import Floats, Status
+
+Counts = NDArray[np.int32]
+
+# With fewer complete persons than this, and under half of a group, a test would miss most DIF.
+FEWEST_COMPLETE = 100
+
+
+@kernel
+def count_by_anchor_score(
+    responses: NDArray[np.int8],
+    groups: NDArray[np.int8],
+    levels: NDArray[np.int64],
+    anchors: Mask,
+    has_missing: bool,
+    counts: Counts,
+) -> None:
+    """Count each answer of the persons who answered every anchor. `levels` may be empty."""
+    sets, persons, items = responses.shape
+    _, group_count, level_count, scores, categories, _ = counts.shape
+    for data_set in range(sets):
+        for person in range(persons):
+            points, signs = np.int32(0), np.int8(0)
+            for item in range(items):
+                answer = np.int8(responses[data_set, person, item] * anchors[data_set, item])
+                points = np.int32(points + answer)
+                signs = np.int8(signs | answer)
+            group, score = int(groups[person]), int(points)
+            level = levels[data_set, person] if levels.size else 0
+            if signs < 0 or level < 0:
+                continue
+            if score >= scores:
+                raise ValueError("A response is beyond its item's categories.")
+            # Without missing answers, the lowest category is what the others leave.
+            if not has_missing:
+                counts[data_set, group, level, score, 0, 0] += 1
+            for category in range(0 if has_missing else 1, categories):
+                code = np.int8(category)
+                for item in range(items):
+                    counts[data_set, group, level, score, category, item] += (
+                        responses[data_set, person, item] == code
+                    )
+        if has_missing:
+            continue
+        for group in range(group_count):
+            for level in range(level_count):
+                for score in range(scores):
+                    total = counts[data_set, group, level, score, 0, 0]
+                    if total == 0:
+                        continue
+                    for item in range(items):
+                        counts[data_set, group, level, score, 0, item] = total
+                    for category in range(1, categories):
+                        for item in range(items):
+                            counts[data_set, group, level, score, 0, item] -= counts[
+                                data_set, group, level, score, category, item
+                            ]
+
+
+@kernel
+def screen(counts: Counts, group_sizes: Floats, status: Floats, persons: Floats) -> None:
+    """Find the items that no method can test. `counts` has levels and scores on one axis.
+
+    `group_sizes` is 0 for a group where missing answers cannot be what leaves persons out.
+    """
+    sets, groups, strata, categories, width = counts.shape
+    for data_set in range(sets):
+        for first in range(0, width, LANES):
+            everyone, smallest, thinned = fill(0), fill(np.inf), fill(0)
+            answers, squares = fill(0), fill(0)
+            for group in range(groups):
+                size = fill(0)
+                for category in range(categories):
+                    count = fill(0)
+                    for stratum in range(strata):
+                        count += load(counts, (data_set, group, stratum, category, first))
+                    size += count
+                    answers += count * category
+                    squares += count * category * category
+                everyone += size
+                smallest = lesser(smallest, size)
+                thinned += size < min(group_sizes[group] / 2, FEWEST_COMPLETE)
+            mean = answers / everyone
+            found = where(mean * answers == squares, Status.CONSTANT_ITEM.value, Status.OK.value)
+            found = where(smallest == 0, Status.EMPTY_GROUP.value, found)
+            if any_lane(thinned):
+                found = where(thinned, Status.TOO_MANY_MISSING.value, found)
+            store(status, (data_set, first), found)
+            store(persons, (data_set, first), everyone)
