@@ -1,5 +1,31 @@
-"""Methods that fit item response models."""
+"""Methods that fit item response models to both groups, by marginal maximum likelihood."""
 
 from difdb.methods.interface import Method
+from difdb.methods.irt.options import IrtOptions, LinkingOptions, check_model
 
-METHODS: tuple[Method, ...] = ()
+METHODS = (
+    Method(
+        "lord",
+        "Lord's chi-square on the linked item parameters of the two groups.",
+        LinkingOptions,
+        "difdb.methods.irt.wald:lord",
+        ordered=True,
+        check=check_model,
+    ),
+    Method(
+        "raju",
+        "Raju's z for the area between the groups' linked item curves.",
+        LinkingOptions,
+        "difdb.methods.irt.wald:raju",
+        ordered=True,
+        check=check_model,
+    ),
+    Method(
+        "irt_lrt",
+        "Likelihood-ratio test of equal item parameters in a two-group model.",
+        IrtOptions,
+        "difdb.methods.irt.likelihood_ratio:irt_lrt",
+        ordered=True,
+        check=check_model,
+    ),
+)

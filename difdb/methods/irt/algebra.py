@@ -1,0 +1,104 @@
+"""Dense linear algebra in plain loops.
+
+BLAS would start threads of its own beside difdb's workers, and its sums, and so the last digits
+of stored results, depend on how many it starts.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.compiled import kernel_with
+from difdb.records.statistics import Floats
+
+Integers = NDArray[np.int64]
+
+# Sums may be regrouped so that they vectorise. NaN and infinity keep their meaning.
+summing_kernel = kernel_with(fastmath={"reassoc", "contract"})
+
+
+@summing_kernel
+def dot(one: Floats, other: Floats) -> float:
+    total = 0.0
+    for i in range(len(one)):
+        total += one[i] * other[i]
+    return total
+
+
+@summing_kernel
+def subtract_products(rows: Floats, length: int, matrix: Floats) -> None:
+    """Take the product of rows i and j, to `length`, from matrix[i, j], for j <= i at least.
+
+    The number of rows is a multiple of 4.
+    """
+    for i in range(0, len(rows), 4):
+        for j in range(0, i + 4, 2):
+            s00 = s01 = s10 = s11 = s20 = s21 = s30 = s31 = 0.0
+            for k in range(length):
+                left, right = rows[j, k], rows[j + 1, k]
+                s00 += rows[i, k] * left
+                s01 += rows[i, k] * right
+                s10 += rows[i + 1, k] * left
+                s11 += rows[i + 1, k] * right
+                s20 += rows[i + 2, k] * left
+                s21 += rows[i + 2, k] * right
+                s30 += rows[i + 3, k] * left
+                s31 += rows[i + 3, k] * right
+            matrix[i, j] -= s00
+            matrix[i, j + 1] -= s01
+            matrix[i + 1, j] -= s10
+            matrix[i + 1, j + 1] -= s11
+            matrix[i + 2, j] -= s20
+            matrix[i + 2, j + 1] -= s21
+            matrix[i + 3, j] -= s30
+            matrix[i + 3, j + 1] -= s31
+
+
+@summing_kernel
+def factorize(matrix: Floats, damping: float, factor: Floats) -> bool:
+    """Write the lower Cholesky factor, with the diagonal raised by a share. False if none."""
+    for i in range(len(matrix)):
+        first = 0
+        while first < i and matrix[i, first] == 0.0:  # groups with nothing in common cost nothing
+            factor[i, first] = 0.0
+            first += 1
+        for j in range(first, i + 1):
+            rest = matrix[i, j]
+            for k in range(np.uint64(first), np.uint64(j)):
+                rest -= factor[i, k] * factor[j, k]
+            if j < i:
+                factor[i, j] = rest / factor[j, j]
+            else:
+                rest += damping * (abs(matrix[i, i]) + 1.0)
+                if not rest > 1e-12:
+                    return False
+                factor[i, i] = np.sqrt(rest)
+    return True
+
+
+@summing_kernel
+def solve_forward(factor: Floats, vector: Floats) -> None:
+    """Overwrite `vector` with x, where factor x = vector."""
+    first = 0
+    while first < len(vector) and vector[first] == 0.0:
+        first += 1
+    for i in range(first, len(vector)):
+        rest = vector[i]
+        for k in range(np.uint64(first), np.uint64(i)):
+            rest -= factor[i, k] * vector[k]
+        vector[i] = rest / factor[i, i]
+
+
+@summing_kernel
+def solve_backward(factor: Floats, vector: Floats) -> None:
+    """Overwrite `vector` with x, where factor' x = vector."""
+    for i in range(len(vector) - 1, -1, -1):
+        solved = vector[i] = vector[i] / factor[i, i]
+        for k in range(i):
+            vector[k] -= factor[i, k] * solved
+
+
+@summing_kernel
+def invert_factor(factor: Floats, rows: Floats) -> None:
+    """Turn the identity `rows` into vectors whose products are the inverse of factor factor'."""
+    for i in range(len(rows)):
+        solve_forward(factor, rows[i])

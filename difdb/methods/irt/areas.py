@@ -1,0 +1,56 @@
+"""Areas between the two groups' expected item scores (Raju 1988), with their gradients."""
+
+import numpy as np
+
+from difdb.methods.irt.estimates import Estimates, logistic
+from difdb.records.statistics import Floats
+
+_SEARCH = 2 * np.sinh(np.linspace(-5, 5, 401))  # dense where the curves rise, and far-reaching
+
+
+def area(estimates: Estimates, kind: str) -> tuple[Floats, Floats]:
+    """Give each item's area, and its derivatives by [item, group and parameter].
+
+    The signed area is (1 - c) times the sum of focal minus reference thresholds, so it is positive
+    where the item is harder for the focal group. Slopes of opposite sign give NaN: no finite area.
+    """
+    a, b = np.abs(estimates.a), estimates.b
+    directions = np.sign(estimates.a)
+    signs = np.array([1.0, -1.0])[:, None, None] * (1 - estimates.c[:, None]) * estimates.steps
+    whole = -(signs * b).sum(axis=(0, 2))
+    gradient = np.zeros(estimates.parameters.shape)
+    if kind == "signed":
+        areas = whole * directions[0, :, 0]
+        gradient[..., 1:] = -signs * directions
+    else:
+        # Between crossings the area is a difference of the curves' integrals. The crossings'
+        # own movement adds nothing to the gradient, as the curves meet there.
+        logits = a * (_crossings(a, b, signs)[:, None, :, None] - b)
+        heights, integrals = logistic(logits), np.logaddexp(0, logits)
+        sums = (signs * integrals / a).sum(axis=(1, 3))
+        pieces = np.diff(np.vstack([np.zeros(len(whole)), sums, whole]), axis=0)
+        areas, sides = np.abs(pieces).sum(axis=0), np.where(pieces < 0, -1.0, 1.0)
+        turns = (sides[:-1] - sides[1:])[:, None, :, None] * signs
+        by_slope = (turns * (logits * heights - integrals)).sum(axis=(0, 3))
+        gradient[..., 0] = by_slope / (a * estimates.a)[..., 0]
+        gradient[..., 1:] = -(turns * heights).sum(axis=0) - sides[-1, :, None] * signs
+    areas[directions[0, :, 0] != directions[1, :, 0]] = np.nan
+    return areas, gradient.transpose(1, 0, 2).reshape(len(areas), -1)
+
+
+def _crossings(a: Floats, b: Floats, signs: Floats) -> Floats:
+    """Give [crossing, item] in rising order, padded with a point that adds no area."""
+    if b.shape[2] == 1:
+        gap = a[0] - a[1]
+        parallel = np.abs(gap) < 1e-9 * a[0]
+        crossing = (a[0] * b[0] - a[1] * b[1]) / np.where(parallel, 1, gap)
+        return np.where(parallel, -1e9, crossing).T
+    gaps = (signs * logistic(a * (_SEARCH[:, None, None, None] - b))).sum(axis=(1, 3))
+    gaps[np.abs(gaps) < 1e-14] = 0
+    items, places = np.nonzero((gaps[:-1] * gaps[1:] < 0).T)
+    before, after = gaps[places, items], gaps[places + 1, items]
+    roots = _SEARCH[places] + np.diff(_SEARCH)[places] * before / (before - after)
+    ranks = np.arange(len(items)) - np.searchsorted(items, items)
+    crossings = np.full((ranks.max(initial=0) + 1, b.shape[1]), -1e9)
+    crossings[ranks, items] = roots
+    return np.sort(crossings, axis=0)

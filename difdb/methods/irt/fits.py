@@ -1,0 +1,126 @@
+"""Fitting a two-group model."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from difdb.methods.interface import Mask
+from difdb.methods.irt.algebra import factorize, invert_factor
+from difdb.methods.irt.ascent import State, climb, evaluate
+from difdb.methods.irt.constraints import Constraints, gather_information, jacobian
+from difdb.methods.irt.curves import peak_information
+from difdb.methods.irt.likelihood import FARTHEST, STEEPEST
+from difdb.methods.irt.sample import ABILITY_RANGE, Sample, quadrature, starting_values
+from difdb.records.statistics import Floats
+
+_FEWEST_NODES, _MOST_NODES = 32, 512
+_SERIES_CUTOFF = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    sample: Sample
+    constraints: Constraints
+    nodes: int
+    point: Floats
+    state: State
+    log_posterior: float
+    """The log likelihood, unless there is a prior. NaN if the fit did not converge."""
+
+    @property
+    def converged(self) -> bool:
+        return not math.isnan(self.log_posterior)
+
+    @property
+    def focal_ability(self) -> tuple[float, float]:
+        """The mean and SD on the reference scale, for a linked model."""
+        return float(self.point[-2]), math.exp(self.point[-1])
+
+    @property
+    def unbounded(self) -> Mask:
+        """[item]. Whether only the penalty keeps some estimate finite."""
+        sizes = np.abs(self.state.values).max(axis=0)
+        return np.asarray((sizes[:, 0] > STEEPEST) | (sizes.max(axis=1) > FARTHEST))
+
+
+def fit(sample: Sample, constraints: Constraints, tolerance: float) -> Fit:
+    """Fit a model from rough starting values."""
+    values = starting_values(sample)
+    padded = -(-values[0].size // 4) * 4
+    state = State(values, np.zeros(values.shape), np.zeros((2, padded, padded)))
+    ability = np.zeros(2 * constraints.linked)
+    start = values.copy()
+    if constraints.linked:
+        slopes = values[..., 0].mean(axis=0)
+        ability[0] = ((values[1, :, 1] - values[0, :, 1]) * slopes).sum() / (1 + (slopes**2).sum())
+        start[1, :, 1 : sample.categories.max()] -= slopes[:, None] * ability[0]
+    point = _average(start, constraints, ability)
+    return _maximize(
+        sample, constraints, _nodes_needed(sample, values), point, state, False, tolerance
+    )
+
+
+def refit(start: Fit, constraints: Constraints, tolerance: float) -> Fit:
+    """Fit a linked model from a similar one, whose information steers the first steps."""
+    point = _average(start.point[start.constraints.slots], constraints, start.point[-2:])
+    state = State(*(array.copy() for array in start.state))
+    return _maximize(start.sample, constraints, start.nodes, point, state, True, tolerance)
+
+
+def renew_information(found: Fit) -> None:
+    """Make the information in the fit's state the observed one at its estimates."""
+    grid, gradient = quadrature(found.nodes), np.empty(len(found.point))
+    evaluate(
+        found.sample, grid, found.constraints, found.point, found.state, gradient, _SERIES_CUTOFF
+    )
+
+
+def item_covariances(found: Fit) -> Floats | None:
+    """Give each item's covariance of [group, parameter], or None if the information is singular."""
+    renew_information(found)
+    size, slots = len(found.point), found.constraints.slots
+    targets, rates = jacobian(found.sample, found.constraints, found.point)
+    information = gather_information(targets, rates, found.state.information, size)
+    factor, rows = np.empty((size, size)), np.eye(size + 1, size)  # slot -1 finds a row of zeros
+    if not factorize(information, 1e-10, factor):
+        return None
+    invert_factor(factor, rows)
+    by_item = rows[slots.transpose(1, 0, 2).reshape(slots.shape[1], -1)]
+    return np.asarray(np.einsum("jan,jbn->jab", by_item, by_item))
+
+
+def _average(values: Floats, constraints: Constraints, ability: Floats) -> Floats:
+    """Give the free parameters nearest to [group, item, parameter] values."""
+    slots = constraints.slots.ravel() + 1
+    sums, counts = np.bincount(slots, values.ravel())[1:], np.bincount(slots)[1:]
+    return np.concatenate([sums / counts, ability])
+
+
+def _maximize(
+    sample: Sample,
+    constraints: Constraints,
+    nodes: int,
+    point: Floats,
+    state: State,
+    has_information: bool,
+    tolerance: float,
+) -> Fit:
+    while True:
+        grid = quadrature(nodes)
+        height = climb(sample, grid, constraints, point, state, has_information, tolerance)
+        if math.isnan(height) or (needed := _nodes_needed(sample, state.values)) <= nodes:
+            return Fit(sample, constraints, nodes, point, state, height)
+        nodes, has_information = needed, True
+
+
+def _nodes_needed(sample: Sample, values: Floats) -> int:
+    """Space the nodes finely enough for the narrowest posterior and the steepest curve.
+
+    The trapezoid rule errs by about exp(-2 (pi sd / spacing)^2) on the first, and by about
+    exp(-2 pi^2 / (slope spacing)) on the second.
+    """
+    nodes = quadrature(_FEWEST_NODES)[0]
+    information = max(peak_information(sample, each, nodes) for each in values)
+    per_unit = max(math.sqrt(1 + information) / 1.25, np.abs(values[..., 0]).max() / 1.6)
+    return min(_MOST_NODES, max(_FEWEST_NODES, 16 * math.ceil(2 * ABILITY_RANGE * per_unit / 16)))

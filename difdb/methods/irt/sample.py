@@ -1,0 +1,212 @@
+"""One data set, laid out for the likelihood."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.compiled import kernel
+from difdb.methods.irt.algebra import Integers
+from difdb.methods.irt.options import IrtOptions
+from difdb.records.statistics import Floats, Status
+
+ABILITY_RANGE = 6.0
+_MOST_PATTERNS = 81  # a larger table of a bundle's patterns falls out of the cache
+
+
+@dataclass(frozen=True)
+class Model:
+    """An item's curves are c + (1 - c) / (1 + exp(-(a z + d_k))), with z standard normal."""
+
+    common_slope: bool
+    guessing: float
+    """Every item's c, or the mode of its prior."""
+    prior_weight: float
+    """0 where c is fixed."""
+
+    @classmethod
+    def of(cls, options: IrtOptions) -> "Model":
+        guesses = options.model == "3pl"
+        weight = options.prior_weight if guesses and options.guessing == "prior" else 0.0
+        return cls(options.model == "1pl", options.c if guesses else 0.0, weight)
+
+
+class Sample(NamedTuple):
+    """What the kernels read. An item's parameters are a, each d, then logit c if estimated."""
+
+    responses: NDArray[np.int8]
+    """[person, item], the reference group first. No answer is the level after the categories."""
+    patterns: NDArray[np.uint8]
+    """[person, bundle]. The responses to `bundle` items in a row, as digits to base `levels`."""
+    starts: Integers
+    """Where each group's persons start, and where the last group's end."""
+    categories: Integers
+    levels: int
+    bundle: int
+    guessing: float
+    estimates_guessing: bool
+    prior_weight: float
+    """Each group's half of it."""
+
+
+class Screened(NamedTuple):
+    """A data set, and what each of its items allows."""
+
+    responses: NDArray[np.int8]
+    groups: NDArray[np.int8]
+    codes: NDArray[np.int8]
+    """[item, category]. The categories as they are fitted."""
+    status: NDArray[np.uint8]
+    """[item]. SEPARATION where only one group's responses vary, or they do not overlap."""
+
+
+def screen(responses: NDArray[np.int8], groups: NDArray[np.int8]) -> Screened:
+    """Look at the [person, item] responses of one data set."""
+    counts = np.zeros((2, responses.shape[1], max(2, int(responses.max()) + 1)), np.int64)
+    _count(responses, groups, counts)
+    codes, status = _merge_categories(counts), np.zeros(counts.shape[1], np.uint8)
+    if not counts.all():
+        lowest, answered = (counts * (codes == 0)).sum(axis=2), counts.sum(axis=2)
+        status[((lowest == 0) | (lowest == answered)).any(axis=0)] = Status.SEPARATION
+        status[np.count_nonzero(counts.sum(axis=0), axis=1) < 2] = Status.CONSTANT_ITEM
+        status[(answered == 0).any(axis=0)] = Status.EMPTY_GROUP
+    return Screened(responses, groups, codes, status)
+
+
+def _merge_categories(counts: Integers) -> NDArray[np.int8]:
+    """Give [item, category]: new codes under which both groups use every category.
+
+    A threshold beside a category that a group lacks has no estimate, so the category joins the
+    one above it, or below at the top. An item always keeps two categories if it has them.
+    """
+    if counts.all():
+        return np.tile(np.arange(counts.shape[2], dtype=np.int8), (counts.shape[1], 1))
+    codes = np.zeros(counts.shape[1:], np.int8)
+    for item, (reference, focal) in enumerate(counts.transpose(1, 0, 2)):
+        start = 0
+        for cut in range(1, len(reference)):
+            if all(each[start:cut].any() and each[cut:].any() for each in (reference, focal)):
+                codes[item, cut:] += 1
+                start = cut
+        if start == 0:
+            below = np.cumsum(reference + focal)[:-1]
+            codes[item, 1 + np.minimum(below, (reference + focal).sum() - below).argmax() :] = 1
+    return codes
+
+
+def lay_out(screened: Screened, items: Integers, model: Model) -> Sample:
+    """Lay out some of the items."""
+    responses, groups, codes, _ = screened
+    categories = codes[items, -1].astype(np.int64) + 1
+    levels = int(categories.max()) + int(responses.min() < 0)
+    bundle = 1
+    while levels ** (bundle + 1) <= min(_MOST_PATTERNS, len(groups) / 10):
+        bundle += 1
+    sample = Sample(
+        responses=np.empty((len(groups), len(items)), np.int8),
+        patterns=np.zeros((len(groups), -(-len(items) // bundle)), np.uint8),
+        starts=np.array([0, len(groups) - np.count_nonzero(groups), len(groups)], np.int64),
+        categories=categories,
+        levels=levels,
+        bundle=bundle,
+        guessing=float(model.guessing),
+        estimates_guessing=model.prior_weight > 0,
+        prior_weight=model.prior_weight / 2,
+    )
+    _fill(sample, responses, groups, items, codes)
+    return sample
+
+
+def starting_values(sample: Sample) -> Floats:
+    """Give rough [group, item, parameter], from proportions and item-rest correlations."""
+    steps = int(sample.categories.max()) - 1
+    moments = np.zeros((2, len(sample.categories), 6 + steps))
+    _sum_moments(sample, moments)
+    sizes = moments[..., :1] + 1e-9
+    score, rest, squares, rest_squares, product = (moments[..., 1:6] / sizes).transpose(2, 0, 1)
+    spread = np.sqrt(np.abs((squares - score**2) * (rest_squares - rest**2)) + 1e-12)
+    correlation = (product - score * rest) / spread
+    c = sample.guessing
+    loading = np.clip(correlation * (1.35 if steps == 1 else 1.15) / (1 - c), -0.5, 0.85)
+    stretch = 1 / np.sqrt(1 - loading**2)
+    above = (moments[..., 6:] + 0.5) / (sizes + 1)
+    if c:
+        above = np.maximum((above - c) / (1 - c), 0.05)
+    values = np.empty((2, len(sample.categories), 1 + steps + sample.estimates_guessing))
+    values[..., 0] = 1.7 * loading * stretch
+    values[..., 1 : 1 + steps] = np.log(above / (1 - above)) * stretch[..., None]
+    if sample.estimates_guessing:
+        values[..., -1] = np.log(c / (1 - c))
+    return values
+
+
+@cache
+def quadrature(size: int) -> Floats:
+    """Give evenly spaced nodes, and their standard normal weights, as two rows."""
+    nodes = np.linspace(-ABILITY_RANGE, ABILITY_RANGE, size)
+    density = np.exp(-(nodes**2) / 2)
+    return np.array([nodes, density / density.sum()])
+
+
+@kernel
+def _count(responses: NDArray[np.int8], groups: NDArray[np.int8], counts: Integers) -> None:
+    for person in range(len(groups)):
+        for item in range(responses.shape[1]):
+            if responses[person, item] >= 0:
+                counts[groups[person], item, responses[person, item]] += 1
+
+
+@kernel
+def _fill(
+    sample: Sample,
+    responses: NDArray[np.int8],
+    groups: NDArray[np.int8],
+    items: Integers,
+    codes: NDArray[np.int8],
+) -> None:
+    recoded, patterns = sample.responses, sample.patterns
+    row = 0
+    for group in range(2):
+        for person in range(len(groups)):
+            if groups[person] != group:
+                continue
+            for bundle in range(patterns.shape[1]):
+                place = 1
+                for j in range(
+                    bundle * sample.bundle, min((bundle + 1) * sample.bundle, len(items))
+                ):
+                    response = responses[person, items[j]]
+                    recoded[row, j] = (
+                        sample.levels - 1 if response < 0 else codes[items[j], response]
+                    )
+                    patterns[row, bundle] += recoded[row, j] * place
+                    place *= sample.levels
+            row += 1
+
+
+@kernel
+def _sum_moments(sample: Sample, moments: Floats) -> None:
+    """Sum 1, x, r, x^2, r^2, x r and each x > k, where r is the mean of the other responses."""
+    responses, categories = sample.responses, sample.categories
+    for person in range(len(responses)):
+        group = int(person >= sample.starts[1])
+        total = answered = 0
+        for item in range(len(categories)):
+            if responses[person, item] < categories[item]:
+                total += responses[person, item]
+                answered += 1
+        share = 1 / max(answered - 1, 1)
+        for item in range(len(categories)):
+            x = responses[person, item]
+            if x < categories[item]:
+                rest = (total - x) * share
+                moments[group, item, 0] += 1
+                moments[group, item, 1] += x
+                moments[group, item, 2] += rest
+                moments[group, item, 3] += x * x
+                moments[group, item, 4] += rest * rest
+                moments[group, item, 5] += x * rest
+                for step in range(moments.shape[2] - 6):
+                    moments[group, item, 6 + step] += x > step
