@@ -11,6 +11,7 @@ from difdb.methods.anchors import check_anchors, run_on_anchors
 from difdb.methods.interface import Method
 from difdb.methods.options import AnchorOptions, ScoreOptions, read_options
 from difdb.methods.registry import find_method
+from difdb.methods.scores.shape import table_shape
 from difdb.records.datasets import DataSets
 from difdb.records.statistics import ItemStatistics
 from difdb.records.study import Analysis
@@ -55,6 +56,7 @@ def check_analysis(
             check_anchors(options, item_names, item_blocks, study_names, has_truth=has_truth)
         if isinstance(options, ScoreOptions):
             _check_matching(options, item_blocks, covariates)
+            table_shape(np.asarray(categories), group_count)
         if method.check:
             method.check(options, np.asarray(categories))
     except InputError as error:

@@ -15,14 +15,18 @@ VALUE_FIELDS = ("statistic", "df", "p_value", "effect", "effect_se", "effect_cla
 
 
 def select(data: DataSets, sets: NDArray[np.intp] | slice) -> DataSets:
-    """Give some of the data sets, with no shared work."""
-    return replace(
+    """Give some of the data sets, with the shared work that is kept as an object for each."""
+    some = replace(
         data,
         responses=data.responses[sets],
         seeds=data.seeds[sets],
         is_dif=None if data.is_dif is None else data.is_dif[sets],
         covariates={name: codes[sets] for name, codes in data.covariates.items()},
     )
+    for key, work in data.shared.items():
+        if isinstance(work, np.ndarray) and work.dtype == object:
+            some.shared[key] = work[sets]
+    return some
 
 
 def combine(parts: Sequence[ItemStatistics], join: Callable[..., NDArray[Any]]) -> ItemStatistics:

@@ -72,6 +72,14 @@ class ScoreOptions(AnchorOptions):
         default="all", description="Everyone, those below the mean matching score, or the others."
     )
     stratify_by: str = Field(default="", description="A second variable to match on.")
+    missing: Literal["exclude", "zero"] = Field(
+        default="exclude",
+        description="Leave out persons who skipped a matching item, or score what they skip as 0.",
+    )
+
+    @property
+    def leaves_item_out(self) -> bool:
+        return self.match == "rest"
 
 
 class StrataOptions(ScoreOptions):

@@ -14,7 +14,6 @@ from difdb.methods.lanes import (
     Lanes,
     absolute,
     any_lane,
-    exp,
     fill,
     greater,
     lesser,
@@ -24,6 +23,7 @@ from difdb.methods.lanes import (
     store,
     where,
 )
+from difdb.methods.scores import results
 from difdb.methods.scores.counting import Counts
 from difdb.methods.scores.fits import (
     BOTH,
@@ -31,17 +31,19 @@ from difdb.methods.scores.fits import (
     INTERACTION,
     INTERCEPT,
     NONUNIFORM,
+    PASSES,
+    PERSONS,
     SCORE,
     UNIFORM,
     Fits,
+    weigh_line,
 )
-from difdb.records.statistics import Floats, Status
+from difdb.records.statistics import Floats
 
 # `cells` is [layer, score, PERSONS or PASSES, lane], and `layers` is [layer, quantity, lane].
-_PERSONS, _PASSES, _PASS_POINTS, _LOWEST, _HIGHEST, _VARIES, _RISES, _FALLS = range(8)
+_PERSONS, _PASSES, _LOWEST, _HIGHEST, _VARIES, _RISES, _FALLS = range(7)
 # The line, then its weight, the weighted mean and sum of squares of the scores, and its residual.
-_INTERCEPT, _SLOPE, _WEIGHT, _CENTRE, _SPREAD, _RESIDUAL = range(8, 14)
-_QUANTITIES = 14
+_INTERCEPT, _SLOPE, _WEIGHT, _CENTRE, _SPREAD, _RESIDUAL, _QUANTITIES = range(7, 14)
 
 _MOST_STEPS = 2000
 # A step that moves no logit further than this leaves an error of about its square.
@@ -54,7 +56,7 @@ def _describe(cells: Floats, layer: int, scores: tuple[int, int], layers: Floats
     persons, passes, points, pass_points, squares = fill(0), fill(0), fill(0), fill(0), fill(0)
     first_pass, first_fail, last_pass, last_fail = fill(1e9), fill(1e9), fill(-1), fill(-1)
     for score in range(scores[0], scores[1]):
-        n, y = load(cells, (layer, score, _PERSONS, 0)), load(cells, (layer, score, _PASSES, 0))
+        n, y = load(cells, (layer, score, PERSONS, 0)), load(cells, (layer, score, PASSES, 0))
         persons += n
         passes += y
         points += n * score
@@ -65,7 +67,6 @@ def _describe(cells: Floats, layer: int, scores: tuple[int, int], layers: Floats
         last_pass, last_fail = where(y, score, last_pass), where(n - y, score, last_fail)
     store(layers, (layer, _PERSONS, 0), persons)
     store(layers, (layer, _PASSES, 0), passes)
-    store(layers, (layer, _PASS_POINTS, 0), pass_points)
     store(layers, (layer, _LOWEST, 0), lesser(first_pass, first_fail))
     store(layers, (layer, _HIGHEST, 0), greater(last_pass, last_fail))
     store(layers, (layer, _VARIES, 0), (passes > 0) * (passes < persons))
@@ -84,30 +85,14 @@ def _weigh(
     cells: Floats, layer: int, scores: tuple[int, int], layers: Floats, last: bool
 ) -> tuple[Lanes, Lanes]:
     """Evaluate a layer's line. Give the slope's gradient, and the log-likelihood if `last`."""
-    intercept, slope = load(layers, (layer, _INTERCEPT, 0)), load(layers, (layer, _SLOPE, 0))
-    expected, points, weight, moment, squares = fill(0), fill(0), fill(0), fill(0), fill(0)
-    loss = fill(0)
-    for score in range(scores[0], scores[1]):
-        n = load(cells, (layer, score, _PERSONS, 0))
-        logit = intercept + slope * score
-        odds = exp(logit)
-        q = 1 / (1 + odds)
-        passes = n * (odds * q)
-        expected += passes
-        points += passes * score
-        weight += passes * q
-        moment += passes * q * score
-        squares += passes * q * (score * score)
-        if last:
-            loss += n * greater(log(1 + odds), logit)
-    passes, pass_points = load(layers, (layer, _PASSES, 0)), load(layers, (layer, _PASS_POINTS, 0))
+    line = load(layers, (layer, _INTERCEPT, 0)), load(layers, (layer, _SLOPE, 0))
+    residual, pull, weight, moment, squares, loss = weigh_line(cells, layer, scores, line, last)
     centre = moment / weight
     store(layers, (layer, _WEIGHT, 0), weight)
     store(layers, (layer, _CENTRE, 0), centre)
     store(layers, (layer, _SPREAD, 0), greater(squares - moment * centre, 1e-14 * squares))
-    store(layers, (layer, _RESIDUAL, 0), passes - expected)
-    gradient = pass_points - points - centre * (passes - expected)
-    return gradient, intercept * passes + slope * pass_points - loss
+    store(layers, (layer, _RESIDUAL, 0), residual)
+    return pull - centre * residual, 0 - loss
 
 
 @kernel
@@ -116,7 +101,7 @@ def _saturate(cells: Floats, span: tuple[int, int], scores: tuple[int, int]) -> 
     total = fill(0)
     for layer in range(span[0], span[1]):
         for score in range(scores[0], scores[1]):
-            n, y = load(cells, (layer, score, _PERSONS, 0)), load(cells, (layer, score, _PASSES, 0))
+            n, y = load(cells, (layer, score, PERSONS, 0)), load(cells, (layer, score, PASSES, 0))
             total += where(y * (n - y), y * log(y / n) + (n - y) * log((n - y) / n), 0)
     return total
 
@@ -176,9 +161,9 @@ def _fit(
         last = settled or step == _MOST_STEPS - 2
     if any_lane((1 - finite) * ranges):
         likelihood = where(finite, likelihood, _saturate(cells, span, scores))
-    status = where(finite * all_vary, Status.OK.value, Status.SEPARATION.value)
-    status = where(reach < _SETTLED, status, Status.NOT_CONVERGED.value)
-    return likelihood, where(ranges, status, Status.NOT_IDENTIFIED.value)
+    status = where(finite * all_vary, results.OK, results.SEPARATION)
+    status = where(reach < _SETTLED, status, results.NOT_CONVERGED)
+    return likelihood, where(ranges, status, results.NOT_IDENTIFIED)
 
 
 @kernel
@@ -254,12 +239,12 @@ def _gather(counts: Counts, data_set: int, first: int, cells: Floats) -> tuple[i
         for group in range(groups):
             y = load(counts, (data_set, group, score, 1, first))
             n = load(counts, (data_set, group, score, 0, first)) + y
-            store(cells, (group, score, _PERSONS, 0), n)
-            store(cells, (group, score, _PASSES, 0), y)
+            store(cells, (group, score, PERSONS, 0), n)
+            store(cells, (group, score, PASSES, 0), y)
             persons += n
             passes += y
-        store(cells, (groups, score, _PERSONS, 0), persons)
-        store(cells, (groups, score, _PASSES, 0), passes)
+        store(cells, (groups, score, PERSONS, 0), persons)
+        store(cells, (groups, score, PASSES, 0), passes)
         if any_lane(persons):
             lowest, highest = min(lowest, score), score
     return lowest, highest + 1

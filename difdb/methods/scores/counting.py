@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from difdb.compiled import kernel
 from difdb.methods.interface import Mask
-from difdb.methods.lanes import LANES, any_lane, fill, lesser, load, store, where
+from difdb.methods.lanes import LANES, Lanes, any_lane, fill, lesser, load, store, where
 from difdb.records.statistics import Floats, Status
 
 Counts = NDArray[np.int32]
@@ -70,7 +70,7 @@ def count_by_anchor_score(
 
 
 @kernel
-def screen(counts: Counts, group_sizes: Floats, status: Floats, persons: Floats) -> None:
+def screen(counts: Counts, group_sizes: NDArray[np.intp], status: Floats, persons: Floats) -> None:
     """Find the items that no method can test. `counts` has levels and scores on one axis.
 
     `group_sizes` is 0 for a group where missing answers cannot be what leaves persons out.
@@ -99,3 +99,17 @@ def screen(counts: Counts, group_sizes: Floats, status: Floats, persons: Floats)
                 found = where(thinned, Status.TOO_MANY_MISSING.value, found)
             store(status, (data_set, first), found)
             store(persons, (data_set, first), everyone)
+
+
+@kernel
+def moments(
+    counts: Counts, data_set: int, group: int, stratum: int, first: int
+) -> tuple[Lanes, Lanes, Lanes]:
+    """A group's persons in one stratum, and the sum and the sum of squares of their responses."""
+    persons = points = squares = fill(0)
+    for category in range(counts.shape[3]):
+        count = load(counts, (data_set, group, stratum, category, first))
+        persons += count
+        points += count * category
+        squares += count * (category * category)
+    return persons, points, squares

@@ -1,14 +1,17 @@
-"""What the logistic regressions of a score table give, whichever kernel fits them."""
+"""What binary and ordinal logistic regressions of a score table have in common."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from difdb.compiled import kernel
+from difdb.methods.lanes import Lanes, exp, fill, greater, load, log
 from difdb.records.statistics import Floats
 
 # The nested models, each named for the term that it adds.
 INTERCEPT, SCORE, GROUP, INTERACTION = range(4)
 UNIFORM, NONUNIFORM, BOTH = range(3)
+PERSONS, PASSES = range(2)
 
 
 class Fits(NamedTuple):
@@ -32,3 +35,31 @@ def empty_fits(groups: int, sets: int, width: int) -> Fits:
         np.empty((3, sets, width)),
         np.empty((2, 2, 2, groups, sets, width)),
     )
+
+
+@kernel
+def weigh_line(
+    cells: Floats, layer: int, scores: tuple[int, int], line: tuple[Lanes, Lanes], with_loss: bool
+) -> tuple[Lanes, ...]:
+    """Sum a logistic line (intercept, slope) over cells[layer, score, PERSONS or PASSES, lane].
+
+    Gives the residual and its moment in the score; the binomial weight and its two moments; and,
+    if `with_loss`, minus the log-likelihood.
+    """
+    residual = residual_moment = weight = moment = squares = loss = fill(0)
+    x = fill(scores[0])
+    for score in range(scores[0], scores[1]):
+        n, y = load(cells, (layer, score, PERSONS, 0)), load(cells, (layer, score, PASSES, 0))
+        logit = line[0] + line[1] * x
+        odds = exp(logit)
+        q = 1 / (1 + odds)
+        expected = n * odds * q
+        residual += y - expected
+        residual_moment += (y - expected) * x
+        weight += expected * q
+        moment += expected * q * x
+        squares += expected * q * x * x
+        if with_loss:
+            loss += n * greater(log(1 + odds), logit) - y * logit
+        x += 1
+    return residual, residual_moment, weight, moment, squares, loss

@@ -2,39 +2,45 @@
 
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, wraps
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from difdb.methods.anchors import withhold_unanchored
-from difdb.methods.batches import VALUE_FIELDS, combine, concatenate, select
+from difdb.methods.batches import combine, concatenate, select
 from difdb.methods.interface import ItemTest, Mask, once
 from difdb.methods.lanes import LANES
 from difdb.methods.options import ScoreOptions, StrataOptions
-from difdb.methods.scores import counting, regrouping
+from difdb.methods.scores import counting, regrouping, results
 from difdb.methods.scores.counting import Counts
+from difdb.methods.scores.shape import table_shape
 from difdb.records.datasets import DataSets
 from difdb.records.statistics import Floats, ItemStatistics, Status
 
 # A batch whose table would have more cells is taken in parts, to keep memory flat.
-_MOST_CELLS = 4_000_000
+_BATCH_CELLS = 4_000_000
 _NO_LEVELS = np.empty((0, 0), np.int64)
 
 
 @dataclass(eq=False)
 class ScoreTable:
-    """Persons by their matching score for each item. Item axes are padded to whole lanes."""
+    """Persons by their matching score for each item."""
 
     counts: Counts
-    """[data set, group, level of the second variable, score or stratum, category, item]."""
-    items: int
+    """[data set, group, level of the second variable, score or stratum, category, item]. Here
+    and in `status` and `persons`, the items are padded to whole lanes."""
+    whole: Counts
+    """The counts before a half was taken or scores were joined."""
     status: Floats
     """[data set, item]. Not OK where no method could test the item."""
     persons: Floats
     """[data set, item]."""
-    shared: dict[Hashable, Any] = field(default_factory=dict)
+    anchors: Mask
+    categories: NDArray[np.int64]
+    shared: dict[Hashable, Any] = field(default_factory=dict, init=False)
     """Work that analyses of this table have in common."""
 
     @property
@@ -43,19 +49,26 @@ class ScoreTable:
         return _join_levels(self.counts)
 
     def run(
-        self, kernel: Callable[..., None], names: tuple[str, ...], *inputs: Any
+        self,
+        kernel: Callable[..., None],
+        *inputs: Any,
+        lacks: tuple[str, ...] = (),
+        details: tuple[str, ...] = (),
     ) -> ItemStatistics:
-        """Call `kernel(*inputs, status, values)`, which fills values[name, data set, item].
-
-        Values start as NaN. Those that are no field of ItemStatistics become its details.
-        """
-        status = self.status.astype(np.uint8)
-        values = np.full((len(names), *status.shape), np.nan)
-        kernel(*inputs, status, values)
-        details = dict(zip(names, values[:, :, : self.items], strict=True))
-        fields = {name: details.pop(name) for name in VALUE_FIELDS if name in details}
-        details["persons"] = self.persons[:, : self.items]
-        return ItemStatistics(status[:, : self.items], **fields, details=details)
+        """Call `kernel(*inputs, values)` and name what it finds; see `results`."""
+        values = np.empty((results.DETAILS + len(details), *self.status.shape))
+        values.fill(np.nan)
+        kernel(*inputs, values)
+        status = np.empty(self.status.shape, np.uint8)
+        results.finish(self.status, values, status)
+        items = len(self.categories)
+        rows = values[:, :, :items]
+        fields: dict[str, Any] = {
+            name: rows[row] for row, name in enumerate(results.FIELDS) if name not in lacks
+        }
+        extras = {name: rows[row] for row, name in enumerate(details, results.DETAILS)}
+        extras["persons"] = self.persons[:, :items]
+        return ItemStatistics(status[:, :items], **fields, details=extras)
 
 
 def _join_levels(counts: Counts) -> Counts:
@@ -63,34 +76,30 @@ def _join_levels(counts: Counts) -> Counts:
     return counts.reshape(sets, groups, -1, categories, width)
 
 
-def _screened(counts: Counts, items: int, group_sizes: Floats) -> ScoreTable:
-    status, persons = np.empty((2, len(counts), counts.shape[-1]))
+def _screen(counts: Counts, group_sizes: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    status = np.empty((len(counts), counts.shape[-1]))
+    persons = np.empty_like(status)
     counting.screen(_join_levels(counts), group_sizes, status, persons)
-    return ScoreTable(counts, items, status, persons)
+    return status, persons
 
 
-@dataclass(frozen=True)
-class _Layout:
-    group_sizes: Floats
-    shape: tuple[int, ...]
-    """Of one data set's table."""
+def _group_sizes(data: DataSets) -> NDArray[np.intp]:
+    return once(data.shared, "group sizes", lambda: np.bincount(data.groups, minlength=2))
 
 
-def _lay_out(data: DataSets, stratify_by: str) -> _Layout:
-    sizes = np.bincount(data.groups, minlength=2).astype(float)
-    levels = max(int(data.covariates[stratify_by].max()), 0) + 1 if stratify_by else 1
-    categories = data.categories.tolist()
-    scores = sum(categories) - len(categories) + 1
-    width = -(-len(categories) // LANES) * LANES
-    return _Layout(sizes, (len(sizes), levels, scores, max(*categories, 2), width))
+def _shape(data: DataSets, stratify_by: str) -> tuple[int, ...]:
+    """The shape of one data set's counts."""
+
+    def measure() -> tuple[int, ...]:
+        levels = max(int(data.covariates[stratify_by].max()), 0) + 1 if stratify_by else 1
+        *shape, items = table_shape(data.categories, len(_group_sizes(data)), levels)
+        return *shape, math.ceil(items / LANES) * LANES
+
+    return once(data.shared, ("table shape", stratify_by), measure)
 
 
-def _layout(data: DataSets, stratify_by: str) -> _Layout:
-    return once(data.shared, ("layout", stratify_by), lambda: _lay_out(data, stratify_by))
-
-
-def _count(data: DataSets, anchors: Mask, stratify_by: str) -> Counts:
-    counts = np.zeros((len(anchors), *_layout(data, stratify_by).shape), np.int32)
+def _count(data: DataSets, anchors: Mask, shape: tuple[int, ...], stratify_by: str) -> Counts:
+    counts = np.zeros((len(anchors), *shape), np.int32)
     levels = data.covariates[stratify_by] if stratify_by else _NO_LEVELS
     counting.count_by_anchor_score(
         data.responses, data.groups, levels, anchors, data.has_missing, counts
@@ -99,21 +108,23 @@ def _count(data: DataSets, anchors: Mask, stratify_by: str) -> Counts:
 
 
 def _match(data: DataSets, anchors: Mask, rest: bool, stratify_by: str) -> ScoreTable:
-    key = ("counts", anchors.tobytes(), stratify_by)
-    counts = once(data.shared, key, lambda: _count(data, anchors, stratify_by))
+    count = partial(_count, data, anchors, _shape(data, stratify_by), stratify_by)
+    counts = once(data.shared, ("counts", anchors.tobytes(), stratify_by), count)
     if rest or np.count_nonzero(anchors) < anchors.size:
-        moved = np.zeros_like(counts)
+        moved = np.zeros(counts.shape, np.int32)
         regrouping.add_own_response(counts, np.int8(not rest) - anchors, moved)
         counts = moved
-    return _screened(counts, anchors.shape[1], _layout(data, stratify_by).group_sizes)
+    return ScoreTable(
+        counts, counts, *_screen(counts, _group_sizes(data)), anchors, data.categories
+    )
 
 
 def _halve(table: ScoreTable, low: bool) -> ScoreTable:
     counts = np.empty_like(table.counts)
     regrouping.keep_half(table.counts, low, counts)
-    half = _screened(counts, table.items, np.zeros(counts.shape[1]))
-    half.status[table.status == Status.TOO_MANY_MISSING] = Status.TOO_MANY_MISSING
-    return half
+    status, persons = _screen(counts, np.zeros(counts.shape[1], np.intp))
+    status[table.status == Status.TOO_MANY_MISSING] = Status.TOO_MANY_MISSING
+    return replace(table, counts=counts, status=status, persons=persons)
 
 
 def _thicken(table: ScoreTable, options: StrataOptions) -> ScoreTable:
@@ -125,14 +136,20 @@ def _thicken(table: ScoreTable, options: StrataOptions) -> ScoreTable:
         size = strata = options.strata_count
     counts = np.zeros((sets, groups, levels, strata, categories, width), np.int32)
     regrouping.thicken(table.counts, rule, size, counts)
-    return ScoreTable(counts, table.items, table.status, table.persons)
+    return replace(table, counts=counts)
+
+
+def _score_missing_as_zero(data: DataSets) -> DataSets:
+    return replace(data, responses=np.maximum(data.responses, 0), has_missing=False)
 
 
 def score_table(data: DataSets, options: ScoreOptions, anchors: Mask) -> ScoreTable:
     """Count the responses, or take the table that another analysis counted."""
-    rest, stratify_by = options.match == "rest", options.stratify_by
+    if data.has_missing and options.missing == "zero":
+        data = once(data.shared, "missing as zero", partial(_score_missing_as_zero, data))
+    rest, stratify_by = options.leaves_item_out, options.stratify_by
     key = ("table", anchors.tobytes(), rest, stratify_by)
-    table = once(data.shared, key, lambda: _match(data, anchors, rest, stratify_by))
+    table = once(data.shared, key, partial(_match, data, anchors, rest, stratify_by))
     if options.sample != "all":
         table = once(table.shared, options.sample, partial(_halve, table, options.sample == "low"))
     if isinstance(options, StrataOptions) and options.strata != "thin":
@@ -140,12 +157,22 @@ def score_table(data: DataSets, options: ScoreOptions, anchors: Mask) -> ScoreTa
     return table
 
 
+def unmatched_table(data: DataSets) -> ScoreTable:
+    """Count every answer in one stratum."""
+    groups, levels, _, categories, width = _shape(data, "")
+    nothing = np.zeros((len(data.responses), len(data.categories)), bool)
+    counts = _count(data, nothing, (groups, levels, 1, categories, width), "")
+    return ScoreTable(
+        counts, counts, *_screen(counts, _group_sizes(data)), nothing, data.categories
+    )
+
+
 def on_score_table(method: Callable[[ScoreTable, Any], ItemStatistics]) -> ItemTest:
     """Make a test of items from a function of the score table and the options."""
 
     @wraps(method)
     def test(data: DataSets, options: ScoreOptions, anchors: Mask, tested: Mask) -> ItemStatistics:
-        step = max(_MOST_CELLS // math.prod(_layout(data, options.stratify_by).shape), 1)
+        step = max(_BATCH_CELLS // math.prod(_shape(data, options.stratify_by)), 1)
         if step < len(anchors):
             parts = [slice(start, start + step) for start in range(0, len(anchors), step)]
             return concatenate(
@@ -156,7 +183,7 @@ def on_score_table(method: Callable[[ScoreTable, Any], ItemStatistics]) -> ItemT
         assert data.item_blocks is not None
         names, block_of = np.unique(data.item_blocks, return_inverse=True)
         by_block = [
-            withhold_unanchored(method(score_table(data, options, own), options), own)
+            withhold_unanchored(method(score_table(replace(data), options, own), options), own)
             for own in (anchors & (block_of == block) for block in range(len(names)))
         ]
         items = np.arange(len(block_of))

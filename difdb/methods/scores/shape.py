@@ -1,0 +1,24 @@
+"""The size of a score table, known before anything is counted."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.errors import InputError
+
+MOST_CELLS = 100_000_000
+
+
+def table_shape(categories: NDArray[np.int64], groups: int, levels: int = 1) -> tuple[int, ...]:
+    """Give (groups, levels, scores, categories, items), or refuse a table beyond the limit."""
+    sizes = categories.tolist()
+    shape = groups, levels, sum(sizes) - len(sizes) + 1, max(*sizes, 2), len(sizes)
+    if math.prod(shape) > MOST_CELLS:
+        axes = "groups", "levels of stratify_by", "scores", "categories", "items"
+        factors = " x ".join(f"{n:,} {axis}" for n, axis in zip(shape, axes, strict=True) if n > 1)
+        raise InputError(
+            f"a score table of {factors} is past the limit of {MOST_CELLS:,} cells. "
+            "Use fewer items, categories or levels."
+        )
+    return shape
