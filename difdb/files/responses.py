@@ -1,7 +1,7 @@
 """Real responses, from a file or from memory, checked and scored."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from difdb.errors import InputError
+from difdb.errors import InputError, suggest
 from difdb.files import scoring
 from difdb.files.cells import is_absent, name_key, value_key
-from difdb.files.columns import Column, Sheet, select_rows, tidy_sheet
+from difdb.files.columns import Column, Sheet, select_rows
 from difdb.files.groups import LEFT_OUT, Groups, assign_groups, sort_key
 from difdb.files.long import widen
-from difdb.files.sheets import columns_from_memory, read_sheet
+from difdb.files.sheets import read_sheet
 from difdb.records.datasets import MISSING
 
 
@@ -52,6 +52,18 @@ class Layout:
                 f"score and then the highest, between 0 and {scoring.MAX_SCORE}."
             )
 
+    @classmethod
+    def of(cls, given: Mapping[str, Any], **fixed: Any) -> "Layout":
+        """Build a layout from a user's keywords, where one value may stand for a list of it."""
+        defaults = {each.name: each.default for each in fields(cls) if each.name not in fixed}
+        for key, value in given.items():
+            if key not in defaults:
+                raise InputError(f"There is no option {key!r}. {suggest(key, defaults)}")
+            if value is not None and defaults[key] == ():
+                value = [str(each) for each in ([value] if np.isscalar(value) else value)]
+            fixed[key] = defaults[key] if value is None else value
+        return cls(**fixed)
+
     @property
     def person_columns(self) -> list[str]:
         return [*([] if self.group is None else [self.group]), *self.covariates]
@@ -71,7 +83,7 @@ class Responses:
     """[item]. One more than the highest category seen, and at least 2."""
     has_missing: bool
     covariates: dict[str, NDArray[np.int64]]
-    """Each [person], with codes from 0 in the order of the values."""
+    """Each [person], with codes from 0 in the order of the values, or MISSING."""
     notes: tuple[str, ...]
     """What was left out or recoded. The user must be told."""
 
@@ -83,10 +95,14 @@ def read_responses(path: str | Path, layout: Layout) -> Responses:
     return _score_sheet(read_sheet(path, expected, layout.sheet), layout)
 
 
-def responses_from_memory(columns: Sequence[tuple[Any, Any]], layout: Layout) -> Responses:
-    """Score (name, values) pairs of equal length, such as `list(frame.items())`."""
-    source = "The data"
-    return _score_sheet(tidy_sheet(source, columns_from_memory(source, columns)), layout)
+def responses_from_memory(data: Any, layout: Layout, groups: Any = None) -> Responses:
+    """Score a data frame, a dict of columns or a [person, item] array.
+
+    `groups`, a value for each row, becomes the column that `layout.group` names.
+    """
+    from difdb.files.memory import read_memory
+
+    return _score_sheet(read_memory(data, {} if groups is None else {layout.group: groups}), layout)
 
 
 def _score_sheet(sheet: Sheet, layout: Layout) -> Responses:
@@ -156,12 +172,7 @@ def _select(sheet: Sheet, patterns: Sequence[str]) -> set[Column]:
 
 
 def _covariate(column: Column) -> NDArray[np.int64]:
-    absent = column.map(is_absent, np.bool_)
-    if absent.any():
-        raise InputError(
-            f"{column.where(int(absent.argmax()))} has no value to stratify on. "
-            "Fill it in, or remove the row."
-        )
-    keys = sorted({value_key(column.texts[code]) for code in np.unique(column.codes)}, key=sort_key)
+    texts = (column.texts[code] for code in np.unique(column.codes))
+    keys = sorted({value_key(text) for text in texts if not is_absent(text)}, key=sort_key)
     codes = {key: code for code, key in enumerate(keys)}
-    return column.map(lambda text: codes.get(value_key(text), 0), np.int64)
+    return column.map(lambda text: codes.get(value_key(text), MISSING), np.int64)

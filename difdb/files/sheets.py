@@ -9,7 +9,7 @@ import numpy as np
 
 from difdb.errors import InputError, suggest
 from difdb.files.cells import as_text
-from difdb.files.columns import Column, Sheet, encode, narrow, tidy_sheet
+from difdb.files.columns import Column, Sheet, encode, tidy_sheet
 from difdb.files.headers import ROWS_SEARCHED, likeliest_header, no_header
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -34,19 +34,6 @@ def read_sheet(path: str | Path, expected: Sequence[str], sheet: str | None = No
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
     return tidy_sheet(str(path), columns)
-
-
-def columns_from_memory(source: str, named: Sequence[tuple[Any, Any]]) -> list[Column]:
-    """Encode (name, values) pairs of equal length, such as the items of a data frame."""
-    import pandas
-
-    rows = np.arange(1, len(named[0][1]) + 1 if named else 1, dtype=np.int32)
-    columns = []
-    for name, values in named:
-        codes, distinct = pandas.factorize(pandas.Series(values))
-        texts = ["", *map(as_text, distinct.tolist())]  # a missing value has the code -1
-        columns.append(Column(source, as_text(name), texts, narrow(codes + 1, len(texts)), rows))
-    return columns
 
 
 def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> list[Column]:
@@ -97,6 +84,8 @@ def _read_grids(path: Path, sheet: str | None) -> Mapping[str, Sequence[Sequence
 def _read_spss(path: Path) -> list[Column]:
     import pyreadstat
 
+    from difdb.files.memory import frame_columns
+
     path.open("rb").close()  # pyreadstat does not say why a file will not open
     try:
         frame, metadata = pyreadstat.read_sav(str(path))  # declared missing codes become NaN
@@ -108,5 +97,5 @@ def _read_spss(path: Path) -> list[Column]:
         name: {as_text(value): as_text(label) for value, label in each.items()}
         for name, each in metadata.variable_value_labels.items()
     }
-    columns = columns_from_memory(str(path), list(frame.items()))
+    columns = frame_columns(str(path), frame)
     return [replace(column, labels=labels.get(column.name, {})) for column in columns]

@@ -9,7 +9,7 @@ _SEARCH = 2 * np.sinh(np.linspace(-5, 5, 401))  # dense where the curves rise, a
 
 
 def area(estimates: Estimates, kind: str) -> tuple[Floats, Floats]:
-    """Give each item's area, and its derivatives by [item, group and parameter].
+    """Give each item's area, and its derivatives by [group, item, parameter].
 
     The signed area is (1 - c) times the sum of focal minus reference thresholds, so it is positive
     where the item is harder for the focal group. Slopes of opposite sign give NaN: no finite area.
@@ -35,7 +35,7 @@ def area(estimates: Estimates, kind: str) -> tuple[Floats, Floats]:
         gradient[..., 0] = by_slope / (a * estimates.a)[..., 0]
         gradient[..., 1:] = -(turns * heights).sum(axis=0) - sides[-1, :, None] * signs
     areas[directions[0, :, 0] != directions[1, :, 0]] = np.nan
-    return areas, gradient.transpose(1, 0, 2).reshape(len(areas), -1)
+    return areas, gradient
 
 
 def _crossings(a: Floats, b: Floats, signs: Floats) -> Floats:

@@ -19,8 +19,8 @@ class Estimates:
     steps: Mask
     """[item, threshold]. Which thresholds the item has."""
     c: Floats
-    covariance: Floats | None = None
-    """[item, group and parameter, group and parameter]."""
+    errors: Floats | None = None
+    """[item, group, parameter, :]. Vectors whose products are the parameters' covariances."""
 
     @property
     def a(self) -> Floats:
@@ -31,43 +31,50 @@ class Estimates:
         return self.parameters[..., 1:]
 
     def of_items(self, items: Mask | NDArray[np.int64]) -> "Estimates":
-        covariance = None if self.covariance is None else self.covariance[items]
-        return Estimates(self.parameters[:, items], self.steps[items], self.c[items], covariance)
+        errors = None if self.errors is None else self.errors[items]
+        return Estimates(self.parameters[:, items], self.steps[items], self.c[items], errors)
 
     def linked(self, slope: float, intercept: float) -> "Estimates":
         """Put the focal group on the scale slope * theta + intercept, taken as free of error."""
-        scales = np.ones((2, 1, self.parameters.shape[2]))
+        scales = np.ones((2, self.parameters.shape[2]))
         scales[1] = slope
-        scales[1, 0, 0] = 1 / slope
-        parameters = self.parameters * scales
+        scales[1, 0] = 1 / slope
+        parameters = self.parameters * scales[:, None]
         parameters[1, :, 1:] += intercept
-        covariance = None if self.covariance is None else self.covariance * np.outer(scales, scales)
-        return replace(self, parameters=parameters, covariance=covariance)
+        errors = None if self.errors is None else self.errors * scales[..., None]
+        return replace(self, parameters=parameters, errors=errors)
+
+    def itemwise(self) -> "Estimates":
+        """Keep only the covariances within items, which take far less room."""
+        assert self.errors is not None
+        items, groups, count, length = self.errors.shape
+        rest = self.errors.reshape(items, groups * count, length).copy()
+        roots = np.zeros((items, groups * count, groups * count))
+        for k in range(groups * count):  # Gram-Schmidt, since LAPACK's QR would start threads
+            unit = rest[:, k] / (np.linalg.norm(rest[:, k], axis=1, keepdims=True) + 1e-100)
+            roots[:, k:, k] = np.einsum("jan,jn->ja", rest[:, k:], unit)
+            rest[:, k + 1 :] -= roots[:, k + 1 :, k, None] * unit[:, None]
+        return replace(self, errors=roots.reshape(items, groups, count, -1))
 
 
-def estimates_of(
-    found: Fit, covariance: Floats | None = None, common_slope: bool = False
-) -> Estimates:
-    """Turn a fit's slopes and intercepts, and their covariance, into b = -d / a."""
+def estimates_of(found: Fit, errors: Floats | None = None, common_slope: bool = False) -> Estimates:
+    """Turn a fit's slopes and intercepts, and their `sampling_errors`, into a and b = -d / a."""
     values, sample = found.state.values, found.sample
     _, items, width = values.shape
     count = width - sample.estimates_guessing
     slopes = np.where(values[..., :1] == 0, 1e-12, values[..., :1])
     parameters = np.concatenate([slopes, -values[..., 1:count] / slopes], axis=2)
-    if covariance is not None:
-        rates = np.zeros((items, 2, count, 2, width))
-        thresholds = np.arange(1, count)
-        for group in range(2):
-            rates[:, group, thresholds, group, thresholds] = -1 / slopes[group]
-            if not common_slope:  # a common slope is the unit of the scale, and cancels in linking
-                rates[:, group, :, group, 0] = -parameters[group] / slopes[group]
-                rates[:, group, 0, group, 0] = 1
-        flat = rates.reshape(items, 2 * count, 2 * width)
-        covariance = np.einsum("jab,jcb->jac", np.einsum("jab,jbc->jac", flat, covariance), flat)
+    if errors is not None:
+        errors = errors.reshape(items, 2, width, -1)[:, :, :count].copy()
+        if common_slope:  # it is the unit of the scale, and cancels in linking
+            errors[:, :, 0] = 0
+        by_item = parameters.transpose(1, 0, 2)[..., None]
+        errors[:, :, 1:] += by_item[:, :, 1:] * errors[:, :, :1]
+        errors[:, :, 1:] /= -by_item[:, :, :1]
     c = np.full(items, sample.guessing)
     if sample.estimates_guessing:
         c = 1 / (1 + np.exp(-values[0, :, 2]))
-    return Estimates(parameters, np.arange(1, count) < sample.categories[:, None], c, covariance)
+    return Estimates(parameters, np.arange(1, count) < sample.categories[:, None], c, errors)
 
 
 def logistic(x: Floats) -> Floats:

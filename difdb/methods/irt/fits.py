@@ -76,8 +76,11 @@ def renew_information(found: Fit) -> None:
     )
 
 
-def item_covariances(found: Fit) -> Floats | None:
-    """Give each item's covariance of [group, parameter], or None if the information is singular."""
+def sampling_errors(found: Fit) -> Floats | None:
+    """Give [item, group and parameter, :]: vectors whose products are the estimates' covariances.
+
+    None if the information is singular.
+    """
     renew_information(found)
     size, slots = len(found.point), found.constraints.slots
     targets, rates = jacobian(found.sample, found.constraints, found.point)
@@ -86,8 +89,7 @@ def item_covariances(found: Fit) -> Floats | None:
     if not factorize(information, 1e-10, factor):
         return None
     invert_factor(factor, rows)
-    by_item = rows[slots.transpose(1, 0, 2).reshape(slots.shape[1], -1)]
-    return np.asarray(np.einsum("jan,jbn->jab", by_item, by_item))
+    return rows[slots.transpose(1, 0, 2).reshape(slots.shape[1], -1)]
 
 
 def _average(values: Floats, constraints: Constraints, ability: Floats) -> Floats:

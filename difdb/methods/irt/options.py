@@ -43,6 +43,10 @@ class LinkingOptions(IrtOptions):
     linking: Literal["mean_sigma", "stocking_lord"] = Field(
         default="mean_sigma", description="How the focal group is put on the reference scale."
     )
+    linking_error: bool = Field(
+        default=False,
+        description="Allow for the error of the linking constants, as the published tests do not.",
+    )
 
 
 def check_model(options: IrtOptions, categories: NDArray[np.int64]) -> None:
