@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from difdb.compiled import kernel
-from difdb.methods.lanes import Lanes, exp, fill, greater, load, log
+from difdb.methods.lanes import Lanes, absolute, any_lane, exp, fill, greater, load, log
 from difdb.records.statistics import Floats
 
 # The nested models, each named for the term that it adds.
@@ -48,12 +48,17 @@ def weigh_line(
     """
     residual = residual_moment = weight = moment = squares = loss = fill(0)
     x = fill(scores[0])
+    # Each score multiplies the odds by one ratio, unless they would leave the range of a float.
+    lowest, highest = line[0] + line[1] * scores[0], line[0] + line[1] * scores[1]
+    steep = any_lane(greater(absolute(lowest), absolute(highest)) > 300)
+    odds, ratio = exp(lowest), exp(line[1])
     for score in range(scores[0], scores[1]):
         n, y = load(cells, (layer, score, PERSONS, 0)), load(cells, (layer, score, PASSES, 0))
         logit = line[0] + line[1] * x
-        odds = exp(logit)
+        if steep:
+            odds = exp(logit)
         q = 1 / (1 + odds)
-        expected = n * odds * q
+        expected = n * (odds * q)
         residual += y - expected
         residual_moment += (y - expected) * x
         weight += expected * q
@@ -62,4 +67,5 @@ def weigh_line(
         if with_loss:
             loss += n * greater(log(1 + odds), logit) - y * logit
         x += 1
+        odds *= ratio
     return residual, residual_moment, weight, moment, squares, loss
