@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import create_model
 
 from difdb.errors import InputError, suggest
@@ -48,7 +47,10 @@ def method(
 
     def decorate(function: Function) -> Function:
         title = name or function.__name__
-        parameters = list(inspect.signature(function, eval_str=True).parameters.values())[2:]
+        parameters = list(inspect.signature(function, eval_str=True).parameters.values())
+        if len(parameters) < 2:
+            raise InputError(f"Method {title!r} must first take the responses and the groups.")
+        del parameters[:2]
         test = _OwnTest(title, function, tuple(each.name for each in parameters), has_p_value)
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
         options = _model_options(title, parameters)
@@ -126,7 +128,12 @@ class _OwnTest:
         )
 
     def _read(self, field: str, given: Any, items: int) -> Floats:
-        values: NDArray[np.float64] = np.asarray(given, dtype=float)
+        try:
+            values = np.asarray(given, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"Method {self.name!r} returned a {field} that is not numbers: {error}."
+            ) from error
         if values.shape != (items,) and not (field == "df" and values.ndim == 0):
             raise InputError(
                 f"Method {self.name!r} returned {field} with shape {values.shape}; "
