@@ -102,7 +102,10 @@ def compute(analysis: Analysis, data: DataSets) -> ItemStatistics:
     """
     method = find_method(analysis.method)
     options = read_options(analysis.name, method, analysis.options)
-    if isinstance(options, AnchorOptions):
-        return run_on_anchors(method.function, data, options)
     sets, _, items = data.responses.shape
-    return method.function(data, options, np.ones((sets, items), bool), np.ones(items, bool))
+    try:
+        if isinstance(options, AnchorOptions):
+            return run_on_anchors(method.function, data, options)
+        return method.function(data, options, np.ones((sets, items), bool), np.ones(items, bool))
+    except InputError as error:
+        raise InputError(f"Analysis {analysis.name!r}: {error}") from error

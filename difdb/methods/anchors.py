@@ -99,12 +99,12 @@ class _Course:
     def passes(self) -> int:
         return self.cap if self.stop == "cycle" else len(self.history) - 1
 
-    def goes_on(self, anchors: Mask) -> bool:
+    def goes_on(self, anchors: Mask, any_varies: bool) -> bool:
         """Decide whether to test again, with the anchors that the latest pass left unflagged."""
         key, done = anchors.tobytes(), len(self.history) - 1
         if key == self.history[-1]:
             self.stop, self.last_pass = "converged" if done else "none_flagged", done
-        elif not anchors.any():
+        elif not any_varies:
             self.stop, self.last_pass = "all_flagged", done
         elif self.stop != "cycle" and key in self.history:
             # Whole turns change nothing, so go only as far round as the cap would end.
@@ -127,12 +127,14 @@ def _purify(
     active = np.arange(len(courses))
     while True:
         unflagged = eligible & ~_flags(statistics, options.purify_alpha)
-        active = active[[courses[each].goes_on(unflagged[each]) for each in active]]
+        varies = (unflagged & (statistics.status != Status.CONSTANT_ITEM.value)).any(axis=1)
+        active = active[[courses[each].goes_on(unflagged[each], varies[each]) for each in active]]
         if not active.size:
             break
         anchors[active] = unflagged[active]
+        # A selection has its own shared work, so a pass's tables are freed when it ends.
         if active.size == len(courses):
-            statistics = run(data, unflagged)
+            statistics = run(select(data, slice(None)), unflagged)
         else:
             retest = run(select(data, active), unflagged[active])
             statistics = combine([statistics, retest], partial(_overwrite, active))

@@ -4,6 +4,8 @@ import hashlib
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from types import GenericAlias
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,9 +56,12 @@ def method(
         test = _OwnTest(title, function, tuple(each.name for each in parameters), has_p_value)
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
         options = _model_options(title, parameters)
+        # By file where there is one, since a file may be loaded both by path and as a module.
+        file = getattr(inspect.getmodule(function), "__file__", None)
+        home = Path(file).resolve() if file else function.__module__
         register(
             Method(title, summary, options, test, str(version), has_p_value, ordered, many_groups),
-            origin=f"{function.__module__}.{function.__qualname__}",
+            origin=f"{function.__qualname__} in {home}",
         )
         return function
 
@@ -71,15 +76,21 @@ def _model_options(name: str, parameters: list[inspect.Parameter]) -> type[Optio
             continue
         if each.name == "method" or each.name in base.model_fields:
             raise InputError(f"Method {name!r}: difdb uses the option {each.name!r}. Rename it.")
-        if each.default is each.empty or each.default is None:
+        if not isinstance(each.default, int | float | str | list):
             raise InputError(
                 f"Method {name!r}: the option {each.name!r} needs a default that a design could "
                 "state: a number, a string, a boolean or a list."
             )
-        kind = type(each.default) if each.annotation is each.empty else each.annotation
+        kind = _type_of(each.default) if each.annotation is each.empty else each.annotation
         fields[each.name] = (kind, each.default)
     model: type[Options] = create_model(name, __base__=base, **fields)
     return model
+
+
+def _type_of(default: Any) -> Any:
+    if isinstance(default, list) and default:
+        return GenericAlias(list, _type_of(default[0]))
+    return type(default)
 
 
 @dataclass(frozen=True)

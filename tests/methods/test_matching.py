@@ -165,3 +165,11 @@ def test_purification_stops_for_the_right_reason(script, cap, stop, passes, flag
     assert (found.purification_stop, found.purification_passes[0]) == ((stop,), passes)
     assert "".join(names[found.p_value[0] == 0]) == flagged
     assert len(seen) == calls
+
+
+def test_purification_does_not_go_on_with_constant_anchors_alone():
+    responses = simulate(22, 1, (900, 900), 2, shift=3.0).responses
+    data = data_sets(np.dstack([responses, np.ones((1, 1800, 1))]), np.repeat([0, 1], 900))
+    found = run(data, "mh", purify=True, purify_passes=1)
+    assert found.purification_stop == ("all_flagged",)
+    assert_same(found, run(data, "mh"))

@@ -5,6 +5,7 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tomli_w
 
@@ -118,3 +119,9 @@ def test_every_option_and_status_is_described():
         assert f"`{row['option'] or row['method']}" in PAGE
     for status in Status:
         assert f"| `{status.name.lower()}` |" in PAGE
+
+
+def test_a_second_variable_with_too_many_levels_is_refused():
+    data = simulate(51, 1, (200, 200), 4, covariates={"person": np.arange(400)[None]})
+    with pytest.raises(InputError, match=r"^Analysis 'logistic': .* past the limit of 250"):
+        run(data, "logistic", stratify_by="person")

@@ -49,6 +49,19 @@ def test_the_documented_method_agrees_with_mantel_haenszel(example):
     assert np.corrcoef(found.p_value[0], mh.p_value[0])[0, 1] > 0.99
 
 
+def test_a_file_may_be_loaded_by_path_and_as_a_module(example, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    load_modules([example, "my_methods"])
+    del sys.modules["my_methods"]
+    with pytest.raises(InputError, match=r"permutation in .*my_methods.py has that name"):
+        method(version="1", name="permutation")(lambda responses, groups: {})
+
+
+def test_a_typed_list_takes_the_type_of_its_default():
+    method(version="1", name="cut")(lambda responses, groups, at=[0.5]: {})
+    assert resolve_analysis("a", "cut", {"at": "1,2.5"}, from_text=True).options == {"at": [1, 2.5]}
+
+
 def test_the_documented_analysis_is_purified(example):
     load_modules([example])
     found = run(load("sim3pl"), **tomllib.loads(blocks("toml")[0])["analyses"]["permuted"])
@@ -144,6 +157,7 @@ def test_a_malformed_result_is_explained(returned, message):
         ("mh", lambda responses, groups: {}, "difdb has that name"),
         ("mine", lambda responses: {}, "the responses and the groups"),
         ("mine", lambda responses, groups, limit: {}, "'limit' needs a default"),
+        ("mine", lambda responses, groups, cuts=(1, 2): {}, "'cuts' needs a default"),
         ("mine", lambda responses, groups, anchors, purify=1: {}, "uses the option 'purify'"),
     ],
 )

@@ -44,6 +44,7 @@ from difdb.methods.scores.fits import (
     weigh_line,
 )
 from difdb.methods.scores.linear import add, clear, factor, solve
+from difdb.methods.scores.shape import check_terms
 from difdb.records.statistics import Floats
 
 _MOST_STEPS = 500
@@ -74,6 +75,8 @@ def fit_ordinal(counts: Counts, fits: Fits) -> None:
     _, groups, levels, scores, categories, _ = counts.shape
     cuts = categories - 1
     ends = cuts, cuts + levels, cuts + levels + groups - 1, cuts + levels + 2 * (groups - 1)
+    size = ends[INTERACTION]
+    check_terms(size)
     group, level, cut = np.indices((groups, levels, cuts)).reshape(3, -1)
     terms = (
         cut,
@@ -82,7 +85,6 @@ def fit_ordinal(counts: Counts, fits: Fits) -> None:
         np.full_like(cut, cuts),
         np.where(group, ends[GROUP] + group - 1, -1),
     )
-    size = ends[INTERACTION]
     work = _Work(
         np.stack(terms, axis=1),
         np.empty((len(cut), scores, 2, LANES)),

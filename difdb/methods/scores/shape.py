@@ -1,4 +1,4 @@
-"""The size of a score table, known before anything is counted."""
+"""The sizes that score methods take, known before anything is counted."""
 
 import math
 
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from difdb.errors import InputError
 
 MOST_CELLS = 100_000_000
+MOST_TERMS = 250
 
 
 def table_shape(categories: NDArray[np.int64], groups: int, levels: int = 1) -> tuple[int, ...]:
@@ -22,3 +23,12 @@ def table_shape(categories: NDArray[np.int64], groups: int, levels: int = 1) -> 
             "Use fewer items, categories or levels."
         )
     return shape
+
+
+def check_terms(terms: int) -> None:
+    """Refuse a system of equations too large to solve for every item."""
+    if terms > MOST_TERMS:
+        raise InputError(
+            f"each item would need {terms:,} terms, past the limit of {MOST_TERMS}. "
+            "Use fewer groups, categories or levels of stratify_by."
+        )
