@@ -1,0 +1,5 @@
+from .bundled import bundled_studies as bundled_studies
+from .loading import load_design as load_design
+from .schema import json_schema as json_schema
+from .writing import write_new_design as write_new_design
+from .writing import write_stored_design as write_stored_design

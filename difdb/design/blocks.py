@@ -1,0 +1,309 @@
+"""The [test] table as the simulator's plan: blocks of items, their names and their forms."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise, product
+from typing import Any
+
+from difdb.design import limits
+from difdb.design.language import Block, Test
+from difdb.design.tables import Rows, locations_of
+from difdb.design.validation import canonical, digest, show
+from difdb.design.values import per_item, read_drawn, squeeze
+from difdb.errors import InputError, suggest
+from difdb.simulate.assembly import settle_blocks
+from difdb.simulate.items import DECIMALS, GRADED, MODELS
+from difdb.simulate.streams import Draws
+
+ONLY_BLOCK = "test"
+_NEUTRAL = {"a": 1, "b": 0, "c": 0, "nuisance_a": 0, "a_difference": 0, "b_difference": 0}
+
+
+@dataclass(frozen=True, eq=False)
+class ItemList:
+    """A study's items before any dealing into forms."""
+
+    names: list[str]
+    labels: list[str]
+    """Each item's block."""
+    categories: list[int]
+    forms: list[list[int]]
+
+    @cached_property
+    def identity(self) -> str:
+        return digest([self.names, self.labels, self.categories, self.forms])
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    def find(self, items: Sequence[int | str], key: str, among: Sequence[int] = ()) -> list[int]:
+        """Give the indices of items named, or counted from 1 within `among` or the whole test."""
+        among = among or range(len(self.names))
+        found = []
+        for item in items:
+            if isinstance(item, int):
+                if not 1 <= item <= len(among):
+                    raise InputError(f"{key} has position {item}. Use 1 to {len(among)}.")
+                found.append(among[item - 1])
+            elif item in self._indices and self._indices[item] in among:
+                found.append(self._indices[item])
+            else:
+                known = [self.names[index] for index in among]
+                raise InputError(f"{key} has no item {item!r} to choose. {suggest(item, known)}")
+        if len(set(found)) < len(found):
+            twice = self.names[Counter(found).most_common(1)[0][0]]
+            raise InputError(f"{key} has item {twice} twice. Remove one.")
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class TestPlan:
+    """A test before any `dif` entry, with what is drawn once for the study already drawn."""
+
+    items: ItemList
+    models: list[str | None]
+    """Each item's model; None where a bank has several."""
+    plan: dict[str, Any]
+    declared: dict[str, Any]
+    has_nuisance: bool
+
+
+@dataclass(frozen=True)
+class _Planned:
+    plan: dict[str, Any]
+    names: list[str | None]
+    labels: list[str]
+    categories: list[int]
+    models: list[str | None]
+    forms: int
+
+
+def plan_test(test: Test, study: str) -> TestPlan:
+    """Resolve the test of one cell. `study` is the source of what is drawn once."""
+    if test.blocks is None:
+        blocks = [_plan_block(test, ONLY_BLOCK, "test")]
+    elif beside := test.given(*Block.model_fields):
+        raise InputError(f"test has both blocks and {beside[0]}. Move {beside[0]} into a block.")
+    else:
+        present = {name: block for name, block in test.blocks.items() if block.count != 0}
+        blocks = [
+            _plan_block(block, name, f"test.blocks.{name}") for name, block in present.items()
+        ]
+    items = ItemList(
+        names=_name_items(blocks, by_block=test.blocks is not None),
+        labels=[label for block in blocks for label in block.labels],
+        categories=[count for block in blocks for count in block.categories],
+        forms=_deal(blocks, study),
+    )
+    plans = [block.plan for block in blocks]
+    declared = {"scale": canonical(test.scale), "blocks": [_declare(block) for block in blocks]}
+    plan = {"scale": test.scale, "blocks": settle_blocks(plans, "study", study)}
+    plan |= {"names": items.names, "labels": items.labels, "forms": items.forms}
+    return TestPlan(
+        items=items,
+        models=[model for block in blocks for model in block.models],
+        plan=plan | {"steps": max(items.categories) - 1},
+        declared=declared,
+        has_nuisance=any("nuisance_a" in each["columns"] | each.get("bank", {}) for each in plans),
+    )
+
+
+def _plan_block(block: Block, name: str, key: str) -> _Planned:
+    table = _source_rows(block, key)
+    rows = [_flatten(row, block, at) for row, at in zip(table.rows, table.places, strict=True)]
+    count = block.count if block.bank and block.count else len(rows)
+    listed = _as_columns(rows)
+    filled = _fill_columns(block, table, count, key)
+    categories = [row["categories"] for row in rows]
+    plan: dict[str, Any] = {"name": name, "count": count}
+    random = bool(block.bank) or any(isinstance(values, dict) for values in filled.values())
+    plan |= read_drawn(block, key, random=random)
+    steps = [column for column in filled if column[1:].isdigit()]
+    if block.model == "grm" and any(isinstance(filled[step], dict) for step in steps):
+        plan["sort"] = steps
+    models: list[str | None] = [MODELS[row["model"]] for row in rows]
+    if not block.bank:
+        plan["columns"] = {column: squeeze(values) for column, values in listed.items()} | filled
+        names = [row.get("item") for row in table.rows]
+        labels = [row.get("block", name) for row in table.rows]
+        return _Planned(plan, names, labels, categories, models, block.forms)
+    if len(set(categories)) > 1:
+        raise InputError(
+            f"{key}.bank mixes items of {min(categories)} and {max(categories)} categories. "
+            "Use a block, with its own bank, for each."
+        )
+    sources = [row.get("item", str(number)) for number, row in enumerate(table.rows, 1)]
+    plan |= {"columns": filled, "bank": listed | {"source": sources}}
+    model = models[0] if len(set(models)) == 1 else None
+    return _Planned(
+        plan, [None] * count, [name] * count, categories[:count], [model] * count, block.forms
+    )
+
+
+def _source_rows(block: Block, key: str) -> Rows:
+    """Give the rows of the table, bank or grid; or empty rows if there is only a count."""
+    sources = block.given("items", "bank", "grid")
+    if len(sources) > 1:
+        raise InputError(f"{key} has both {sources[0]} and {sources[1]}. Keep one.")
+    if not block.count and (block.count == 0 or not sources or block.bank):
+        advice = "Give a count above 0." if sources else "Give items, a bank, a grid or a count."
+        raise InputError(f"{key} has no items. {advice}")
+    if block.copies > 1 and (block.bank or not sources):
+        raise InputError(f"{key}.copies repeats only items or a grid. Remove it, and raise count.")
+    if block.grid:
+        axes = block.grid.model_dump(exclude_none=True)
+        size = math.prod(map(len, axes.values()))
+        limits.check_limit(
+            size, limits.POSITIONS, f"{key}.grid has {{}} items", "Use fewer values."
+        )
+        crossed = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+        table = Rows(crossed, [f"{key}.grid"] * size)
+    else:
+        table = (
+            block.items or block.bank or Rows([{}] * (block.count or 0), [key] * (block.count or 0))
+        )
+    size = len(table.rows) * block.copies
+    limits.check_limit(size, limits.POSITIONS, f"{key} has {{}} items", "Use fewer copies.")
+    if block.count and block.count > size:
+        raise InputError(
+            f"{key}.count is {block.count}, but its {sources[0]} has only {size} rows. "
+            "Lower the count, or add rows."
+        )
+    if block.bank:
+        return table
+    rows = [
+        row | {"item": f"{row['item']}_{copy}"} if copy > 1 and "item" in row else row
+        for copy in range(1, block.copies + 1)
+        for row in table.rows
+    ]
+    return Rows(rows[: block.count], (list(table.places) * block.copies)[: block.count])
+
+
+def _flatten(row: dict[str, Any], block: Block, place: str) -> dict[str, Any]:
+    """Give a row as the simulator's columns, with its model and its number of categories."""
+    model = row.get("model", block.model)
+    locations = locations_of(row, model)
+    own_steps = [] if "b" in locations else list(locations.values())
+    steps = len(own_steps or block.thresholds or ())
+    if not locations and block.b is None and not steps:
+        raise InputError(f"{place} has no difficulty. Give b, or thresholds for an ordered item.")
+    if steps and model not in ("grm", "gpcm"):
+        raise InputError(f'{place} has thresholds, so it needs model = "grm" or "gpcm".')
+    if not steps and model in ("grm", "gpcm"):
+        if "model" in row or block.b is not None or not (block.items or block.bank):
+            raise InputError(f"{place} is {model}, which needs thresholds. Add them.")
+        model = None  # a binary row in a table of mixed formats
+    given_steps = own_steps or [x for x in block.thresholds or () if isinstance(x, float)]
+    if model == "grm" and any(later <= earlier for earlier, later in pairwise(given_steps)):
+        raise InputError(
+            f"{place} has the thresholds {show(canonical(given_steps))}, but a graded item's must "
+            "rise. Put them in order."
+        )
+    guessing = row.get("c", block.c)
+    if guessing and model not in (None, "3pl"):
+        raise InputError(f"{place} is {model}, which has no c. Remove c, or change the model.")
+    if model == "1pl" and not isinstance(block.a, float | None):
+        raise InputError(f"{place} is 1pl, so its items share one slope. Give a as one number.")
+    model = model or ("3pl" if guessing else "2pl" if row.get("a", block.a) else "1pl")
+    values = {key: row[key] for key in _NEUTRAL if key in row} | locations
+    rounded = {key: canonical(round(value, DECIMALS)) for key, value in values.items()}
+    return rounded | {"model": MODELS.index(model), "categories": max(steps, 1) + 1}
+
+
+def _as_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    keys = sorted({key for row in rows for key in row} - {"categories"})
+    columns = {key: [row.get(key, _NEUTRAL.get(key)) for row in rows] for key in keys}
+    return {key: values for key, values in columns.items() if set(values) != {_NEUTRAL.get(key)}}
+
+
+def _fill_columns(block: Block, table: Rows, count: int, key: str) -> dict[str, Any]:
+    """Give the parameters that the block sets for all of its items."""
+    present = {column for row in table.rows for column in row}
+    present |= {"b"} if "d" in present else set()
+    present |= {"b", "thresholds"} if present & {"thresholds", "intercepts"} else set()
+    if "a" in present and not all("a" in row for row in table.rows):
+        for row, place in zip(table.rows, table.places, strict=True):
+            if "a" not in row and row.get("model", block.model) != "1pl":
+                raise InputError(f"{place} has no a, though other rows do. Fill it in.")
+    filled = {}
+    for column in block.given("a", "b", "c", "nuisance_a", "thresholds"):
+        if column in present:
+            raise InputError(f"{key}.{column} is also given by the rows of {key}. Keep one.")
+        if column == "thresholds":
+            for step, value in enumerate(block.thresholds or (), 1):
+                filled[f"b{step}"] = per_item(value, count, f"{key}.thresholds[{step}]")
+        else:
+            filled[column] = per_item(getattr(block, column), count, f"{key}.{column}")
+    return {column: values for column, values in filled.items() if values != _NEUTRAL.get(column)}
+
+
+def _name_items(blocks: Sequence[_Planned], *, by_block: bool) -> list[str]:
+    names = [
+        name or (f"{block.plan['name']}_{number}" if by_block else str(number))
+        for block in blocks
+        for number, name in enumerate(block.names, 1)
+    ]
+    if len(names) < 2:
+        raise InputError(f"test has {len(names)} item(s). Give at least 2.")
+    if len(set(names)) < len(names):
+        twice = Counter(names).most_common(1)[0][0]
+        raise InputError(f"test has two items named {twice!r}. Give each its own name.")
+    return names
+
+
+def _deal(blocks: Sequence[_Planned], study: str) -> list[list[int]]:
+    counts = {block.forms for block in blocks} - {1}
+    if len(counts) > 1:
+        raise InputError(
+            f"test.blocks are dealt into {min(counts)} and {max(counts)} forms. Use one."
+        )
+    forms: list[list[int]] = [[] for _ in range(max(counts, default=1))]
+    start = 0
+    for block in blocks:
+        name, count = block.plan["name"], block.plan["count"]
+        if block.forms > count:
+            raise InputError(
+                f"The block {name} has {count} items for {block.forms} forms. Use fewer."
+            )
+        order = list(range(count))
+        if block.forms > 1:
+            order = Draws([study]).sample(f"deal/{name}", count, count)[0].tolist()
+        for index, form in enumerate(forms):
+            form += sorted(start + item for item in order[index % block.forms :: block.forms])
+        start += count
+    lengths = [len(form) for form in forms]
+    if min(lengths) < 2:
+        raise InputError("test has a form of 1 item. Use fewer forms.")
+    advice = "Use fewer items."
+    limits.check_limit(max(lengths), limits.FORM_ITEMS, "test has {} items in a form", advice)
+    limits.check_limit(sum(lengths), limits.POSITIONS, "test has {} items over all forms", advice)
+    return forms
+
+
+def _declare(block: _Planned) -> dict[str, Any]:
+    """Describe a block briefly, and alike however the file spells it."""
+    plan = block.plan
+    declared: dict[str, Any] = {key: plan[key] for key in ("name", "count", "drawn") if key in plan}
+    listed = {"item": block.names} if any(block.names) else {}
+    if set(block.labels) != {plan["name"]}:
+        listed["block"] = list(block.labels)
+    for column, values in _without_binary_models(plan["columns"]).items():
+        (listed if isinstance(values, list) else declared)[column] = values
+    declared |= {column: f"list {digest(values)[:16]}" for column, values in listed.items()}
+    if "bank" in plan:
+        declared["bank"] = f"table {digest(_without_binary_models(plan['bank']))[:16]}"
+    return declared | ({"forms": block.forms} if block.forms > 1 else {})
+
+
+def _without_binary_models(columns: dict[str, Any]) -> dict[str, Any]:
+    """1pl, 2pl and 3pl only label the parameters; grm and gpcm decide the responses."""
+    codes = columns.get("model", [])
+    models = [
+        MODELS[x] if x >= GRADED else None for x in (codes if isinstance(codes, list) else [codes])
+    ]
+    others = {column: values for column, values in columns.items() if column != "model"}
+    return others | ({"model": squeeze(models)} if any(models) else {})

@@ -1,0 +1,326 @@
+"""The design file, key by key. The JSON Schema and the reference page come from these models."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from difdb.design import limits
+from difdb.design.tables import Rows
+from difdb.design.validation import Part, either
+from difdb.design.values import Distribution, Number, Spaced
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
+        raise ValueError(
+            f"is named {name!r}. Use up to 100 letters, digits and the marks _ - . +, "
+            "starting with a letter or a digit."
+        )
+    return name
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+Drawn = Literal["study", "condition", "replication"]
+Size = Annotated[int, Field(ge=2, le=limits.GROUP_SIZE)]
+Replications = Annotated[int, Field(ge=1, le=limits.REPLICATIONS)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(gt=0, le=1e9)]
+_STEPS = Field(min_length=1, max_length=limits.CATEGORIES - 1)
+
+
+class Total(Part):
+    """A total size, split in a ratio."""
+
+    total: Annotated[int, Field(ge=4, le=limits.GROUPS * limits.GROUP_SIZE)]
+    """Persons in all groups together."""
+    ratio: Annotated[Any, either(number=Weight, list=list[Weight])]
+    """A number for each group, or one number: the reference group's size to each other's."""
+
+
+class EffectTruth(Part):
+    """Truth from the whole file: an item has DIF where a method's effect is this far from 0."""
+
+    model_config = ConfigDict(extra="allow")
+
+    method: str
+    """A method with an effect size. Its options may stand beside it."""
+    effect: Annotated[float, Field(gt=0)]
+    """The smallest absolute effect that counts as DIF."""
+
+
+Item = Annotated[Any, either(number=int, text=str)]
+Code = Annotated[Any, either(number=float, text=str)]
+Scalar = Annotated[Any, either(number=Number, table=Distribution)]
+Axis = Annotated[list[Number], Field(min_length=1)]
+Values = Annotated[
+    Any, either(number=Number, list=Axis, table=Distribution, **{"from": Spaced, "to": Spaced})
+]
+Sizes = Annotated[Any, either(number=Size, list=list[Size], table=Total)]
+Truth = Annotated[Any, either(list=list[Item], table=EffectTruth)]
+
+
+class Grid(Part):
+    """An item for every combination of these values."""
+
+    a: Axis | None = None
+    """Slopes."""
+    b: Axis | None = None
+    """Difficulties."""
+    c: Axis | None = None
+    """Lower asymptotes."""
+    nuisance_a: Axis | None = None
+    """Slopes on the nuisance trait."""
+    a_difference: Axis | None = None
+    """Amounts added to a in the focal groups."""
+    b_difference: Axis | None = None
+    """Amounts added to b in the focal groups."""
+
+
+class Block(Part):
+    """Items from one source: `items`, `bank`, `grid`, or just a `count` with parameters."""
+
+    items: Rows | None = None
+    """An item table: a file, or a list of tables."""
+    bank: Rows | None = None
+    """An item table from which `count` rows are sampled without replacement."""
+    grid: Grid | None = None
+    """Lists of values to cross."""
+    count: Annotated[int, Field(ge=0, le=limits.POSITIONS)] | None = None
+    """How many items. A table or grid gives its first rows."""
+    copies: Annotated[int, Field(ge=1, le=limits.POSITIONS)] = 1
+    """How many times a table or grid is repeated."""
+    model: Literal["1pl", "2pl", "3pl", "grm", "gpcm"] | None = None
+    """Needed with thresholds. Otherwise it follows from the parameters given."""
+    a: Values | None = None
+    """The slope, where the source has none. By default 1."""
+    b: Values | None = None
+    """The difficulty, where the source has none. With `thresholds`, it is added to each."""
+    c: Values | None = None
+    """The lower asymptote, where the source has none. By default 0."""
+    nuisance_a: Values | None = None
+    """The slope on the nuisance trait, where the source has none. By default 0."""
+    thresholds: Annotated[list[Scalar], _STEPS] | None = None
+    """A value for each step of an ordered item. A graded item's are sorted if any is drawn."""
+    drawn: Drawn | None = None
+    """When the bank is sampled and the distributions are drawn. Needed if there are any."""
+    forms: Annotated[int, Field(ge=1, le=limits.FORMS)] = 1
+    """Deal the items at random, once for the study, into this many forms."""
+
+
+class Test(Block):
+    """The items: either `blocks`, or the keys of a single block."""
+
+    scale: Annotated[float, Field(gt=0, le=10)]
+    """D, which multiplies every slope: usually 1.7 or 1. It has no default."""
+    blocks: dict[Name, Block] | None = None
+    """Named blocks, joined in order."""
+
+
+class Dif(Part):
+    """Some items, and how they differ in the focal groups."""
+
+    items: list[Item] | None = None
+    """Positions from 1, or names."""
+    count: Annotated[int, Field(ge=0)] | None = None
+    """How many items, of those that no other entry has taken for these groups."""
+    share: Share | None = None
+    """The count as a share of the test or block, rounded to the nearest item."""
+    at: Literal["first", "last", "spread", "random"] = "first"
+    """Which items a count or share takes."""
+    block: str | None = None
+    """Choose within this block. Alone, it chooses the whole block."""
+    groups: Annotated[list[str], Field(min_length=1)] | None = None
+    """The focal groups that differ. By default all."""
+    table: Rows | None = None
+    """The focal groups' parameters, by item name or else in order. Blank cells change nothing."""
+    a: Values | None = None
+    """Added to a."""
+    b: Values | None = None
+    """Added to b, or to every threshold."""
+    c: Values | None = None
+    """Added to c."""
+    nuisance_a: Values | None = None
+    """Added to the slope on the nuisance trait."""
+    thresholds: Annotated[list[Scalar], _STEPS] | None = None
+    """Added to the thresholds, one by one."""
+    a_ratio: Values | None = None
+    """Multiplies a. Ratios apply before shifts."""
+    b_ratio: Values | None = None
+    """Multiplies b, or every threshold."""
+    c_ratio: Values | None = None
+    """Multiplies c."""
+    nuisance_a_ratio: Values | None = None
+    """Multiplies the slope on the nuisance trait."""
+    thresholds_ratio: Annotated[list[Scalar], _STEPS] | None = None
+    """Multiplies the thresholds, one by one."""
+    shared_nuisance_a: Values | None = None
+    """Added to the slope on the nuisance trait in every group, the reference group too."""
+    area: Values | None = None
+    """The unsigned area to reach, by raising the parameter `by`, or if negative by lowering it."""
+    by: Literal["b", "a"] = "b"
+    """The parameter that is solved for an `area`."""
+    p_difference: Values | None = None
+    """The p-value difference to reach by moving b. A positive one favours the reference group."""
+    balanced: bool = False
+    """Give every second item the opposite change."""
+    drawn: Drawn | None = None
+    """When random positions and distributions are drawn. Needed if there are any."""
+
+
+class Nuisance(Part):
+    """A second trait: linear in ability, plus normal noise."""
+
+    mean: Number = 0
+    """Its mean."""
+    sd: Annotated[float, Field(gt=0, le=100)] = 1
+    """Its standard deviation."""
+    correlation: Annotated[float, Field(ge=-1, le=1)] = 0
+    """Its correlation with ability."""
+
+
+class Missing(Part):
+    """Responses that are not given."""
+
+    rate: Annotated[float, Field(ge=0, lt=1)] = 0
+    """The chance that a response is missing, completely at random."""
+    items: list[Item] | None = None
+    """The items that `rate` applies to. By default all."""
+    unfinished: Share = 0
+    """The chance that a person stops before the end."""
+    last: Annotated[int, Field(ge=1)] | None = None
+    """Whoever stops leaves from 1 to this many of the last items, each number as likely."""
+    as_wrong: bool = False
+    """Score what is missing as 0."""
+
+
+class Group(Part):
+    """The persons of one group."""
+
+    size: Size | None = None
+    """Persons in each replication and form, unless the design gives `sizes`."""
+    ability: Distribution | None = None
+    """By default the standard normal."""
+    nuisance: Nuisance | None = None
+    """A second trait, for items with a `nuisance_a`. By default standard normal, uncorrelated."""
+    missing: Missing | None = None
+    """By default none."""
+    source: Code | None = Field(default=None, alias="from")
+    """The value of the population's group column to draw from. Groups may share one."""
+
+
+class Population(Part):
+    """A file of real responses to sample persons from, in place of `test` and `dif`."""
+
+    file: str
+    """A CSV, TSV, spreadsheet or SPSS file."""
+    group: str | None = None
+    """The column of groups. Without it, persons are assigned to groups at random."""
+    keep: list[Code] = Field(default=[])
+    """The values of that column to keep, at least two. By default all."""
+    items: list[str] = Field(default=[])
+    """Names, ranges such as "q1:q20" or patterns such as "q*". By default all other columns."""
+    ignore: list[str] = Field(default=[])
+    """Columns that are not items."""
+    missing: list[Code] = Field(default=[])
+    """Codes for no answer."""
+    scores: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
+    """The lowest and the highest valid score."""
+    long: list[str] = Field(default=[])
+    """For a file with a row per response: the columns of the person, the item and the response."""
+    sheet: str | None = None
+    """The sheet of a workbook."""
+    blocks: dict[Name, list[Item]] = Field(default={})
+    """Named lists of items, such as subtests."""
+    replace: bool = False
+    """Sample with replacement."""
+    truth: Truth | None = None
+    """The items with DIF: a list, or a rule. Needed if groups come from different values."""
+
+
+class Override(Part):
+    """Another number of replications for some cells."""
+
+    where: dict[str, Any]
+    """A label, or a list of labels, for each of some factors."""
+    count: Replications
+    """The replications of each such cell. The last match holds."""
+
+
+class Crossing(Part):
+    """Which combinations of levels are cells. By default, all."""
+
+    together: list[list[str]] = Field(default=[])
+    """Lists of factors that vary together: first level with first, and so on."""
+    scenarios: list[dict[str, Any]] = Field(default=[])
+    """Keep only the cells that match one of these: a label, or a list, for each of some factors."""
+    exclude: list[dict[str, Any]] = Field(default=[])
+    """Drop the cells that match one of these."""
+    replications: list[Override] = Field(default=[])
+    """Replications that differ by cell."""
+
+
+class Analysis(Part):
+    """A method, with its options beside it. `difdb methods` lists them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    method: str
+    """The method's name."""
+
+
+class Rule(Part):
+    """A flag derived from the results of analyses. Give one of the two keys."""
+
+    any: Annotated[list[str], Field(min_length=1)] | None = None
+    """Flag an item if any of these analyses does."""
+    all: Annotated[list[str], Field(min_length=1)] | None = None
+    """Flag an item if all of these analyses do."""
+
+
+class Fixed(Part):
+    """The keys that are the same in every cell."""
+
+    name: Name
+    """The study's name in the database. With the seed, it decides every random number."""
+    description: str = ""
+    """What the study asks."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)]
+    """Any whole number from 0."""
+    alphas: Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1)] = Field(
+        default=[0.05]
+    )
+    """The significance levels that are tallied. Others can be asked for later."""
+    factors: dict[str, Any] = Field(default={})
+    """For each factor a list of levels, or a table of labelled levels."""
+    crossing: Crossing | None = None
+    """Which combinations of levels to run."""
+    analyses: Annotated[dict[Name, Analysis], Field(min_length=1)]
+    """The analyses, by name."""
+    rules: dict[Name, Rule] = Field(default={})
+    """The rules, by name."""
+
+
+Groups = dict[Name, Group]
+Entries = list[Dif]
+
+
+class Design(Fixed):
+    """The top level of the file."""
+
+    replications: Replications
+    """How many data sets each condition gets."""
+    sizes: Sizes | None = None
+    """All group sizes at once: one for each, a list in the order of `groups`, or a total."""
+    groups: Groups | None = None
+    """The group `reference` and the focal groups. By default, `reference` and `focal`."""
+    test: Test | None = None
+    """The items. Needed unless there is a `population`."""
+    dif: Entries = Field(default=[])
+    """What differs between the groups. By default nothing."""
+    population: Population | None = None
+    """Real responses to sample from."""
+
+
+VARYING = tuple(key for key in Design.model_fields if key not in Fixed.model_fields)
+"""The keys in which "$factor" stands for a level."""

@@ -1,0 +1,23 @@
+"""How large a design may be. docs/designs.md states each of these."""
+
+from difdb.errors import InputError
+
+CELLS = 100_000
+REPLICATIONS = 10_000_000
+GROUPS = 20
+GROUP_SIZE = 5_000_000
+FORM_ITEMS = 1_000
+FORMS = 200
+POSITIONS = 20_000
+"""Items over all forms, and also the rows of a table or a grid."""
+CATEGORIES = 20
+RESPONSES = 500_000_000
+"""In one replication, which must fit in memory."""
+STORED_ITEMS = 10_000_000
+"""Over all of a study's distinct tests."""
+
+
+def check_limit(count: int, limit: int, what: str, advice: str) -> None:
+    """Refuse a count past its limit. `what` has a {} for the count."""
+    if count > limit:
+        raise InputError(f"{what.format(f'{count:,}')}, and the limit is {limit:,}. {advice}")

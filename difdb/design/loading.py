@@ -1,0 +1,174 @@
+"""From a design file to a study: every cell, and the conditions that they share."""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+from difdb.design import language
+from difdb.design.analyses import check_analyses, read_analyses, read_rules
+from difdb.design.bundled import find_design
+from difdb.design.crossing import list_cells, override_replications
+from difdb.design.document import write_document
+from difdb.design.drafts import Draft, Setting, name_cell
+from difdb.design.factors import Factors, Labels, Varying
+from difdb.design.modelled import ModelledConditions
+from difdb.design.people import GroupPlan, group_sizes, plan_groups
+from difdb.design.tables import read_rows
+from difdb.design.validation import located, validate
+from difdb.errors import InputError, suggest
+from difdb.records.study import Cell, Condition, Study
+
+_TABLES = (
+    ("test", "items"),
+    ("test", "bank"),
+    ("test", "blocks", "*", "items"),
+    ("test", "blocks", "*", "bank"),
+    ("dif", "*", "table"),
+)
+
+
+class _Conditions(Protocol):
+    def draft(self, labels: Labels, groups: tuple[GroupPlan, ...], sizes: list[int]) -> Setting: ...
+
+    def finish(self, drafts: Sequence[Draft]) -> Iterator[Condition]: ...
+
+
+def load_design(source: str | Path, *, replications: int | None = None) -> Study:
+    """Read a design file, or the bundled study of this name, and resolve everything in it.
+
+    `replications` replaces the count of every cell. Any fault raises InputError.
+    """
+    if replications is not None:
+        validate(language.Replications, replications, "The number of replications")
+    path = find_design(source)
+    with located(f"{source}: "):
+        return _expand(_read_toml(path), path.parent, replications)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        design = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"It cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError("It is not UTF-8 text. Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"It is not valid TOML: {error}. Correct it there.") from error
+    _check_values(design, "")
+    for key in design:
+        if key not in language.Design.model_fields:
+            advice = suggest(key, language.Design.model_fields)
+            raise InputError(f"The design has the unknown key {key!r}. {advice}")
+    return design
+
+
+def _check_values(node: Any, key: str) -> None:
+    """Refuse what TOML allows and a database cannot hold."""
+    if key.count(".") + key.count("[") > 40:
+        raise InputError(f"{key[:40]}... is nested too deeply. Flatten it.")
+    if isinstance(node, dict):
+        for name, value in node.items():
+            _check_values(name, key or "A key")
+            _check_values(value, f"{key}.{name}".lstrip("."))
+    elif isinstance(node, list):
+        for number, value in enumerate(node, 1):
+            _check_values(value, f"{key}[{number}]")
+    elif isinstance(node, str):
+        if "\0" in node:
+            raise InputError(f"{key} holds a NUL character. Remove it.")
+    elif not isinstance(node, int | float) or not abs(node) < 2**63:
+        raise InputError(
+            f"{key} is {node}, but it should be a finite number of ordinary size, or text."
+        )
+
+
+def _expand(design: dict[str, Any], folder: Path, replications: int | None) -> Study:
+    given = {key: value for key, value in design.items() if key not in language.VARYING}
+    fixed: language.Fixed = validate(language.Fixed, given, "")
+    analyses = read_analyses(fixed.analyses)
+    rules = read_rules(fixed.rules, analyses)
+    factors, crossing = Factors(fixed.factors), fixed.crossing or language.Crossing()
+    _refuse_unused(factors, design)
+    cells = list_cells(factors, crossing)
+    counts = override_replications(factors, crossing, cells, _count(design, factors, cells))
+    for path in _TABLES:
+        factors.rewrite(design, path, lambda table, key: read_rows(table, folder, key), "")
+
+    study = f"{fixed.name}/{fixed.seed}"
+    source = _source_of_responses(design, factors, folder, study)
+    drafts = _draft_cells(design, factors, cells, source, study)
+    distinct: dict[str, Draft] = {}
+    for draft in drafts:
+        distinct.setdefault(draft.key, draft)
+    check_analyses(analyses, distinct.values())
+    conditions = {each.key: each for each in source.finish(list(distinct.values()))}
+    return Study(
+        name=fixed.name,
+        description=fixed.description,
+        seed=fixed.seed,
+        alphas=tuple(dict.fromkeys(fixed.alphas)),
+        factors=factors.as_records(),
+        cells=tuple(
+            Cell(labels, draft.key, replications or count)
+            for labels, draft, count in zip(cells, drafts, counts, strict=True)
+        ),
+        conditions=tuple(conditions[key] for key in distinct),
+        analyses=analyses,
+        rules=rules,
+        document=write_document(design, factors, analyses, replications),
+    )
+
+
+def _refuse_unused(factors: Factors, design: dict[str, Any]) -> None:
+    used = {name for key in language.VARYING for name in factors.used_by(design.get(key), key)}
+    for name in factors.levels:
+        if name not in used:
+            raise InputError(
+                f'factors.{name} is never used. Write "${name}" where it belongs, or remove it.'
+            )
+
+
+def _count(design: dict[str, Any], factors: Factors, cells: Sequence[Labels]) -> list[int]:
+    if "replications" not in design:
+        raise InputError("replications is missing. Add it above the first table.")
+    read = partial(validate, language.Replications, key="replications")
+    count = Varying(factors, design["replications"], "replications", read)
+    return [count.at(labels) for labels in cells]
+
+
+def _source_of_responses(
+    design: dict[str, Any], factors: Factors, folder: Path, study: str
+) -> _Conditions:
+    if "population" not in design:
+        return ModelledConditions(design, factors, study)
+    from difdb.design.populations import SampledConditions
+
+    return SampledConditions(design, factors, folder)
+
+
+def _draft_cells(
+    design: dict[str, Any],
+    factors: Factors,
+    cells: Sequence[Labels],
+    source: _Conditions,
+    study: str,
+) -> list[Draft]:
+    groups = Varying(
+        factors, design.get("groups", {"reference": {}, "focal": {}}), "groups", plan_groups
+    )
+    sizes = Varying(factors, design.get("sizes"), "sizes", _read_sizes)
+    drafts = []
+    for labels in cells:
+        try:
+            plans = groups.at(labels)
+            setting = source.draft(labels, plans, group_sizes(plans, sizes.at(labels)))
+            drafts.append(Draft.of(setting, plans, labels, study))
+        except InputError as error:
+            raise InputError(f"{error}{name_cell(labels)}") from error.__cause__
+    return drafts
+
+
+def _read_sizes(given: Any) -> Any:
+    return None if given is None else validate(language.Sizes, given, "sizes")

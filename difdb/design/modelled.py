@@ -1,0 +1,198 @@
+"""Conditions whose responses come from item response models."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from difdb.design import language, limits
+from difdb.design.blocks import ItemList, TestPlan, plan_test
+from difdb.design.dif import declare_dif, plan_dif
+from difdb.design.drafts import Draft, Setting
+from difdb.design.factors import Factors, Labels, Varying
+from difdb.design.people import STANDARD_NORMAL, STANDARD_NUISANCE, GroupPlan
+from difdb.design.validation import digest, located, validate
+from difdb.errors import InputError
+from difdb.records.items import ItemSets
+from difdb.records.study import Condition, Group
+from difdb.simulate.assembly import (
+    build_tests,
+    check_redrawing,
+    settle_blocks,
+    settle_dif,
+    split_tests,
+)
+from difdb.simulate.items import Plan
+from difdb.simulate.streams import Draws
+
+_ITEMS_AT_ONCE = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Test:
+    """A test with its DIF, before the groups' traits are known."""
+
+    plan: Plan
+    items: ItemList
+    declared: Mapping[str, Any]
+    has_nuisance: bool
+    has_dif: bool
+    drawn: set[str]
+
+
+class ModelledConditions:
+    """Drafts each cell's condition, and then builds each distinct test once."""
+
+    def __init__(self, design: Mapping[str, Any], factors: Factors, study: str) -> None:
+        if "test" not in design:
+            raise InputError("test is missing. Add [test] with scale and items, or [population].")
+        self._tests = Varying(factors, design["test"], "test", partial(_read_test, study=study))
+        self._entries = Varying(factors, design.get("dif", []), "dif", _Entries.read)
+        self._combine = cache(partial(_combine, study=study))
+        self._plan = cache(_plan_for_groups)
+        self._plans: dict[str, tuple[_Test, Plan]] = {}
+
+    def draft(self, labels: Labels, groups: tuple[GroupPlan, ...], sizes: list[int]) -> Setting:
+        names = tuple([group.name for group in groups])
+        test = self._combine(self._tests.at(labels), self._entries.at(labels), names)
+        traits, declared, identity = self._plan(test, groups)
+        if identity not in self._plans:
+            named = [{"name": name} | each for name, each in zip(names, traits, strict=True)]
+            self._plans[identity] = test, {**test.plan, "groups": named}
+        return Setting(
+            items=test.items,
+            declared=test.declared,
+            groups=tuple(
+                Group(group.name, size, *group.moments)
+                for group, size in zip(groups, sizes, strict=True)
+            ),
+            declared_groups=declared,
+            recipe={"groups": traits},
+            test=identity,
+        )
+
+    def finish(self, drafts: Sequence[Draft]) -> Iterator[Condition]:
+        sharing: dict[str, list[Draft]] = defaultdict(list)
+        for draft in drafts:
+            sharing[draft.setting.test].append(draft)
+        stored = 0
+        for identity, same in sharing.items():
+            test = self._plans[identity][0]
+            stored += sum(map(len, test.items.forms)) * (len(same) if test.drawn else 1)
+        limits.check_limit(
+            stored, limits.STORED_ITEMS, "The study's tests hold {} items", "Split the study."
+        )
+        for identity, same in sharing.items():
+            test, plan = self._plans[identity]
+            finish: Callable[[Plan, Sequence[Draft]], Iterator[Condition]] = _fixed
+            if test.drawn:
+                finish = _redrawn if "replication" in test.drawn else _drawn_for_each
+            yield from finish(plan, same)
+
+
+@dataclass(frozen=True, eq=False)
+class _Entries:
+    entries: list[language.Dif]
+
+    @classmethod
+    def read(cls, given: Any) -> "_Entries":
+        if isinstance(given, dict):
+            raise InputError("dif is a list of entries. Write [[dif]] with double brackets.")
+        return cls(validate(language.Entries, given, "dif"))
+
+
+def _read_test(given: Any, study: str) -> TestPlan:
+    if (
+        isinstance(given, dict)
+        and "scale" not in given
+        and given.keys() <= language.Test.model_fields.keys()
+    ):
+        raise InputError(
+            "test.scale is missing. Add scale = 1.7 if the slopes are on the normal metric, or "
+            "scale = 1 if they are on the logistic one."
+        )
+    return plan_test(validate(language.Test, given, "test"), study)
+
+
+def _combine(test: TestPlan, given: _Entries, groups: tuple[str, ...], study: str) -> _Test:
+    entries = plan_dif(given.entries, test, groups, study)
+    changed = {name for entry in entries for name in (*entry["changes"], *entry.get("table", ()))}
+    has_nuisance = test.has_nuisance or bool(changed & {"nuisance_a", "shared_nuisance_a"})
+    blocks = test.plan["blocks"]
+    columns = {name for block in blocks for name in (*block["columns"], *block.get("bank", ()))}
+    return _Test(
+        plan=test.plan | {"dif": entries},
+        items=test.items,
+        declared={"test": test.declared}
+        | ({"dif": declare_dif(entries, groups)} if entries else {}),
+        has_nuisance=has_nuisance,
+        has_dif=bool(entries or has_nuisance or columns & {"a_difference", "b_difference"}),
+        drawn={part["drawn"] for part in (*blocks, *entries) if "drawn" in part},
+    )
+
+
+def _plan_for_groups(
+    test: _Test, groups: tuple[GroupPlan, ...]
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]], str]:
+    """Give the groups' traits, the same without defaults, and a hash of what decides the test."""
+    traits = []
+    for group in groups:
+        if group.source is not None:
+            raise InputError(
+                f"groups.{group.name}.from needs a [population]. Add one, or remove it."
+            )
+        nuisance = {"nuisance": group.nuisance} if test.has_nuisance else {}
+        traits.append({"ability": group.ability} | nuisance)
+    defaults = (STANDARD_NORMAL, STANDARD_NUISANCE)
+    declared = [{key: x for key, x in each.items() if x not in defaults} for each in traits]
+    # True effect sizes rest on the focal abilities, and on all traits if there is a nuisance.
+    relevant = traits if test.has_nuisance else traits[1:] if test.has_dif else len(traits)
+    return traits, declared, digest([test.declared, relevant])
+
+
+def _fixed(plan: Plan, drafts: Sequence[Draft]) -> Iterator[Condition]:
+    with located(after=drafts[0].where):
+        test = build_tests(plan, Draws([""]))
+    facts = _facts(plan, test)
+    return (draft.condition(test, **facts) for draft in drafts)
+
+
+def _drawn_for_each(plan: Plan, drafts: Sequence[Draft]) -> Iterator[Condition]:
+    step = max(1, _ITEMS_AT_ONCE // sum(map(len, plan["forms"])))
+    for batch in (drafts[start : start + step] for start in range(0, len(drafts), step)):
+        try:
+            tests = build_tests(plan, Draws([draft.key for draft in batch]))
+        except InputError:
+            for draft in batch:  # find the condition to name
+                with located(after=draft.where):
+                    build_tests(plan, Draws([draft.key]))
+            raise
+        for draft, test in zip(batch, split_tests(tests), strict=True):
+            yield draft.condition(test, **_facts(plan, test))
+
+
+def _redrawn(plan: Plan, drafts: Sequence[Draft]) -> Iterator[Condition]:
+    varies = any(part.get("drawn") == "condition" for part in (*plan["blocks"], *plan["dif"]))
+    own = plan
+    for index, draft in enumerate(drafts):
+        if varies or not index:
+            with located(after=draft.where):
+                own = {
+                    **plan,
+                    "blocks": settle_blocks(plan["blocks"], "condition", draft.key),
+                    "dif": settle_dif(plan, "condition", draft.key),
+                }
+                facts = _facts(plan, check_redrawing(own))
+        yield draft.condition(None, recipe={"test": own}, **facts)
+
+
+def _facts(plan: Plan, tests: ItemSets) -> dict[str, Any]:
+    kinds, is_dif = set(tests.models.ravel().tolist()), tests.is_dif
+    return {
+        "scale": plan["scale"],
+        "model": kinds.pop() if len(kinds) == 1 else "mixed",
+        "dif_item_share": round(int(np.count_nonzero(is_dif)) / is_dif.size, 12),
+    }

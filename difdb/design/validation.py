@@ -1,0 +1,148 @@
+"""Checking a part of a design against its model, and saying what is wrong in the file's terms."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from hashlib import sha256
+from typing import Annotated, Any, Union
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    GetPydanticSchema,
+    Tag,
+    TypeAdapter,
+    ValidationError,
+)
+from pydantic import model_validator as validator
+
+from difdb.errors import InputError, suggest
+
+_SHAPES = {"number": "a number", "text": "text", "list": "a list", "table": "a table"}
+_TAG = "\0"
+
+
+class Part(BaseModel):
+    """A table of the design file."""
+
+    model_config = ConfigDict(
+        strict=True,
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        arbitrary_types_allowed=True,
+        defer_build=True,
+    )
+
+    @validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict) and cls.model_config["extra"] == "forbid":
+            known = _keys(cls)
+            for key in given:
+                if key not in known:
+                    raise ValueError(f"has the unknown key {key!r}. {suggest(key, known)}")
+        return given
+
+    def given(self, *keys: str) -> list[str]:
+        """Give those of the keys that the file sets."""
+        return [key for key in keys if key in self.model_fields_set]
+
+
+@cache
+def _keys(model: type[Part]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def either(**choices: Any) -> GetPydanticSchema:
+    """Annotate a value of several shapes, so that a fault is reported for its own shape alone.
+
+    A choice is named number, text, list or table, or else for a key that marks its kind of table.
+    """
+
+    def choose(value: Any) -> str:
+        if isinstance(value, dict):
+            return _TAG + next((key for key in value if key in choices), "table")
+        return _TAG + {str: "text", int: "number", float: "number"}.get(type(value), "list")
+
+    shapes = " or ".join(dict.fromkeys(_SHAPES.get(name, "a table") for name in choices))
+    tagged = tuple(Annotated[kind, Tag(_TAG + name)] for name, kind in choices.items())
+    message = f"Input should be {shapes}"
+    chooser = Discriminator(choose, custom_error_type="shape", custom_error_message=message)
+    kind = Annotated[Union[tagged], chooser]  # type: ignore[valid-type]  # noqa: UP007
+    return GetPydanticSchema(lambda source, handler: handler.generate_schema(kind))
+
+
+_adapters: dict[int, tuple[Any, TypeAdapter[Any]]] = {}
+
+
+def validate(kind: Any, value: Any, key: str, whole: str = "The design") -> Any:
+    """Give `value` as a `kind`, or raise InputError naming its first fault under `key`."""
+    if id(kind) not in _adapters:  # not every type can be hashed
+        _adapters[id(kind)] = kind, TypeAdapter(kind)
+    try:
+        return _adapters[id(kind)][1].validate_python(value, strict=True)
+    except ValidationError as error:
+        raise InputError(_explain(error.errors()[0], key, whole)) from None
+
+
+def _explain(problem: Mapping[str, Any], key: str, whole: str) -> str:
+    for step in problem["loc"]:
+        if isinstance(step, int):
+            key += f"[{step + 1}]"
+        elif not step.startswith(_TAG) and step != "[key]":
+            key += f".{step}"
+    key = key.strip(".") or whole
+    if problem["type"] == "missing":
+        return f"{key} is missing. Add it."
+    if problem["type"] == "value_error":
+        return f"{key} {problem['ctx']['error']}"
+    if problem["type"] == "too_short":
+        return f"{key} has too few values. Give at least {problem['ctx']['min_length']}."
+    if problem["type"] == "too_long":
+        return f"{key} has too many values. Give at most {problem['ctx']['max_length']:,}."
+    wanted = {
+        "model_type": "be a table",
+        "dict_type": "be a table",
+        "int_type": "be a whole number",
+        "string_type": "be text, in quotes",
+        "bool_type": "be true or false",
+    }.get(problem["type"], problem["msg"].partition(" should ")[2].replace("a valid ", "a "))
+    return f"{key} is {show(problem['input'])}, but it should {wanted}."
+
+
+def show(value: Any) -> str:
+    """Write a value for a message, much as the file has it."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+@contextmanager
+def located(before: str = "", after: str = "") -> Iterator[None]:
+    """Add to the message of any InputError where it arose."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{before}{error}{after}") from error.__cause__
+
+
+def canonical(value: Any) -> Any:
+    """Give JSON data in which equal numbers are written alike: 1.0 as 1, and -0.0 as 0."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+    if isinstance(value, dict):
+        return {key: canonical(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [canonical(each) for each in value]
+    return value
+
+
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
+
+def digest(value: Any) -> str:
+    """Hash canonical JSON data, whatever the order of its keys."""
+    return sha256(_encode(value).encode()).hexdigest()[:32]

@@ -1,0 +1,155 @@
+"""Values that are more than a number: distributions, and numbers spread over items."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from difdb.design.validation import Part, canonical, located
+from difdb.errors import InputError
+from difdb.simulate.items import DECIMALS
+from difdb.simulate.laws import moments
+
+Number = Annotated[float, Field(ge=-100, le=100)]
+Positive = Annotated[float, Field(ge=1e-6, le=100)]
+Shape = Annotated[float, Field(ge=0.1, le=1000)]
+
+_MOMENTS, _BOUNDS = ("mean", "sd"), ("min", "max")
+# For each distribution, the keys that it needs and those that it may have.
+_KEYS = {
+    "normal": ((), (*_MOMENTS, *_BOUNDS)),
+    "lognormal": (("meanlog", "sdlog"), _BOUNDS),
+    "uniform": ((), (*_MOMENTS, *_BOUNDS)),
+    "beta": (("shape1", "shape2"), (*_MOMENTS, *_BOUNDS)),
+    "t": (("df",), (*_MOMENTS, *_BOUNDS)),
+    "skewed": (("skewness",), (*_MOMENTS, *_BOUNDS)),
+    "fleishman": (("skewness", "kurtosis"), _MOMENTS),
+    "mixture": (("components",), ()),
+}
+
+
+class Spaced(Part):
+    """Values evenly spaced over the items."""
+
+    start: Number = Field(alias="from")
+    """The first item's value."""
+    to: Number
+    """The last item's value."""
+
+
+class Distribution(Part):
+    """A distribution of abilities or of an item parameter."""
+
+    distribution: Literal[
+        "normal", "lognormal", "uniform", "beta", "t", "skewed", "fleishman", "mixture"
+    ] = "normal"
+    """`skewed` is a shifted gamma distribution, and `fleishman` a cubic of a normal variable."""
+    mean: Number = 0
+    """The mean, before any truncation."""
+    sd: Positive = 1
+    """The standard deviation, before any truncation."""
+    min: Number | None = None
+    """Truncate below this. For uniform and beta, the range, in place of `mean` and `sd`."""
+    max: Number | None = None
+    """Truncate above this. A beta with neither range nor moments lies between 0 and 1."""
+    meanlog: Annotated[float, Field(ge=-10, le=4)] | None = None
+    """lognormal: the mean of the logarithm."""
+    sdlog: Annotated[float, Field(ge=1e-6, le=2)] | None = None
+    """lognormal: the standard deviation of the logarithm."""
+    shape1: Shape | None = None
+    """beta: the first shape parameter."""
+    shape2: Shape | None = None
+    """beta: the second shape parameter."""
+    df: Annotated[float, Field(ge=2.5, le=1e6)] | None = None
+    """t: the degrees of freedom. The distribution is scaled to `sd`."""
+    skewness: Annotated[float, Field(ge=-5, le=5)] | None = None
+    """skewed and fleishman: the skewness."""
+    kurtosis: Number | None = None
+    """fleishman: the excess kurtosis."""
+    components: Annotated[list["Distribution"], Field(min_length=1, max_length=20)] | None = None
+    """mixture: the distributions that are mixed."""
+    weight: Annotated[float, Field(ge=0, le=1e9)] = 1
+    """In a mixture, this component's relative share."""
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        name = self.distribution
+        needed, optional = _KEYS[name]
+        if absent := [key for key in needed if key not in self.model_fields_set]:
+            raise ValueError(f"is {name}, which needs {' and '.join(absent)}. Add what is missing.")
+        if idle := sorted(self.model_fields_set - {"distribution", "weight", *needed, *optional}):
+            raise ValueError(
+                f"is {name}, which has no {idle[0]}. Set distribution, or keep to "
+                f"{', '.join((*needed, *optional))}."
+            )
+        bounds = self.given(*_BOUNDS)
+        if name in ("uniform", "beta") and bounds and (len(bounds) == 1 or self.given(*_MOMENTS)):
+            raise ValueError(f"is {name}. Give either both min and max, or mean and sd.")
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError(f"has min {self.min:g} and max {self.max:g}. Make max the larger.")
+        if self.components and not any(each.weight for each in self.components):
+            raise ValueError("has no component with a weight above 0. Give one a weight.")
+        return self
+
+
+def as_law(given: Distribution, key: str) -> dict[str, Any]:
+    """Give a distribution in the one form that the simulator takes and the condition key hashes."""
+    law: dict[str, Any] = canonical(_law(given))
+    with located(f"{key}: "):
+        moments(law)
+    return law
+
+
+def _law(given: Distribution) -> dict[str, Any]:
+    name = given.distribution
+    if given.components:
+        parts = [each for each in given.components if each.weight]
+        total = sum(each.weight for each in parts)
+        laws = [_law(each) | {"weight": round(each.weight / total, 15)} for each in parts]
+        return {"distribution": name, "components": laws} if len(laws) > 1 else _law(parts[0])
+    keys = [key for keys in _KEYS[name] for key in keys]
+    law: dict[str, Any] = {"distribution": name} | {key: getattr(given, key) for key in keys}
+    if name in ("uniform", "beta"):
+        mean, sd = law.pop("mean"), law.pop("sd")
+        if name == "beta" and not given.given(*_MOMENTS, *_BOUNDS):
+            law |= {"min": 0, "max": 1}
+        elif given.min is None:
+            first, second = given.shape1 or 1, given.shape2 or 1
+            width = sd * (first + second) * math.sqrt((first + second + 1) / (first * second))
+            low = mean - width * first / (first + second)
+            law |= {"min": round(low, DECIMALS), "max": round(low + width, DECIMALS)}
+    elif name in ("skewed", "fleishman") and not given.skewness and not given.kurtosis:
+        law |= {"distribution": "normal", "skewness": None, "kurtosis": None}
+    return {key: value for key, value in law.items() if value is not None}
+
+
+def per_item(given: Any, count: int, key: str) -> Any:
+    """Give one number if it serves all `count` items, else a list or a law. Lists repeat."""
+    if isinstance(given, Distribution):
+        return as_law(given, key)
+    if isinstance(given, Spaced):
+        given = np.linspace(given.start, given.to, count).round(DECIMALS).tolist()
+    if not isinstance(given, list):
+        return canonical(given)
+    if len(given) > count or count % len(given):
+        raise InputError(
+            f"{key} has {len(given)} values for {count} items. Give one for each, or a shorter "
+            "list that repeats a whole number of times."
+        )
+    return squeeze(canonical(given) * (count // len(given)))
+
+
+def squeeze(values: list[Any]) -> Any:
+    """Give the one value of a constant list, so that both spellings make the same condition."""
+    return values[0] if len(set(values)) == 1 else values
+
+
+def read_drawn(part: Any, key: str, *, random: bool) -> dict[str, str]:
+    """Give the part's `drawn` if anything in it is random, where it is required."""
+    if random and part.drawn is None:
+        raise InputError(
+            f'{key} is random, so it must say when it is drawn. Add drawn = "study" (once), '
+            '"condition" or "replication".'
+        )
+    return {"drawn": part.drawn} if random else {}

@@ -1,0 +1,169 @@
+"""Turning a test plan into tests.
+
+A plan is JSON data: the `scale`, the items' `names` and block `labels`, the most `steps` of any
+item, the `forms` (each a list of item indices), the `blocks` that give the items, the `dif`
+entries, and the `groups` with their traits. A random block or entry says when it is `drawn`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.errors import InputError
+from difdb.records.items import ItemParameters, ItemSets, TrueDif
+from difdb.records.statistics import Floats
+from difdb.simulate.dif import apply_dif, choose_items, draw_changes
+from difdb.simulate.items import (
+    DECIMALS,
+    GRADED,
+    MODELS,
+    Items,
+    Plan,
+    draw_columns,
+    join_blocks,
+    mean_step,
+)
+from difdb.simulate.streams import Draws
+from difdb.simulate.truth import true_dif
+
+_MODEL_NAMES = np.array(MODELS)
+_TRIALS = 64
+
+
+def build_tests(plan: Plan, draws: Draws) -> ItemSets:
+    """Give a test for each source of `draws`, or refuse parameters that no item can have."""
+    groups, sources = _draw_groups(plan, draws)
+    truth = true_dif(plan, groups)
+    order = [item for form in plan["forms"] for item in form]
+    layout: Any = order if len(plan["forms"]) > 1 else slice(None)
+
+    def stack(name: str) -> Floats:
+        return np.stack([getattr(items, name) for items in groups], axis=1)[:, :, layout]
+
+    steps, models = stack("steps"), groups[0].model[:, layout]
+    ordered = (models >= GRADED)[:, None]
+    thresholds = np.where(ordered[..., None], steps, np.nan) if ordered.any() else steps[..., :0]
+    c = np.where(ordered, np.nan, stack("c"))
+    return ItemSets(
+        names=tuple([plan["names"][item] for item in order]),
+        blocks=tuple([plan["labels"][item] for item in order]),
+        forms=tuple([number for number, form in enumerate(plan["forms"], 1) for _ in form]),
+        models=_MODEL_NAMES[models],
+        parameters=ItemParameters(stack("a"), mean_step(steps), c, stack("nuisance_a"), thresholds),
+        truth=TrueDif(*(values[:, :, layout] for values in vars(truth).values())),
+        sources=None if sources is None else sources[:, layout],
+    )
+
+
+def _draw_groups(plan: Plan, draws: Draws) -> tuple[list[Items], NDArray[np.str_] | None]:
+    reference, focal, sources = join_blocks(plan, draws)
+    _check_items(plan, reference, 0)
+    groups = [reference, focal, *(focal.copy() for _ in plan["groups"][2:])]
+    apply_dif(plan, groups, draws)
+    for group, items in enumerate(groups):
+        for values in (items.a, items.c, items.nuisance_a, items.steps):
+            np.add(values.round(DECIMALS), 0.0, out=values)  # adding 0 turns -0 into 0
+        if group:
+            _check_items(plan, items, group)
+    return groups, sources
+
+
+def _check_items(plan: Plan, items: Items, group: int) -> None:
+    unordered = (items.steps[..., 1:] < items.steps[..., :-1]).any(axis=-1)
+    for name, values, wrong, rule in (
+        ("a", items.a, items.a <= 0, "a must be above 0"),
+        ("c", items.c, (items.c < 0) | (items.c >= 1), "c must be at least 0 and below 1"),
+        ("c", items.c, (items.c != 0) & (items.model >= GRADED), "only a binary item has a c"),
+        ("thresholds", items.steps, unordered & (items.model == GRADED), "they must rise"),
+    ):
+        if wrong.any():
+            test, item = np.argwhere(wrong)[0]
+            shown = ", ".join(
+                f"{x:g}" for x in np.atleast_1d(values[test, item]) if not np.isnan(x)
+            )
+            raise InputError(
+                f"Item {plan['names'][item]} gets {name} = {shown} in the group "
+                f"{plan['groups'][group]['name']}, but {rule}. "
+                f"Change {'its DIF' if group else 'its parameters in the test'}."
+            )
+
+
+def split_tests(tests: ItemSets) -> Iterator[ItemSets]:
+    """Give each test on its own."""
+
+    def take(record: Any, row: slice) -> Any:
+        return type(record)(*(getattr(record, field.name)[row] for field in fields(record)))
+
+    for row in (slice(index, index + 1) for index in range(len(tests.models))):
+        yield replace(
+            tests,
+            models=tests.models[row],
+            parameters=take(tests.parameters, row),
+            truth=take(tests.truth, row),
+            sources=None if tests.sources is None else tests.sources[row],
+        )
+
+
+def settle_blocks(blocks: Sequence[Plan], when: str, source: str) -> list[Plan]:
+    """Draw the blocks that are drawn `when`, and give them back with plain values."""
+    settled = list(blocks)
+    for index, block in enumerate(blocks):
+        if block.get("drawn") == when:
+            columns = {
+                name: [x if x == x else None for x in np.resize(values, block["count"]).tolist()]
+                for name, values in draw_columns(block, Draws([source])).items()
+            }
+            settled[index] = {"name": block["name"], "count": block["count"], "columns": columns}
+    return settled
+
+
+def settle_dif(plan: Plan, when: str, source: str) -> list[Plan]:
+    """Draw the `dif` entries that are drawn `when`, and give them back with plain values."""
+    settled = list(plan["dif"])
+    due = {index: entry for index, entry in enumerate(settled) if entry.get("drawn") == when}
+    if not due:
+        return settled
+    draws = Draws([source])
+    chosen = choose_items(plan, list(due.values()), draws)
+    for (index, entry), positions in zip(due.items(), chosen, strict=True):
+        drawn = draw_changes(plan, entry, positions, draws)
+        changes = {
+            name: drawn[name][0].tolist() if isinstance(values, dict) else values
+            for name, values in entry["changes"].items()
+        }
+        kept = {key: entry[key] for key in entry if key not in ("drawn", "among", "count")}
+        settled[index] = kept | {"items": positions[0].tolist(), "changes": changes}
+    return settled
+
+
+class _ExtremeDraws(Draws):
+    """Favours the far ends of every distribution, and puts every row in every place of a sample."""
+
+    def uniforms(self, purpose: str, count: int) -> Floats:
+        stretched = 3 * super().uniforms(purpose, count) - 1
+        return np.clip(stretched, 1e-9, 1 - 1e-9)
+
+    def sample(self, purpose: str, size: int, count: int) -> NDArray[np.int64]:
+        return (np.array(self.sources, np.int64)[:, None] + np.arange(count)) % size
+
+
+def check_redrawing(plan: Plan) -> ItemSets:
+    """Refuse a plan that some replication, however rare, could not be drawn from.
+
+    Gives some of the tests that were tried, which have the plan's models and share of DIF.
+    """
+    pools = [len(block["bank"]["source"]) for block in plan["blocks"] if "bank" in block]
+    pools += [len(entry["among"]) for entry in plan["dif"] if "among" in entry]
+    trials = [str(trial) for trial in range(max([_TRIALS, *pools]))]
+    try:
+        for start in range(_TRIALS, len(trials), 256):
+            _draw_groups(plan, _ExtremeDraws(trials[start : start + 256]))
+        return build_tests(plan, _ExtremeDraws(trials[:_TRIALS]))
+    except InputError as error:
+        raise InputError(
+            f"{error} This can happen when a replication draws its test; "
+            "min and max keep a distribution within bounds."
+        ) from None

@@ -1,0 +1,150 @@
+"""The data sets of a condition's replications.
+
+A condition's recipe has, for each of its `groups`, an `ability` law with perhaps a `nuisance`
+trait, or else the `pool` of a real population to draw from; and perhaps what is `missing`. If
+items are redrawn it also has the plan of the `test`.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from difdb.errors import DifdbError
+from difdb.records.datasets import DataSets
+from difdb.records.items import ItemSets
+from difdb.records.statistics import Floats
+from difdb.records.study import Condition
+from difdb.simulate.assembly import build_tests
+from difdb.simulate.items import Plan
+from difdb.simulate.laws import draw
+from difdb.simulate.responses import (
+    Integers,
+    Responses,
+    blank_responses,
+    count_categories,
+    draw_responses,
+    tabulate_items,
+)
+from difdb.simulate.streams import GENERATOR_VERSION, Draws
+from difdb.simulate.truth import nuisance_regression
+
+_STANDARD_NORMAL = {"distribution": "normal", "mean": 0, "sd": 1}
+
+
+@dataclass(frozen=True, eq=False)
+class Generated:
+    forms: Sequence[DataSets]
+    """One for each form of the test, with a data set for each replication."""
+    checksums: NDArray[np.int64]
+    """[replication]. XXH3 of the responses; each form's hash seeds the next."""
+    tests: ItemSets
+    """The fixed test, or one for each replication."""
+
+
+def generate(condition: Condition, replications: Sequence[int]) -> Generated:
+    """Draw these replications, counted from 1. Each rests on its condition and number alone."""
+    if condition.generator_version > GENERATOR_VERSION:
+        raise DifdbError(
+            f"This study's responses come from generator version {condition.generator_version}, "
+            f"and this difdb has version {GENERATOR_VERSION}. Upgrade difdb."
+        )
+    sources = [f"{condition.key}/{replication}" for replication in replications]
+    tests = condition.test or build_tests(condition.recipe["test"], Draws(sources))
+    forms = []
+    checksums = [0] * len(sources)
+    for form in range(1, condition.form_count + 1):
+        items = slice(bisect_left(tests.forms, form), bisect_left(tests.forms, form + 1))
+        data = _draw_form(condition, tests, items, Draws([f"{each}/{form}" for each in sources]))
+        forms.append(data)
+        checksums = [
+            xxh3_64_intdigest(responses, seed)
+            for responses, seed in zip(data.responses, checksums, strict=True)
+        ]
+    return Generated(forms, np.array(checksums, np.uint64).view(np.int64), tests)
+
+
+def _draw_form(condition: Condition, tests: ItemSets, items: slice, draws: Draws) -> DataSets:
+    recipe, names = condition.recipe, tests.names[items]
+    sizes = [group.size for group in condition.groups]
+    bounds = np.cumsum([0, *sizes], dtype=np.int64)
+    if condition.population is None:
+        assert condition.scale is not None
+        responses = np.empty((len(draws), bounds[-1], len(names)), np.int8)
+        theta, eta = _draw_traits(recipe["groups"], bounds, draws)
+        table = tabulate_items(tests, items, condition.scale)
+        draw_responses(draws.states("responses"), theta, eta, bounds, table, _flat(responses))
+        categories = count_categories(tests)[items]
+    else:
+        responses = condition.population.responses.take(_draw_rows(condition, bounds, draws), 0)
+        categories = np.array(recipe["categories"], np.int64)
+    for index, group in enumerate(recipe["groups"]):
+        if "missing" in group:
+            _blank(group["missing"], index, bounds, names, draws, responses)
+    return DataSets(
+        responses=responses,
+        groups=np.arange(len(sizes), dtype=np.int8).repeat(sizes),
+        item_names=names,
+        categories=categories,
+        seeds=draws.states("methods")[:, 0].copy(),
+        has_missing=recipe.get("has_missing", False),
+        item_blocks=tests.blocks[items],
+        is_dif=tests.is_dif[:, items].repeat(len(draws) // len(tests.models), axis=0),
+    )
+
+
+def _flat(responses: Responses) -> Responses:
+    return responses.reshape(len(responses), -1)
+
+
+def _draw_traits(groups: Sequence[Plan], bounds: Integers, draws: Draws) -> tuple[Floats, Floats]:
+    """Give the ability and the nuisance trait, each [replication, person]."""
+    persons = [np.s_[:, bounds[index] : bounds[index + 1]] for index in range(len(groups))]
+    theta = draws.uniforms("abilities", bounds[-1])
+    for group, own in zip(groups, persons, strict=True):
+        theta[own] = draw(group["ability"], theta[own])
+    if "nuisance" not in groups[0]:
+        return theta, theta  # no item has a slope on the second
+    eta = draw(_STANDARD_NORMAL, draws.uniforms("nuisance", bounds[-1]))
+    for group, own in zip(groups, persons, strict=True):
+        intercept, slope, sd = nuisance_regression(group)
+        eta[own] = intercept + slope * theta[own] + sd * eta[own]
+    return theta, eta
+
+
+def _draw_rows(condition: Condition, bounds: Integers, draws: Draws) -> Integers:
+    """Give [replication, person]: rows of the population. Groups of one pool share no person."""
+    assert condition.population is not None
+    pools = np.repeat([group["pool"] for group in condition.recipe["groups"]], np.diff(bounds))
+    rows = np.empty((len(draws), len(pools)), np.int64)
+    for pool in {group["pool"] for group in condition.recipe["groups"]}:
+        members = np.flatnonzero(condition.population.groups == pool)
+        seats = np.flatnonzero(pools == pool)
+        if condition.recipe["replace"]:
+            chosen = (draws.uniforms(f"persons/{pool}", len(seats)) * len(members)).astype(np.int64)
+        else:
+            chosen = draws.sample(f"persons/{pool}", len(members), len(seats))
+        rows[:, seats] = members[chosen]
+    return rows
+
+
+def _blank(
+    missing: Plan,
+    group: int,
+    bounds: Integers,
+    names: Sequence[str],
+    draws: Draws,
+    responses: Responses,
+) -> None:
+    affected = set(missing.get("items", names))
+    rates = np.array([missing.get("rate", 0) * (name in affected) for name in names], np.float64)
+    answered = np.full((len(draws), bounds[group + 1] - bounds[group]), len(names), np.int64)
+    if "unfinished" in missing:
+        # Below the share who stop early, the same uniform number says where they stop.
+        place = draws.uniforms(f"unfinished/{group}", answered.shape[1]) / missing["unfinished"]
+        answered -= np.where(place < 1, np.ceil(place * missing["last"]), 0).astype(np.int64)
+    states, as_wrong = draws.states(f"missing/{group}"), missing.get("as_wrong", False)
+    blank_responses(states, bounds[group], answered, rates, as_wrong, _flat(responses))

@@ -1,0 +1,161 @@
+"""Probability distributions, for abilities and for item parameters.
+
+A law is JSON data in the design's own words, such as {"distribution": "t", "df": 5, "mean": 0,
+"sd": 1}. Each is handled as a function of a standard normal variable, tabulated once, so that
+all cost the same to draw from and share one rule of integration.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from difdb.errors import InputError
+from difdb.records.statistics import Floats
+
+Law = Mapping[str, Any]
+Function = Callable[[Any], Any]
+
+_REACH, _STEPS_PER_UNIT = 7.2, 300
+_GRID = np.linspace(-_REACH, _REACH, round(2 * _REACH * _STEPS_PER_UNIT) + 1)
+_DENSITY = np.exp(-(_GRID**2) / 2)
+# The trapezoid rule converges geometrically on smooth curves, so 91 of the points are enough.
+_COARSE = 48
+_SHAPE_KEYS = ("df", "skewness", "kurtosis", "shape1", "shape2", "sdlog")
+
+
+def draw(law: Law, uniforms: Floats) -> Floats:
+    """Turn uniform numbers into values of `law`, one for one."""
+    from scipy.special import ndtri
+
+    if law["distribution"] == "mixture":
+        return _draw_mixture(law, uniforms)
+    location, scale, table = _standardize(law)
+    values: Floats = ndtri(uniforms)
+    if table is not _GRID:
+        place = np.clip((values + _REACH) * _STEPS_PER_UNIT, 0, len(table) - 1.001)
+        below = place.astype(np.int64)
+        values = table[below] + (place - below) * (table[below + 1] - table[below])
+    values *= scale
+    values += location
+    return values
+
+
+def _draw_mixture(law: Law, uniforms: Floats) -> Floats:
+    values = np.empty_like(uniforms)
+    start = 0.0
+    for component in law["components"]:
+        # Where a number falls within its component's share is itself uniform.
+        chosen = uniforms >= start
+        within = (uniforms[chosen] - start) / component["weight"]
+        values[chosen] = draw(component, np.clip(within, 2.0**-53, 1 - 2.0**-53))
+        start += component["weight"]
+    return values
+
+
+def quadrature(law: Law, stride: int = _COARSE) -> tuple[Floats, Floats]:
+    """Give points, and weights that sum to 1, for expectations over `law`."""
+    if law["distribution"] == "mixture":
+        parts = [(part["weight"], *quadrature(part, stride)) for part in law["components"]]
+        return (
+            np.concatenate([points for _, points, _ in parts]),
+            np.concatenate([share * weights for share, _, weights in parts]),
+        )
+    location, scale, table = _standardize(law)
+    return location + scale * table[::stride], _DENSITY[::stride] / _DENSITY[::stride].sum()
+
+
+def moments(law: Law) -> tuple[float, float]:
+    """Give the mean and the standard deviation, after any truncation."""
+    if "mean" in law and "min" not in law and "max" not in law:
+        _standardize(law)  # refuses a shape that does not exist
+        return float(law["mean"]), float(law["sd"])
+    points, weights = quadrature(law, stride=1)
+    mean = float((points * weights).sum())
+    return round(mean, 9) + 0.0, round(math.sqrt(((points - mean) ** 2 * weights).sum()), 9)
+
+
+def _standardize(law: Law) -> tuple[float, float, Floats]:
+    """Give the location, the scale, and the standard form's value at each point of the grid."""
+    name = law["distribution"]
+    shape = tuple(law[key] for key in _SHAPE_KEYS if key in law)
+    low, high = law.get("min", -math.inf), law.get("max", math.inf)
+    if name in ("uniform", "beta"):
+        return low, high - low, _tabulate(name, shape, -math.inf, math.inf)
+    location, scale = law.get("mean", 0), law.get("sd", 1)
+    if name == "lognormal":
+        scale = math.exp(law["meanlog"])
+    elif name == "t":
+        scale *= math.sqrt(1 - 2 / law["df"])
+    elif name == "skewed":
+        scale = math.copysign(scale, law["skewness"])
+    bounds = sorted((bound - location) / scale for bound in (low, high))
+    return location, scale, _tabulate(name, shape, *bounds)
+
+
+@lru_cache(maxsize=256)
+def _tabulate(name: str, shape: tuple[float, ...], low: float, high: float) -> Floats:
+    if name == "normal" and math.isinf(low) and math.isinf(high):
+        return _GRID
+    if name == "fleishman":
+        return np.asarray(np.polyval(_fleishman_polynomial(*shape), _GRID), np.float64)
+    from scipy.special import ndtr
+
+    cdf, quantile = _standard_form(name, *shape)
+    first = 0.0 if math.isinf(low) else cdf(low)
+    last = 1.0 if math.isinf(high) else cdf(high)
+    if last - first < 1e-3:
+        raise InputError(
+            f"min and max leave less than a thousandth of the {name} distribution. Widen them."
+        )
+    shares = np.minimum(first + (last - first) * ndtr(_GRID), 1 - 2.0**-53)
+    return np.asarray(np.clip(quantile(shares), low, high), np.float64)
+
+
+def _standard_form(name: str, *shape: float) -> tuple[Function, Function]:
+    """Give the distribution function and its inverse."""
+    from scipy import special
+
+    if name == "normal":
+        return special.ndtr, special.ndtri
+    if name == "t":
+        return partial(special.stdtr, *shape), partial(special.stdtrit, *shape)
+    if name == "lognormal":
+        return (
+            lambda x: special.ndtr(math.log(x) / shape[0]) if x > 0 else 0.0,
+            lambda share: np.exp(shape[0] * special.ndtri(share)),
+        )
+    if name == "skewed":  # a gamma distribution with mean 0 and variance 1
+        root = 2 / abs(shape[0])
+        return (
+            lambda x: special.gammainc(root**2, max(0, root * (x + root))),
+            lambda share: special.gammaincinv(root**2, share) / root - root,
+        )
+    shape = shape or (1, 1)  # the uniform
+    return partial(special.betainc, *shape), partial(special.betaincinv, *shape)
+
+
+def _fleishman_polynomial(skewness: float, kurtosis: float) -> list[float]:
+    """Give the cubic, highest power first, that gives a standard normal variable these moments."""
+    from scipy.optimize import root
+
+    def misfit(coefficients: Floats) -> list[float]:
+        b, c, d = coefficients
+        fourth = b * d + c * c * (1 + b * b + 28 * b * d)
+        fourth += d * d * (12 + 48 * b * d + 141 * c * c + 225 * d * d)
+        return [
+            b * b + 6 * b * d + 2 * c * c + 15 * d * d - 1,
+            2 * c * (b * b + 24 * b * d + 105 * d * d + 2) - skewness,
+            24 * fourth - kurtosis,
+        ]
+
+    solution = root(misfit, [1, 0, 0], tol=1e-14)
+    if np.abs(solution.fun).max() > 1e-10:
+        raise InputError(
+            f"No Fleishman distribution has skewness {skewness} and excess kurtosis {kurtosis}. "
+            "Raise the kurtosis or lower the skewness."
+        )
+    b, c, d = solution.x.round(10)
+    return [d, c, b, -c]

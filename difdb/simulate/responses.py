@@ -1,0 +1,149 @@
+"""Drawing item responses, and blanking some of them. A response takes 32 random bits."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.compiled import kernel
+from difdb.methods.lanes import LANES, Lanes, exp, fill, lesser, load, store, where
+from difdb.records.datasets import MISSING
+from difdb.records.items import ItemSets
+from difdb.records.statistics import Floats
+from difdb.simulate.bits import Words, fill_words
+
+Responses = NDArray[np.int8]
+Integers = NDArray[np.int64]
+
+# Persons at a time. It is even, so that no bits are left over and its value changes no response.
+_TILE = 64
+_SLOPE, _NUISANCE_SLOPE, _INTERCEPT, _FLOOR, _STEPS, _PARTIAL_CREDIT, _FACTORS = range(7)
+
+
+def count_categories(tests: ItemSets) -> Integers:
+    """Give each position's number of categories, which all of the tests share."""
+    steps = np.isfinite(tests.parameters.thresholds[0, 0]).sum(axis=-1, dtype=np.int64)
+    return np.asarray(np.maximum(steps, 1) + 1)
+
+
+def tabulate_items(tests: ItemSets, form: slice, scale: float) -> Floats:
+    """Give [test, group, quantity, item] for `draw_responses`, padded to whole lanes.
+
+    A step's odds are exp(slope * theta + nuisance slope * eta + intercept) times its factor, so
+    that one exponential serves all of an item's steps.
+    """
+    parameters = tests.parameters
+    a, b = scale * parameters.a[..., form], parameters.b[..., form]
+    thresholds = np.moveaxis(parameters.thresholds[:, :, form], 3, 2)
+    items, steps = a.shape[2], max(thresholds.shape[2], 1)
+    padded = np.zeros((*a.shape[:2], _FACTORS + steps, items + -items % LANES))
+    table = padded[..., :items]
+    table[:, :, _SLOPE] = a
+    table[:, :, _NUISANCE_SLOPE] = scale * parameters.nuisance_a[..., form]
+    table[:, :, _INTERCEPT] = -a * b
+    table[:, :, _FLOOR] = np.fmax(parameters.c[..., form], 0)
+    table[:, :, _STEPS] = count_categories(tests)[form] - 1
+    if thresholds.size:
+        table[:, :, _PARTIAL_CREDIT] = tests.models[:, None, form] == "gpcm"
+        factors = np.exp(np.clip(a[:, :, None] * (b[:, :, None] - thresholds), -700, 700))
+        table[:, :, _FACTORS:] = np.fmax(factors, 0)
+    table[:, :, _FACTORS][table[:, :, _STEPS] == 1] = 1
+    return padded
+
+
+@kernel
+def draw_responses(
+    states: Words, theta: Floats, eta: Floats, bounds: Integers, table: Floats, out: Responses
+) -> None:
+    """Fill `out` [replication, person * item]. Group g is persons bounds[g] to bounds[g + 1]."""
+    items = out.shape[1] // theta.shape[1]
+    words = np.zeros(_TILE * items // 2 + LANES, np.uint64)
+    bits = words.view(np.int32)
+    scores = np.empty(_TILE * items + LANES)
+    chances = np.empty((table.shape[2], LANES))
+    for row in range(len(out)):
+        for group in range(len(bounds) - 1):
+            own = table[min(row, len(table) - 1), group]
+            for start in range(bounds[group], bounds[group + 1], _TILE):
+                end = min(start + _TILE, bounds[group + 1])
+                count = (end - start) * items
+                fill_words(states, row, words, (count + 1) // 2)
+                traits = theta[row, start:end], eta[row, start:end]
+                _score_tile(traits[0], traits[1], own, items, bits, chances, scores)
+                target = out[row, start * items :]
+                for index in range(count):
+                    target[index] = np.int8(scores[index])
+
+
+@kernel
+def _score_tile(
+    theta: Floats,
+    eta: Floats,
+    table: Floats,
+    items: int,
+    bits: NDArray[np.int32],
+    chances: Floats,
+    scores: Floats,
+) -> None:
+    # The last items go first, because their spare lanes spill into the next person's first items.
+    for first in range(table.shape[1] - LANES, -1, -LANES):
+        steps, partial_credit = 1, False
+        for item in range(first, first + LANES):
+            steps = max(steps, int(table[_STEPS, item]))
+            partial_credit |= table[_PARTIAL_CREDIT, item] > 0
+        slope, nuisance_slope = load(table, (_SLOPE, first)), load(table, (_NUISANCE_SLOPE, first))
+        intercept, floor = load(table, (_INTERCEPT, first)), load(table, (_FLOOR, first))
+        factor = load(table, (_FACTORS, first))
+        for person in range(len(theta)):
+            place = (person * items + first,)
+            uniform = load(bits, place) * 2.0**-32 + (0.5 + 2.0**-33)
+            odds = exp(slope * theta[person] + intercept + nuisance_slope * eta[person])
+            # uniform < c + (1 - c) odds / (1 + odds), without the division
+            bound = odds * (1 - uniform)
+            score = uniform - floor < bound * factor
+            for step in range(1, steps):
+                score += uniform < bound * load(table, (_FACTORS + step, first))
+            if partial_credit:
+                passed = _count_steps_passed(uniform, odds, table, first, steps, chances)
+                score = where(load(table, (_PARTIAL_CREDIT, first)), passed, score)
+            store(scores, place, score)
+
+
+@kernel
+def _count_steps_passed(
+    uniform: Lanes, odds: Lanes, table: Floats, first: int, steps: int, chances: Floats
+) -> Lanes:
+    """Score partial credit by the chance to pass each step once reached, which cannot overflow."""
+    passing = fill(0.0)
+    for step in range(steps - 1, -1, -1):
+        passing = lesser(odds * load(table, (_FACTORS + step, first)) * (1 + passing), 1e150)
+        store(chances, (step, 0), passing / (1 + passing))
+    reached, passed = fill(1.0), fill(0.0)
+    for step in range(steps):
+        reached *= load(chances, (step, 0))
+        passed += uniform < reached
+    return passed
+
+
+@kernel
+def blank_responses(
+    states: Words, start: int, answered: Integers, rates: Floats, as_wrong: bool, out: Responses
+) -> None:
+    """Blank each item at its rate, and all that a person has not `answered` [replication, person].
+
+    `out` is [replication, person * item], and the persons begin at `start`.
+    """
+    items, blank = len(rates), np.int8(0 if as_wrong else MISSING)
+    words = np.empty(_TILE * items // 2, np.uint64)
+    bits = words.view(np.uint32)
+    limits = np.empty(_TILE * items, np.uint32)
+    for index in range(len(limits)):
+        limits[index] = np.uint32(rates[index % items] * 2.0**32)
+    for row in range(len(out)):
+        for first in range(0, answered.shape[1], _TILE):
+            persons = min(_TILE, answered.shape[1] - first)
+            fill_words(states, row, words, (persons * items + 1) // 2)
+            target = out[row, (start + first) * items :]
+            for index in range(persons * items):
+                target[index] = blank if bits[index] < limits[index] else target[index]
+            for person in range(persons):
+                for item in range(answered[row, first + person], items):
+                    target[person * items + item] = blank

@@ -1,0 +1,47 @@
+"""Named random streams. A stream depends on its source and its purpose, and on nothing else."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.records.statistics import Floats
+
+# Stored responses are only checksums. A change that alters any response needs a new version,
+# with the old behaviour kept for conditions that carry the old one.
+GENERATOR_VERSION = 1
+
+
+class Draws:
+    """Random numbers with a row for each source: a study, a condition or a replication.
+
+    Asking for more numbers leaves the first ones as they were.
+    """
+
+    def __init__(self, sources: Sequence[str]) -> None:
+        self.sources = sources
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def states(self, purpose: str) -> NDArray[np.uint64]:
+        """Give [source, 4]: the words that start a PCG64DXSM generator."""
+        digests = (sha256(f"{source}/{purpose}".encode()).digest() for source in self.sources)
+        return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64).reshape(-1, 4)
+
+    def uniforms(self, purpose: str, count: int) -> Floats:
+        """Give [source, count], strictly between 0 and 1."""
+        from difdb.simulate.bits import fill_uniforms
+
+        uniforms = np.empty((len(self), count))
+        fill_uniforms(self.states(purpose), uniforms)
+        return uniforms
+
+    def sample(self, purpose: str, size: int, count: int) -> NDArray[np.int64]:
+        """Give [source, count]: indices below `size`, without replacement, in random order."""
+        from difdb.simulate.bits import fill_samples
+
+        samples = np.empty((len(self), count), np.int64)
+        fill_samples(self.uniforms(purpose, count), np.arange(size, dtype=np.int64), samples)
+        return samples

@@ -1,0 +1,93 @@
+"""Which items truly have DIF, of what type, and how much."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.records.items import DIF_TYPES, TrueDif
+from difdb.records.statistics import Floats
+from difdb.simulate.curves import Curves, Regression, areas, expected_scores
+from difdb.simulate.items import DECIMALS, Items, Plan, mean_step
+from difdb.simulate.laws import moments, quadrature
+
+# Coarser than the solver's error, so that items sized to one target report the same value.
+_EFFECT_DECIMALS = 9
+_UNIFORM, _NONUNIFORM, _MIXED = map(DIF_TYPES.index, ("uniform", "nonuniform", "mixed"))
+
+
+def nuisance_regression(group: Plan) -> Regression:
+    """Describe the group's nuisance trait at a given theta."""
+    if "nuisance" not in group:
+        return 0.0, 0.0, 1.0
+    nuisance = group["nuisance"]
+    mean, sd = moments(group["ability"])
+    slope = nuisance["correlation"] * nuisance["sd"] / sd
+    residual = nuisance["sd"] * (1 - nuisance["correlation"] ** 2) ** 0.5
+    intercept = nuisance["mean"] - slope * mean
+    return round(intercept, DECIMALS), round(slope, DECIMALS), round(residual, DECIMALS)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What, besides the items, decides the DIF between the reference group and a focal one."""
+
+    scale: float
+    reference_nuisance: Regression
+    focal_nuisance: Regression
+    focal_abilities: tuple[Floats, Floats]
+
+    @classmethod
+    def of(cls, plan: Plan, group: int) -> "Comparison":
+        reference, focal = plan["groups"][0], plan["groups"][group]
+        regressions = nuisance_regression(reference), nuisance_regression(focal)
+        return cls(plan["scale"], *regressions, quadrature(focal["ability"]))
+
+    def reference_curves(self, items: Items) -> Curves:
+        return Curves.of(items, self.scale, self.reference_nuisance)
+
+    def focal_curves(self, items: Items) -> Curves:
+        return Curves.of(items, self.scale, self.focal_nuisance)
+
+    def mean_scores(self, curves: Curves) -> Floats:
+        return expected_scores(curves, self.focal_abilities)
+
+
+def true_dif(plan: Plan, groups: Sequence[Items]) -> TrueDif:
+    """Compare each focal group's items, [test, item], with the reference group's."""
+    tests, items = groups[0].a.shape
+    dif_type = np.zeros((tests, len(groups) - 1, items), np.int8)
+    effects = np.zeros((5, *dif_type.shape))
+    for index, focal in enumerate(groups[1:]):
+        comparison = Comparison.of(plan, index + 1)
+        dif_type[:, index] = _classify(groups[0], focal, comparison)
+        rows = np.nonzero(dif_type[:, index])
+        if len(rows[0]):
+            effects[:, rows[0], index, rows[1]] = _measure(groups[0][rows], focal[rows], comparison)
+    return TrueDif(dif_type, *(effects + 0.0))
+
+
+def _classify(reference: Items, focal: Items, comparison: Comparison) -> NDArray[np.int8]:
+    shifts = focal.steps - reference.steps
+    moved = (np.abs(shifts) > 0).any(axis=-1)
+    tilted = focal.a != reference.a
+    other = (np.abs(shifts - shifts[..., :1]) > 1e-11).any(axis=-1)
+    other |= (focal.c != reference.c) | (focal.nuisance_a != reference.nuisance_a)
+    # A nuisance trait that is only lower at every theta moves the curve as a higher b would.
+    loaded = reference.nuisance_a != 0
+    moved |= loaded & (comparison.focal_nuisance[0] != comparison.reference_nuisance[0])
+    other |= loaded & (comparison.focal_nuisance[1:] != comparison.reference_nuisance[1:])
+    simple = _UNIFORM * moved + _NONUNIFORM * tilted
+    return np.where(other | (moved & tilted), _MIXED, simple).astype(np.int8)
+
+
+def _measure(reference: Items, focal: Items, comparison: Comparison) -> list[Floats]:
+    """Give the five effect sizes, in the order of TrueDif's fields."""
+    first, second = comparison.reference_curves(reference), comparison.focal_curves(focal)
+    p_difference = comparison.mean_scores(first) - comparison.mean_scores(second)
+    return [
+        (focal.a - reference.a).round(DECIMALS),
+        mean_step(focal.steps - reference.steps),
+        *(effect.round(_EFFECT_DECIMALS) for effect in (p_difference, *areas(first, second))),
+    ]
