@@ -1,18 +1,8 @@
 """DIF procedures: responses in, per-item statistics out.
 
-Importing this package is cheap. A method's compiled code loads when it first computes.
+The names in __init__.pyi load on first use, and a method's compiled code when it first computes.
 """
 
-from difdb.methods.analyses import check_analysis, compute, resolve_analysis
-from difdb.methods.own import method
-from difdb.methods.registry import installed_version, list_methods, load_modules
+import lazy_loader
 
-__all__ = [
-    "check_analysis",
-    "compute",
-    "installed_version",
-    "list_methods",
-    "load_modules",
-    "method",
-    "resolve_analysis",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -50,7 +50,7 @@ def _look_up(name: str) -> Method | None:
     if name not in _own:
         raise InputError(
             f"The entry point {name} = {entry.value!r} defines no method of that name. "
-            f"Decorate its function with @difdb.method(name={name!r}, version=...)."
+            f"Decorate its function with @method(name={name!r}, version=...)."
         )
     return _own[name]
 

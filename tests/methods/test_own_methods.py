@@ -1,7 +1,9 @@
 """Users' functions as methods, and the example in docs/own-methods.md."""
 
+import csv
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -16,7 +18,8 @@ from difdb.errors import InputError
 from difdb.methods import installed_version, load_modules, method, registry, resolve_analysis
 from difdb.methods.batches import select
 from difdb.records.statistics import Status
-from tests.methods.references import load, run
+from tests.commands import difdb_command
+from tests.methods.references import BUNDLED, load, run
 from tests.methods.samples import assert_same, simulate
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own-methods.md").read_text(encoding="utf-8")
@@ -60,6 +63,15 @@ def test_a_file_may_be_loaded_by_path_and_as_a_module(example, tmp_path, monkeyp
 def test_a_typed_list_takes_the_type_of_its_default():
     method(version="1", name="cut")(lambda responses, groups, at=[0.5]: {})
     assert resolve_analysis("a", "cut", {"at": "1,2.5"}, from_text=True).options == {"at": [1, 2.5]}
+
+
+def test_the_documented_command_analyzes_a_file(example, tmp_path):
+    shutil.copy(BUNDLED / "sim3pl.csv", tmp_path / "responses.csv")
+    arguments = blocks("sh")[0].splitlines()[-1].split()[1:]
+    printed = difdb_command(*arguments, "--format", "csv", cwd=tmp_path).stdout
+    rows = list(csv.DictReader(printed.splitlines()))
+    assert len(rows) == 20
+    assert min(float(row["p_value"]) for row in rows[:3]) < 0.01
 
 
 def test_the_documented_analysis_is_purified(example):

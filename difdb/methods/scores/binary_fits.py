@@ -9,7 +9,7 @@ it is separated.
 import numpy as np
 
 from difdb.compiled import kernel
-from difdb.methods.lanes import (
+from difdb.lanes import (
     LANES,
     Lanes,
     absolute,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from difdb.compiled import kernel
-from difdb.methods.lanes import LANES, Lanes, fill, greater, root, store, where
+from difdb.lanes import LANES, Lanes, fill, greater, root, store, where
 from difdb.methods.scores import BreslowDayOptions, results
 from difdb.methods.scores.counting import Counts
 from difdb.methods.scores.mantel_haenszel import add_strata, odds_ratio_status, two_by_two

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.compiled import kernel
+from difdb.lanes import LANES, Lanes, any_lane, fill, lesser, load, store, where
 from difdb.methods.interface import Mask
-from difdb.methods.lanes import LANES, Lanes, any_lane, fill, lesser, load, store, where
 from difdb.records.statistics import Floats, Status
 
 Counts = NDArray[np.int32]

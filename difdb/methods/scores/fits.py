@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from difdb.compiled import kernel
-from difdb.methods.lanes import Lanes, absolute, any_lane, exp, fill, greater, load, log
+from difdb.lanes import Lanes, absolute, any_lane, exp, fill, greater, load, log
 from difdb.records.statistics import Floats
 
 # The nested models, each named for the term that it adds.

@@ -4,7 +4,7 @@ A matrix is [row, column, lane], of which only the lower triangle counts; a vect
 """
 
 from difdb.compiled import kernel
-from difdb.methods.lanes import Lanes, fill, load, store, where
+from difdb.lanes import Lanes, fill, load, store, where
 from difdb.records.statistics import Floats
 
 # What is left of a diagonal entry, as a share of it, when its row depends on earlier rows.

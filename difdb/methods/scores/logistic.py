@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 
 from difdb.compiled import kernel
+from difdb.lanes import LANES, exp, fill, greater, load, store, where
 from difdb.methods.interface import once
-from difdb.methods.lanes import LANES, exp, fill, greater, load, store, where
 from difdb.methods.scores import LogisticOptions, results
 from difdb.methods.scores.binary_fits import fit_binary
 from difdb.methods.scores.fits import (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from difdb.compiled import kernel
-from difdb.methods.lanes import LANES, Lanes, absolute, fill, greater, load, log, root, store, where
+from difdb.lanes import LANES, Lanes, absolute, fill, greater, load, log, root, store, where
 from difdb.methods.scores import MantelHaenszelOptions, results
 from difdb.methods.scores.counting import Counts
 from difdb.methods.scores.results import ets_class

@@ -3,7 +3,7 @@
 import numpy as np
 
 from difdb.compiled import kernel
-from difdb.methods.lanes import LANES, Lanes, fill, greater, root, store, where
+from difdb.lanes import LANES, Lanes, fill, greater, root, store, where
 from difdb.methods.options import StrataOptions
 from difdb.methods.scores import StandardizationOptions, results
 from difdb.methods.scores.counting import Counts, moments

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.compiled import kernel
-from difdb.methods.lanes import (
+from difdb.lanes import (
     LANES,
     Lanes,
     absolute,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from difdb.compiled import kernel
+from difdb.lanes import LANES, fill, greater, store
 from difdb.methods.interface import Mask
-from difdb.methods.lanes import LANES, fill, greater, store
 from difdb.methods.scores.counting import Counts, moments
 from difdb.records.statistics import Floats
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.compiled import kernel
+from difdb.lanes import Lanes, absolute, where
 from difdb.methods.distributions import chi_square_tail
-from difdb.methods.lanes import Lanes, absolute, where
 from difdb.records.statistics import Floats, Status
 
 FIELDS = ("statistic", "df", "p_value", "effect", "effect_se", "effect_class")

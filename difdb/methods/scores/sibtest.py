@@ -3,7 +3,7 @@
 import numpy as np
 
 from difdb.compiled import kernel
-from difdb.methods.lanes import (
+from difdb.lanes import (
     LANES,
     Lanes,
     absolute,

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from difdb.lanes import LANES
 from difdb.methods.anchors import withhold_unanchored
 from difdb.methods.batches import combine, concatenate, select
 from difdb.methods.interface import ItemTest, Mask, once
-from difdb.methods.lanes import LANES
 from difdb.methods.options import ScoreOptions, StrataOptions
 from difdb.methods.scores import counting, regrouping, results
 from difdb.methods.scores.counting import Counts

@@ -1,4 +1,4 @@
-"""Eight float64 values that a kernel handles as one, so that eight items are fitted abreast.
+"""Eight float64 values that a kernel handles as one, so that eight items go abreast.
 
 Numba's own vectoriser keeps a loop's running sums in memory and needs long loops to pay off.
 `Lanes` are LLVM vectors: sums stay in registers, on any processor, and formulas read as they
