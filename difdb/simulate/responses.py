@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.compiled import kernel
-from difdb.methods.lanes import LANES, Lanes, exp, fill, lesser, load, store, where
+from difdb.lanes import LANES, Lanes, exp, fill, lesser, load, store, where
 from difdb.records.datasets import MISSING
 from difdb.records.items import ItemSets
 from difdb.records.statistics import Floats
