@@ -1,6 +1,6 @@
 """The table that every question to difdb is answered with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,14 @@ class Table:
     rows: Sequence[Sequence[Any]]
     notes: tuple[str, ...] = ()
     """What a reader must know about these rows, such as that the study is unfinished."""
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any], notes: tuple[str, ...] = ()) -> "Table":
+        """Make a table of NumPy columns, with None for NaN."""
+        columns = (
+            [None if each != each else each for each in array.tolist()] for array in arrays.values()
+        )
+        return cls(tuple(arrays), list(zip(*columns, strict=True)), notes)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,0 +1,1 @@
+"""Tables, transactions and queries: all of difdb's SQL, for SQLite and Postgres."""

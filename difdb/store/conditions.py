@@ -1,0 +1,156 @@
+"""Conditions with all that regenerates their responses: groups, tests and populations."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from difdb.records.items import ItemSets
+from difdb.records.study import Condition, Group, Population
+from difdb.store import tables
+from difdb.store.dialects import among, insert_rows
+from difdb.store.items import read_tests, write_tests
+
+_CACHED_CONDITIONS = 2000
+
+
+def facts(condition: Condition) -> dict[str, Any]:
+    """What every study has in common, whatever it named its factors. Focal groups are averaged."""
+    reference, *focal = condition.groups
+    gap = ratio = None
+    if reference.ability_mean is not None and reference.ability_sd:
+        gap = round(reference.ability_mean - fmean(each.ability_mean or 0 for each in focal), 12)
+        ratio = round(fmean(each.ability_sd or 0 for each in focal) / reference.ability_sd, 12)
+    focal_n = sum(group.size for group in focal)
+    return {
+        "group_count": len(condition.groups),
+        "reference_n": reference.size,
+        "focal_n": focal_n,
+        "total_n": reference.size + focal_n,
+        "ability_gap": gap,
+        "ability_sd_ratio": ratio,
+        "item_count": condition.item_total / condition.form_count,
+        "form_count": condition.form_count,
+        "dif_item_share": condition.dif_item_share,
+        "scale_d": condition.scale,
+        "item_model": condition.model,
+    }
+
+
+def write_conditions(
+    connection: sa.Connection, study_id: int, conditions: Sequence[Condition]
+) -> list[int]:
+    """Store new conditions, as yet with no replications asked of them, and give their ids."""
+    tests = list(dict.fromkeys(each.test for each in conditions if each.test))
+    test_ids = {
+        test: int(ids[0])
+        for test, ids in zip(tests, write_tests(connection, study_id, tests), strict=True)
+    }
+    populations = {each.population.key: each.population for each in conditions if each.population}
+    population_ids = {
+        key: _write_population(connection, study_id, population)
+        for key, population in populations.items()
+    }
+    rows = [
+        {
+            "study_id": study_id,
+            "key": condition.key,
+            "declared": condition.declared,
+            "recipe": condition.recipe,
+            "generator_version": condition.generator_version,
+            "test_id": condition.test and test_ids[condition.test],
+            "population_id": condition.population and population_ids[condition.population.key],
+            "item_total": condition.item_total,
+            "replications": 0,
+            **facts(condition),
+        }
+        for condition in conditions
+    ]
+    ids = insert_rows(connection, tables.conditions, rows)
+    groups = [
+        {"condition_id": condition_id, "group_number": number, **vars(group)}
+        for condition_id, condition in zip(ids, conditions, strict=True)
+        for number, group in enumerate(condition.groups)
+    ]
+    if groups:
+        connection.execute(tables.condition_groups.insert(), groups)
+    return ids
+
+
+def _write_population(connection: sa.Connection, study_id: int, population: Population) -> int:
+    table = tables.populations
+    query = sa.select(table.c.id).where(table.c.study_id == study_id, table.c.key == population.key)
+    row = {
+        "study_id": study_id,
+        "key": population.key,
+        "item_names": population.item_names,
+        "group_names": population.group_names,
+        "responses": population.responses.tobytes(),
+        "person_groups": population.groups.tobytes(),
+    }
+    return connection.execute(query).scalar() or insert_rows(connection, table, [row])[0]
+
+
+def read_population(connection: sa.Connection, population_id: int) -> Population:
+    table = tables.populations
+    row = connection.execute(table.select().where(table.c.id == population_id)).one()
+    groups = np.frombuffer(row.person_groups, np.int8).copy()
+    responses = np.frombuffer(row.responses, np.int8).reshape(len(groups), -1).copy()
+    return Population(row.key, tuple(row.item_names), tuple(row.group_names), responses, groups)
+
+
+def read_populations(connection: sa.Connection, study_id: int) -> list[Population]:
+    query = sa.select(tables.populations.c.id).where(tables.populations.c.study_id == study_id)
+    return [read_population(connection, each) for each in connection.scalars(query).all()]
+
+
+class ConditionReader:
+    """Reads conditions by id. They never change, so recent ones and what they share are kept."""
+
+    _connection: sa.Connection
+
+    def __init__(self) -> None:
+        self._recent: dict[int, Condition] = {}
+        self._test = lru_cache(_CACHED_CONDITIONS)(self._read_test)
+        self._population = lru_cache(16)(self._read_population)
+
+    def read(self, connection: sa.Connection, ids: Collection[int]) -> dict[int, Condition]:
+        self._connection = connection
+        if len(self._recent) > _CACHED_CONDITIONS:
+            self._recent.clear()
+        if wanted := set(ids) - self._recent.keys():
+            groups: dict[int, list[Group]] = {each: [] for each in wanted}
+            table = tables.condition_groups
+            query = table.select().where(among(connection, table.c.condition_id, wanted))
+            for condition_id, _, *group in connection.execute(query.order_by(*table.primary_key)):
+                groups[condition_id].append(Group(*group))
+            table = tables.conditions
+            query = table.select().where(among(connection, table.c.id, wanted))
+            for row in connection.execute(query).all():
+                self._recent[row.id] = self._build(row, groups[row.id])
+        return {each: self._recent[each] for each in ids}
+
+    def _build(self, row: sa.Row[Any], groups: list[Group]) -> Condition:
+        return Condition(
+            key=row.key,
+            declared=row.declared,
+            recipe=row.recipe,
+            generator_version=row.generator_version,
+            groups=tuple(groups),
+            test=row.test_id and self._test(row.test_id),
+            form_count=row.form_count,
+            item_total=row.item_total,
+            dif_item_share=row.dif_item_share,
+            scale=row.scale_d,
+            model=row.item_model,
+            population=row.population_id and self._population(row.population_id),
+        )
+
+    def _read_test(self, test_id: int) -> ItemSets:
+        return read_tests(self._connection, [test_id])
+
+    def _read_population(self, population_id: int) -> Population:
+        return read_population(self._connection, population_id)

@@ -1,0 +1,100 @@
+"""The caches that commit with results: how much is done, and tallies for the declared alphas."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from difdb.records.stored import StoredStudy
+from difdb.store.bulk import insert_columns
+from difdb.store.dialects import among, fetch_tuples
+from difdb.store.tables import TALLY_SUMS, conditions, outcomes, progress, tallies
+
+
+class Progress(NamedTuple):
+    done: int = 0
+    failed: int = 0
+    replication_sum: int = 0
+
+    @property
+    def stored(self) -> int:
+        return self.done + self.failed
+
+    @property
+    def has_gaps(self) -> bool:
+        """No other set of as many distinct numbers has a sum as small as 1 + 2 + ... + n."""
+        return self.replication_sum != self.stored * (self.stored + 1) // 2
+
+
+class TallyKey(NamedTuple):
+    condition_id: int
+    analysis_id: int
+    alpha: float
+    is_dif: bool
+
+
+Tallies = dict[TallyKey, NDArray[np.int64]]
+"""Each value holds TALLY_SUMS."""
+
+
+def _of_study(table: sa.Table, study: StoredStudy) -> sa.Select[Any]:
+    return table.select().join(conditions).where(conditions.c.study_id == study.id)
+
+
+def read_progress(connection: sa.Connection, study: StoredStudy) -> dict[tuple[int, int], Progress]:
+    """Progress by condition id and analysis id, where there is any."""
+    rows = fetch_tuples(connection, _of_study(progress, study))
+    return {(row[0], row[1]): Progress(*row[2:]) for row in rows}
+
+
+def count_outcomes(
+    connection: sa.Connection, condition_ids: Collection[int]
+) -> dict[tuple[int, int], Progress]:
+    """Count from the results themselves what `read_progress` gives from the cache."""
+    key = outcomes.c.condition_id, outcomes.c.analysis_id
+    failed = sa.func.count(outcomes.c.error)
+    query = sa.select(*key, sa.func.count() - failed, failed, sa.func.sum(outcomes.c.replication))
+    query = query.where(among(connection, key[0], condition_ids)).group_by(*key)
+    return {(row[0], row[1]): Progress(*row[2:]) for row in fetch_tuples(connection, query)}
+
+
+def recount_progress(connection: sa.Connection, condition_ids: Collection[int]) -> None:
+    connection.execute(
+        progress.delete().where(among(connection, progress.c.condition_id, condition_ids))
+    )
+    counted = [(*key, *each) for key, each in count_outcomes(connection, condition_ids).items()]
+    columns = zip(progress.columns.keys(), np.reshape(counted, (-1, 5)).T, strict=True)
+    insert_columns(connection, progress, **dict(columns))
+
+
+def read_tallies(connection: sa.Connection, study: StoredStudy) -> Tallies:
+    rows = fetch_tuples(connection, _of_study(tallies, study))
+    sums = np.array([row[4:] for row in rows], np.int64)
+    return {TallyKey._make(row[:4]): each for row, each in zip(rows, sums, strict=True)}
+
+
+def add_tallies(connection: sa.Connection, additions: Mapping[TallyKey, NDArray[np.int64]]) -> None:
+    if additions:
+        keys = zip(TallyKey._fields, zip(*additions, strict=True), strict=True)
+        sums = zip(TALLY_SUMS, np.array(list(additions.values())).T, strict=True)
+        insert_columns(connection, tallies, **dict(keys), **dict(sums))
+
+
+def clear_tallies(connection: sa.Connection, condition_ids: Collection[int]) -> None:
+    connection.execute(
+        tallies.delete().where(among(connection, tallies.c.condition_id, condition_ids))
+    )
+
+
+def read_failures(
+    connection: sa.Connection, pairs: Collection[tuple[int, int]]
+) -> list[tuple[int, int, int, str]]:
+    """The condition id, analysis id, replication and error of failures, for pairs of those ids."""
+    query = sa.select(*outcomes.c["condition_id", "analysis_id", "replication", "error"]).where(
+        among(connection, outcomes.c.condition_id, {pair[0] for pair in pairs}),
+        among(connection, outcomes.c.analysis_id, {pair[1] for pair in pairs}),
+        outcomes.c.error.is_not(None),
+    )
+    return sorted(fetch_tuples(connection, query))

@@ -1,0 +1,159 @@
+"""Writing a design: new parts are added, and those it no longer names are retired."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from difdb.records.stored import Part, StoredStudy, parts_of, wanted_replications
+from difdb.records.study import Analysis, Cell, Study
+from difdb.store import tables
+from difdb.store.bulk import insert_columns
+from difdb.store.conditions import write_conditions
+from difdb.store.dialects import Lock, among, insert_rows, lock, update_rows
+from difdb.store.studies import hold_study, read_study, study_ids
+
+_TABLES = {
+    "alpha": tables.alphas,
+    "factor": tables.factors,
+    "level": tables.levels,
+    "analysis": tables.analyses,
+    "cell": tables.cells,
+}
+
+
+def hold_or_create(connection: sa.Connection, design: Study) -> StoredStudy:
+    """Take sole hold of the study with this design's name. A new one has no parts yet."""
+    study_id = study_ids(connection).get(design.name)
+    if study_id is None:
+        lock(connection, Lock.NAMES, 0)
+        row = {"name": design.name, "description": "", "seed": design.seed, "document": ""}
+        study_id = (
+            study_ids(connection).get(design.name)
+            or insert_rows(connection, tables.studies, [{**row, "revision": 0}])[0]
+        )
+    lock(connection, Lock.STUDY, study_id)
+    return hold_study(connection, read_study(connection, study_id), shared=False)
+
+
+def write_design(
+    connection: sa.Connection, stored: StoredStudy, design: Study, current: Mapping[Part, Any]
+) -> StoredStudy:
+    """Add what `design` has beyond `stored`. Parts that are not in `current` end up retired."""
+    new = [each for each in design.conditions if each.key not in stored.conditions]
+    condition_ids = {key: condition.id for key, condition in stored.conditions.items()}
+    condition_ids.update(
+        zip((each.key for each in new), write_conditions(connection, stored.id, new), strict=True)
+    )
+    parts = parts_of(stored) | parts_of(design) | dict(current)
+    positions = {part: position for position, part in enumerate(current)}
+    superseded = _superseded_cells(parts)
+    gone = [stored.ids[part] for part in superseded if part in stored.ids]
+    connection.execute(tables.cells.delete().where(among(connection, tables.cells.c.id, gone)))
+
+    ids = dict(stored.ids)
+    for kind, table in _TABLES.items():
+        states = {
+            part: {"position": positions.get(part, 0), "retired": part not in current}
+            | ({"replications": parts[part].replications} if kind == "cell" else {})
+            for part in parts
+            if part.kind == kind and part not in superseded
+        }
+        update_rows(connection, table, {ids[part]: states[part] for part in states.keys() & ids})
+        added = [part for part in states if part not in ids]
+        rows = [
+            _identity(part, parts[part], stored.id, ids, condition_ids) | states[part]
+            for part in added
+        ]
+        ids.update(zip(added, insert_rows(connection, table, rows), strict=True))
+    _link_levels(connection, [part for part in ids if part not in stored.ids], parts, ids)
+
+    wanted = wanted_replications(current)
+    changes = {each: {"replications": wanted.get(key, 0)} for key, each in condition_ids.items()}
+    update_rows(connection, tables.conditions, changes)
+    return revise(
+        connection,
+        stored,
+        description=design.description,
+        seed=design.seed,
+        document=design.document,
+    )
+
+
+def _superseded_cells(parts: Mapping[Part, Any]) -> set[Part]:
+    """Cells that live on under more factors: the same condition, with further labels."""
+    by_condition = defaultdict(list)
+    for part, cell in parts.items():
+        if isinstance(cell, Cell):
+            by_condition[cell.condition_key].append((part, cell.labels.items()))
+    found = set()
+    for cells in by_condition.values():
+        longest = max(len(labels) for _, labels in cells)
+        for part, labels in cells:
+            if len(labels) < longest and any(labels < other for _, other in cells):
+                found.add(part)
+    return found
+
+
+def _identity(
+    part: Part, value: Any, study_id: int, ids: Mapping[Part, int], condition_ids: Mapping[str, int]
+) -> dict[str, Any]:
+    """The columns of a part's row that never change."""
+    match part:
+        case ("alpha", _):
+            return {"study_id": study_id, "alpha": value}
+        case ("factor", name):
+            return {"study_id": study_id, "name": name}
+        case ("level", (factor, label)):
+            level = {"label": label, "value": value.number, "definition": value.definition}
+            return {"factor_id": ids[Part("factor", factor)], **level}
+        case ("cell", _):
+            return {"study_id": study_id, "condition_id": condition_ids[value.condition_key]}
+    is_analysis = isinstance(value, Analysis)
+    return {
+        "study_id": study_id,
+        "name": value.name,
+        "method": value.method if is_analysis else None,
+        "options": value.options if is_analysis else {value.combine: value.members},
+        "method_version": value.version if is_analysis else None,
+        "has_p_value": value.has_p_value if is_analysis else None,
+    }
+
+
+def _link_levels(
+    connection: sa.Connection,
+    added: Collection[Part],
+    parts: Mapping[Part, Any],
+    ids: Mapping[Part, int],
+) -> None:
+    links = [
+        (ids[part], ids[Part("level", level)])
+        for part in added
+        if part.kind == "cell"
+        for level in parts[part].labels.items()
+    ]
+    cell_ids, level_ids = np.array(links, np.int64).reshape(-1, 2).T
+    insert_columns(connection, tables.cell_levels, cell_id=cell_ids, level_id=level_ids)
+
+
+def revise(connection: sa.Connection, study: StoredStudy, **values: Any) -> StoredStudy:
+    """Mark a held study as changed, so that runners read it again, and give it as it is now."""
+    update_rows(connection, tables.studies, {study.id: {**values, "revision": study.revision + 1}})
+    return read_study(connection, study.id)
+
+
+def set_method(connection: sa.Connection, study: StoredStudy, analysis: Analysis) -> None:
+    """Move an analysis that has no results to another version of its method."""
+    values = {"method_version": analysis.version, "has_p_value": analysis.has_p_value}
+    update_rows(connection, tables.analyses, {study.analysis_id(analysis.name): values})
+
+
+def add_history(
+    connection: sa.Connection, study_id: int, entries: Sequence[Mapping[str, Any]]
+) -> None:
+    """Record registrations. One without a time is given the database's."""
+    for entry in entries:
+        values = {"study_id": study_id, "registered_at": sa.func.current_timestamp(), **entry}
+        connection.execute(tables.amendments.insert().values(values))

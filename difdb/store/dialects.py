@@ -1,0 +1,103 @@
+"""The few operations that SQLite and Postgres spell differently."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import sqlalchemy as sa
+
+_LOCK_SPACE = 0x64696600  # "dif": apart from other programs' advisory locks
+
+
+class Lock(IntEnum):
+    """Locks are taken in this order."""
+
+    SCHEMA = 0
+    NAMES = 1
+    STUDY = 2  # exclusive to change the design or remove results; shared to add results
+    QUEUE = 3
+    CONDITION = 4
+
+
+def is_sqlite(connection: sa.Connection) -> bool:
+    return connection.dialect.name == "sqlite"
+
+
+def lock(connection: sa.Connection, kind: Lock, *ids: int, shared: bool = False) -> None:
+    """Hold locks to the end of the transaction. An SQLite writer already excludes all others."""
+    if not is_sqlite(connection):
+        connection.exec_driver_sql(
+            f"SELECT pg_advisory_xact_lock{'_shared' * shared}(%s::int, id) "
+            "FROM unnest(%s::int[]) AS id",
+            (_LOCK_SPACE + kind, sorted({each % 2**31 for each in ids})),
+        )
+
+
+def among(
+    connection: sa.Connection, column: sa.ColumnElement[Any], ids: Iterable[int]
+) -> sa.ColumnElement[bool]:
+    """`column IN ids` with one parameter, so that any number of ids makes the same statement."""
+    listed = json.dumps(list(ids))
+    if is_sqlite(connection):
+        return column.in_(sa.select(sa.column("value")).select_from(sa.func.json_each(listed)))
+    array = sa.cast(sa.literal(f"{{{listed[1:-1]}}}", sa.Text), sa.ARRAY(sa.BigInteger))
+    return column == sa.any_(array)
+
+
+def allocate_ids(connection: sa.Connection, table: sa.Table, count: int) -> list[int]:
+    """Give rising ids for rows that the caller inserts before it asks again."""
+    if not count:
+        return []
+    if is_sqlite(connection):
+        query = "SELECT seq FROM sqlite_sequence WHERE name = ?"
+        last = connection.exec_driver_sql(query, (table.name,)).scalar() or 0
+        return list(range(last + 1, last + 1 + count))
+    query = "SELECT array_agg(nextval(%s::regclass)) FROM generate_series(1, %s::int)"
+    return sorted(connection.exec_driver_sql(query, (f"{table.name}_id_seq", count)).scalar_one())
+
+
+def insert_rows(
+    connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]
+) -> list[int]:
+    """Insert rows into a table that has ids, and give their ids."""
+    ids = allocate_ids(connection, table, len(rows))
+    if rows:
+        connection.execute(
+            table.insert(), [{**row, "id": each} for row, each in zip(rows, ids, strict=True)]
+        )
+    return ids
+
+
+def update_rows(
+    connection: sa.Connection, table: sa.Table, changes: Mapping[int, Mapping[str, Any]]
+) -> None:
+    """Set the same columns in several rows, given by id."""
+    if changes:
+        connection.execute(
+            table.update().where(table.c.id == sa.bindparam("row_id")),
+            [{**values, "row_id": row_id} for row_id, values in changes.items()],
+        )
+
+
+def insert_missing(
+    connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]
+) -> None:
+    """Insert the rows whose keys are not there yet."""
+    connection.execute(_insert(connection.dialect.name, table).on_conflict_do_nothing(), rows)
+
+
+@cache
+def _insert(dialect: str, table: sa.Table) -> Any:
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+
+
+def fetch_tuples(
+    connection: sa.Connection, query: sa.Executable, parameters: Mapping[str, Any] | None = None
+) -> list[tuple[Any, ...]]:
+    """Fetch plain numbers and text straight from the driver, which halves the cost of a scan."""
+    with connection.execute(query, parameters) as result:
+        assert result.cursor
+        return list(result.cursor.fetchall())

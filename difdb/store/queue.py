@@ -1,0 +1,150 @@
+"""Pending work, as ranges of replications that runners split and claim.
+
+A claim only avoids double effort. Whether a result is stored is decided when it is committed.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import sqlalchemy as sa
+
+from difdb.records.stored import StoredStudy
+from difdb.store.counts import Progress, read_progress
+from difdb.store.dialects import Lock, among, insert_rows, lock, update_rows
+from difdb.store.tables import outcomes, work
+
+UNCLAIMED = 0
+AnalysisIds = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Work:
+    id: int
+    condition_id: int
+    replications: range
+    analysis_ids: AnalysisIds
+
+
+def _row(study_id: int, condition_id: int, numbers: range, ids: AnalysisIds) -> dict[str, Any]:
+    return {
+        "study_id": study_id,
+        "condition_id": condition_id,
+        "first_replication": numbers.start,
+        "last_replication": numbers.stop - 1,
+        "analysis_ids": ids,
+        "run_id": UNCLAIMED,
+    }
+
+
+def plan_work(connection: sa.Connection, study: StoredStudy) -> None:
+    """Replace a held study's queue by all that its design asks for and is not stored."""
+    connection.execute(work.delete().where(work.c.study_id == study.id))
+    progress = read_progress(connection, study)
+    rows = []
+    for condition in study.current.conditions.values():
+        missing = {
+            analysis_id: missing_ranges(
+                connection, (condition.id, analysis_id), condition.replications, progress
+            )
+            for analysis_id in sorted(study.current.analyses_by_id)
+        }
+        rows += [_row(study.id, condition.id, *each) for each in _overlay(missing)]
+    insert_rows(connection, work, rows)
+
+
+def missing_ranges(
+    connection: sa.Connection,
+    key: tuple[int, int],
+    wanted: int,
+    progress: Mapping[tuple[int, int], Progress],
+) -> list[range]:
+    so_far = progress.get(key, Progress())
+    if not so_far.has_gaps:
+        return [range(so_far.stored + 1, wanted + 1)]
+    number = outcomes.c.replication
+    query = sa.select(number).where(
+        outcomes.c.condition_id == key[0], outcomes.c.analysis_id == key[1], number <= wanted
+    )
+    stored = [0, *connection.scalars(query.order_by(number)), wanted + 1]
+    return [range(before + 1, after) for before, after in pairwise(stored) if after > before + 1]
+
+
+def _overlay(missing: Mapping[int, list[range]]) -> Iterator[tuple[range, AnalysisIds]]:
+    """Cut ranges wherever one starts or ends, so that a data set is generated only once."""
+    switches = defaultdict(set)
+    for analysis_id, ranges in missing.items():
+        for numbers in filter(None, ranges):
+            switches[numbers.start].add(analysis_id)
+            switches[numbers.stop].add(analysis_id)
+    pending: set[int] = set()
+    for start, stop in pairwise(sorted(switches)):
+        if pending := pending ^ switches[start]:
+            yield range(start, stop), tuple(sorted(pending))
+
+
+def next_work(
+    connection: sa.Connection, study_id: int, *, limit: int, skip: Collection[AnalysisIds]
+) -> list[Work]:
+    """Hold the queue, and give unclaimed work with the lowest replication numbers first."""
+    lock(connection, Lock.QUEUE, study_id)
+    query = work.select().where(work.c.study_id == study_id, work.c.run_id == UNCLAIMED)
+    if skip:
+        query = query.where(work.c.analysis_ids.not_in(list(skip)))
+    return [
+        Work(
+            row.id,
+            row.condition_id,
+            range(row.first_replication, row.last_replication + 1),
+            tuple(row.analysis_ids),
+        )
+        for row in connection.execute(query.order_by(work.c.first_replication).limit(limit))
+    ]
+
+
+def claim(
+    connection: sa.Connection, study_id: int, run_id: int, shares: Sequence[tuple[Work, Work]]
+) -> None:
+    """For each pair, claim the share, which starts where the whole does and keeps its id."""
+    rest = []
+    for whole, share in shares:
+        others = tuple(each for each in whole.analysis_ids if each not in share.analysis_ids)
+        if others:
+            rest.append(_row(study_id, whole.condition_id, whole.replications, others))
+        if later := whole.replications[len(share.replications) :]:
+            rest.append(_row(study_id, whole.condition_id, later, share.analysis_ids))
+    claimed = {
+        share.id: {
+            "last_replication": share.replications[-1],
+            "analysis_ids": share.analysis_ids,
+            "run_id": run_id,
+        }
+        for _, share in shares
+    }
+    update_rows(connection, work, claimed)
+    insert_rows(connection, work, rest)
+
+
+def finish(connection: sa.Connection, ids: Collection[int]) -> None:
+    """Remove committed work. Whoever holds it now, a row only ever shrinks, so it is covered."""
+    connection.execute(work.delete().where(among(connection, work.c.id, ids)))
+
+
+def release_claims(connection: sa.Connection, study_id: int, *, keep: Collection[int]) -> None:
+    """Put back what any runs but those in `keep` have claimed."""
+    claimed = work.c.study_id == study_id, work.c.run_id > UNCLAIMED
+    query = work.update().where(*claimed, work.c.run_id.not_in(list(keep)))
+    connection.execute(query.values(run_id=UNCLAIMED))
+
+
+def count_pending(connection: sa.Connection, study_id: int) -> dict[int, int]:
+    """How many replications each analysis still lacks, claimed or not, by analysis id."""
+    size = sa.func.sum(work.c.last_replication - work.c.first_replication + 1)
+    query = sa.select(work.c.analysis_ids, size).where(work.c.study_id == study_id)
+    pending: dict[int, int] = defaultdict(int)
+    for analysis_ids, count in connection.execute(query.group_by(work.c.analysis_ids)):
+        for analysis_id in analysis_ids:
+            pending[analysis_id] += count
+    return dict(pending)

@@ -1,0 +1,98 @@
+"""Removing results and whole studies."""
+
+import time
+from collections.abc import Collection, Iterator
+
+import sqlalchemy as sa
+
+from difdb.records.stored import StoredStudy
+from difdb.store import tables
+from difdb.store.database import Database
+from difdb.store.designs import revise
+from difdb.store.dialects import among
+from difdb.store.studies import hold_study
+from difdb.store.tables import conditions, outcomes, replications, studies, tests
+
+_ROWS_PER_STEP = 200_000
+_HOLD_SECONDS = 0.6
+_PAUSE_SECONDS = 0.11  # a waiting SQLite writer tries again every 0.1 s
+
+_OF_OUTCOME = (tables.statistics.c.outcome_id, tables.purifications.c.outcome_id, outcomes.c.id)
+_OF_TEST = (
+    *(table.c.test_id for table in (tables.items, tables.focal_items, tables.thresholds)),
+    tests.c.id,
+)
+
+
+def remove_outcomes(
+    connection: sa.Connection,
+    condition_ids: Collection[int],
+    analysis_ids: Collection[int],
+    *,
+    only_failed: bool = False,
+) -> None:
+    """Remove results within the caller's transaction, which has then to rebuild the caches."""
+    for condition_id in condition_ids:
+        query = sa.select(outcomes.c.id).where(
+            outcomes.c.condition_id == condition_id,
+            among(connection, outcomes.c.analysis_id, analysis_ids),
+            outcomes.c.error.is_not(None) if only_failed else sa.true(),
+        )
+        _remove(connection, query, _OF_OUTCOME)
+
+
+def _remove(
+    connection: sa.Connection, query: sa.Select[int], columns: Collection[sa.Column[int]]
+) -> bool:
+    ids = connection.scalars(query).all()
+    for column in columns if ids else ():
+        connection.execute(column.table.delete().where(among(connection, column, ids)))
+    return bool(ids)
+
+
+def clear_design(connection: sa.Connection, study: StoredStudy) -> StoredStudy:
+    """Empty a held study that has no results, keeping its name and history."""
+    _remove(connection, sa.select(tests.c.id).where(tests.c.study_id == study.id), _OF_TEST)
+    for table in (conditions, tables.factors, tables.alphas, tables.analyses, tables.populations):
+        connection.execute(table.delete().where(table.c.study_id == study.id))
+    return revise(connection, study)
+
+
+def delete_study(database: Database, study: StoredStudy) -> None:
+    """Make a study vanish at once, and then clear its rows away."""
+    with database.writing() as connection:
+        revise(connection, hold_study(connection, study, shared=False), name=None)
+    finish_deletions(database)
+
+
+def unfinished_deletions(connection: sa.Connection) -> list[int]:
+    return list(connection.scalars(sa.select(studies.c.id).where(studies.c.name.is_(None))))
+
+
+def finish_deletions(database: Database) -> None:
+    """Remove the rows of nameless studies in short transactions, between which others write."""
+    while True:
+        with database.writing() as connection:
+            deadline = time.monotonic() + _HOLD_SECONDS
+            if all(time.monotonic() < deadline for _ in _deletion_steps(connection)):
+                return
+        if database.path:
+            time.sleep(_PAUSE_SECONDS)
+
+
+def _deletion_steps(connection: sa.Connection) -> Iterator[None]:
+    for study_id in unfinished_deletions(connection):
+        ours = conditions.c.study_id == study_id
+        longest = connection.scalar(sa.select(sa.func.max(conditions.c.item_total)).where(ours))
+        step = max(1, _ROWS_PER_STEP // (longest or 1))
+        query = sa.select(tests.c.id).where(tests.c.study_id == study_id).limit(step)
+        while _remove(connection, query, _OF_TEST):
+            yield
+        some = sa.select(conditions.c.id).where(ours).order_by(conditions.c.id).limit(100)
+        while ids := connection.scalars(some).all():
+            query = sa.select(outcomes.c.id).where(among(connection, outcomes.c.condition_id, ids))
+            while _remove(connection, query.limit(step), _OF_OUTCOME):
+                yield
+            _remove(connection, some, (replications.c.condition_id, conditions.c.id))
+            yield
+        connection.execute(studies.delete().where(studies.c.id == study_id))

@@ -1,0 +1,144 @@
+"""Storing results exactly once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from difdb.errors import DifdbError
+from difdb.records.results import Piece, Results, combine_tests
+from difdb.records.statistics import Status
+from difdb.records.stored import StoredCondition, StoredStudy
+from difdb.store import tables
+from difdb.store.bulk import Inserts
+from difdb.store.dialects import Lock, allocate_ids, fetch_tuples, insert_missing, lock
+from difdb.store.items import write_tests
+from difdb.store.tables import outcomes, replications
+
+_CONDITION, _FIRST, _LAST = (
+    sa.bindparam(name, type_=sa.BigInteger) for name in ("condition", "first", "last")
+)
+_STORED_CHECKSUMS = sa.select(*replications.c["replication", "checksum"]).where(
+    replications.c.condition_id == _CONDITION, replications.c.replication.between(_FIRST, _LAST)
+)
+_STORED_OUTCOMES = sa.select(outcomes.c.replication).where(
+    outcomes.c.condition_id == _CONDITION,
+    outcomes.c.analysis_id == sa.bindparam("analysis"),
+    outcomes.c.replication.between(_FIRST, _LAST),
+)
+
+
+def name_statuses(connection: sa.Connection) -> None:
+    """Make sure that the views can name every status that this release may store."""
+    rows = [{"code": int(status), "name": status.name.lower()} for status in Status]
+    insert_missing(connection, tables.statuses, rows)
+
+
+def store_pieces(
+    connection: sa.Connection, study: StoredStudy, pieces: Sequence[Piece], run_id: int = 0
+) -> list[Piece]:
+    """Store what is not stored yet, and give the pieces with only that marked as present.
+
+    The caller holds the study, and the pieces do not overlap. Commits to one condition take
+    turns, so each sees all earlier ones: the first wins, and a late one adds nothing.
+    """
+    conditions = [study.conditions[piece.condition_key] for piece in pieces]
+    lock(connection, Lock.CONDITION, *(condition.id for condition in conditions))
+    rows = Inserts()
+    fresh = [
+        _keep_unstored(connection, study, condition, piece, rows)
+        for condition, piece in zip(conditions, pieces, strict=True)
+    ]
+    count = sum(piece.outcome_count for piece in fresh)
+    ids = np.array(allocate_ids(connection, outcomes, count), np.int64)
+    # Analysis by analysis, so that rows with the same columns have neighbouring ids.
+    for name in dict.fromkeys(name for piece in fresh for name in piece.results):
+        for condition, piece in zip(conditions, fresh, strict=True):
+            if (results := piece.results.get(name)) and (count := int(results.present.sum())):
+                key = {"condition_id": condition.id, "analysis_id": study.analysis_id(name)}
+                _add_results(rows, key, piece.replications, results, ids[:count], run_id)
+                ids = ids[count:]
+    rows.write(connection)
+    return fresh
+
+
+def _keep_unstored(
+    connection: sa.Connection,
+    study: StoredStudy,
+    condition: StoredCondition,
+    piece: Piece,
+    rows: Inserts,
+) -> Piece:
+    numbers = piece.replications
+    span = {"condition": condition.id, "first": int(numbers[0]), "last": int(numbers[-1])}
+    stored = dict(fetch_tuples(connection, _STORED_CHECKSUMS, span))
+    new: Any = slice(None)
+    if stored:
+        for number, checksum in zip(numbers.tolist(), piece.checksums.tolist(), strict=True):
+            if stored.get(number, checksum) != checksum:
+                raise DifdbError(
+                    f"Replication {number} of {study.describe(condition)} in {study.name!r} has "
+                    "other responses than those behind its stored results, so nothing was added "
+                    f"to it. Run `difdb verify {study.name}`."
+                )
+        new = ~np.isin(numbers, list(stored))
+        results = {}
+        for name, each in piece.results.items():
+            query = _STORED_OUTCOMES, {**span, "analysis": study.analysis_id(name)}
+            done = np.isin(numbers, fetch_tuples(connection, *query))
+            results[name] = replace(each, present=each.present & ~done)
+        piece = replace(piece, results=results)
+    if len(numbers[new]):
+        test_ids: Any = condition.test_id
+        if piece.redrawn_tests:
+            [test_ids] = write_tests(
+                connection, study.id, [combine_tests([piece.redrawn_tests], new)]
+            )
+        rows.add(
+            replications,
+            condition_id=condition.id,
+            replication=numbers[new],
+            test_id=test_ids,
+            checksum=piece.checksums[new],
+        )
+    return piece
+
+
+def _add_results(
+    rows: Inserts,
+    key: dict[str, int],
+    numbers: NDArray[np.int64],
+    results: Results,
+    ids: NDArray[np.int64],
+    run_id: int,
+) -> None:
+    present, succeeded = results.present, results.succeeded
+    errors = {}
+    if results.errors:
+        errors["error"] = np.array(
+            [results.errors.get(row) for row in np.flatnonzero(present).tolist()]
+        )
+    run_ids = run_id if results.run_ids is None else results.run_ids[present]
+    rows.add(outcomes, id=ids, **key, replication=numbers[present], run_id=run_ids, **errors)
+    done = int(succeeded.sum())
+    counts = {"done": done, "failed": len(ids) - done, "replication_sum": numbers[present].sum()}
+    rows.add(tables.progress, **key, **counts)
+    if not done:
+        return
+    ids = ids[succeeded[present]]
+    values = {name: array[succeeded] for name, array in results.values.items()}
+    positions = np.arange(1, values["status"].shape[1] + 1)
+    rows.add(tables.statistics, outcome_id=ids[:, None], position=positions, **values)
+    if results.purifications:
+        purified = [
+            (outcome_id, *each)
+            for outcome_id, row in zip(ids, np.flatnonzero(succeeded).tolist(), strict=True)
+            for each in results.purifications.get(row, ())
+        ]
+        names = tables.purifications.columns.keys()
+        rows.add(
+            tables.purifications, **dict(zip(names, zip(*purified, strict=True), strict=False))
+        )

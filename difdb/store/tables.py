@@ -1,0 +1,307 @@
+"""The tables. Users query the views, which the migrations define over these."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Boolean, Double, Integer, SmallInteger, Text
+
+
+class Json(sa.TypeDecorator[Any]):
+    """JSON as plain text, which both databases give back exactly as it was written."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        return None if value is None else json.dumps(value, allow_nan=False)
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time in UTC. SQLite keeps no zone, and Postgres answers in the session's."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+# SQLite numbers rows by itself only in a column that is declared INTEGER.
+Id = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _numbered(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
+    # Ids are never used again, so a late commit cannot attach itself to someone else's row.
+    identity = sa.Column("id", Id, primary_key=True)
+    return sa.Table(name, metadata, identity, *parts, sqlite_autoincrement=True)
+
+
+def _keyed(name: str, key: list[str], *parts: sa.schema.SchemaItem) -> sa.Table:
+    return sa.Table(name, metadata, *parts, sa.PrimaryKeyConstraint(*key), sqlite_with_rowid=False)
+
+
+def _required(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, autoincrement=False)
+
+
+def _parent(name: str, table: str, *, index: bool = False) -> sa.Column[Any]:
+    reference = sa.ForeignKey(f"{table}.id", ondelete="CASCADE")
+    return sa.Column(name, Id, reference, nullable=False, index=index)
+
+
+def _doubles(*names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, Double) for name in names]
+
+
+PARAMETERS = ("a", "b", "c", "nuisance_a")
+DIFFERENCES = ("a_difference", "b_difference", "p_difference", "signed_area", "unsigned_area")
+
+# The design
+
+studies = _numbered(
+    "studies",
+    sa.Column("name", Text, unique=True),  # NULL while the study is being deleted
+    _required("description", Text),
+    _required("seed", BigInteger),
+    _required("document", Text),
+    _required("revision", Integer),  # rises with every change that runners must notice
+)
+amendments = _numbered(
+    "amendments",
+    _parent("study_id", "studies", index=True),
+    _required("registered_at", Moment),
+    _required("user_name", Text),
+    _required("host", Text),
+    _required("changes", Text),
+    _required("document", Text),
+)
+alphas = _numbered(
+    "alphas",
+    _parent("study_id", "studies"),
+    _required("alpha", Double),
+    _required("position", Integer),
+    _required("retired", Boolean),
+    sa.UniqueConstraint("study_id", "alpha"),
+)
+factors = _numbered(
+    "factors",
+    _parent("study_id", "studies"),
+    _required("name", Text),
+    _required("position", Integer),
+    _required("retired", Boolean),
+    sa.UniqueConstraint("study_id", "name"),
+)
+levels = _numbered(
+    "levels",
+    _parent("factor_id", "factors", index=True),
+    _required("label", Text),
+    sa.Column("value", Double),
+    sa.Column("definition", Json),
+    _required("position", Integer),
+    _required("retired", Boolean),
+)
+analyses = _numbered(
+    "analyses",
+    _parent("study_id", "studies"),
+    _required("name", Text),
+    sa.Column("method", Text),  # NULL for a rule, whose options hold `any` or `all`
+    _required("options", Json),
+    sa.Column("method_version", Text),
+    sa.Column("has_p_value", Boolean),
+    _required("position", Integer),
+    _required("retired", Boolean),
+    sa.UniqueConstraint("study_id", "name"),
+)
+populations = _numbered(
+    "populations",
+    _parent("study_id", "studies", index=True),
+    _required("key", Text),
+    _required("item_names", Json),
+    _required("group_names", Json),
+    _required("responses", sa.LargeBinary),  # a signed byte for each person and item
+    _required("person_groups", sa.LargeBinary),
+)
+conditions = _numbered(
+    "conditions",
+    _parent("study_id", "studies"),
+    _required("key", Text),
+    _required("declared", Json),
+    _required("recipe", Json),
+    _required("generator_version", Integer),
+    sa.Column("test_id", Id),  # NULL when each replication draws its own
+    sa.Column("population_id", Id),
+    _required("item_total", Integer),
+    _required("replications", Integer),  # 0 once retired
+    _required("group_count", Integer),
+    _required("reference_n", Integer),
+    _required("focal_n", Integer),
+    _required("total_n", Integer),
+    *_doubles("ability_gap", "ability_sd_ratio", "item_count"),
+    _required("form_count", Integer),
+    *_doubles("dif_item_share", "scale_d"),
+    _required("item_model", Text),
+    sa.UniqueConstraint("study_id", "key"),
+)
+condition_groups = _keyed(
+    "condition_groups",
+    ["condition_id", "group_number"],
+    _parent("condition_id", "conditions"),
+    _required("group_number", SmallInteger),  # 0 is the reference group
+    _required("name", Text),
+    _required("size", Integer),
+    *_doubles("ability_mean", "ability_sd"),
+)
+cells = _numbered(
+    "cells",
+    _parent("study_id", "studies", index=True),
+    _parent("condition_id", "conditions", index=True),
+    _required("replications", Integer),
+    _required("position", Integer),
+    _required("retired", Boolean),
+)
+cell_levels = _keyed(
+    "cell_levels",
+    ["cell_id", "level_id"],
+    _parent("cell_id", "cells"),
+    _parent("level_id", "levels", index=True),
+)
+
+# Tests and results. These grow with the replications, and a foreign key on each row would cost
+# ten times the write; `difdb verify` checks their references instead.
+
+tests = _numbered(
+    "tests",
+    _required("study_id", Id),
+    _required("group_count", SmallInteger),
+    sa.Index(None, "study_id"),
+)
+items = _keyed(
+    "items",
+    ["test_id", "position"],
+    _required("test_id", Id),
+    _required("position", Integer),
+    _required("form", Integer),
+    *_doubles(*PARAMETERS),  # the reference group's
+    *_doubles(*DIFFERENCES),  # of the focal group that differs most
+    _required("dif_type", Text),
+    _required("item", Text),
+    _required("block", Text),
+    _required("model", Text),
+    sa.Column("source", Text),
+)
+focal_items = _keyed(  # only where a focal group differs from the reference group
+    "focal_items",
+    ["test_id", "position", "group_number"],
+    _required("test_id", Id),
+    _required("position", Integer),
+    _required("group_number", SmallInteger),
+    *_doubles(*PARAMETERS, *DIFFERENCES),
+    _required("dif_type", Text),
+)
+thresholds = _keyed(  # the reference group's, and those of focal groups that differ
+    "thresholds",
+    ["test_id", "position", "group_number", "step"],
+    _required("test_id", Id),
+    _required("position", Integer),
+    _required("group_number", SmallInteger),
+    _required("step", SmallInteger),
+    _required("value", Double),
+)
+replications = _keyed(
+    "replications",
+    ["condition_id", "replication"],
+    _required("condition_id", Id),
+    _required("replication", Integer),
+    _required("test_id", Id),
+    _required("checksum", BigInteger),
+)
+outcomes = _numbered(
+    "outcomes",
+    _required("condition_id", Id),
+    _required("analysis_id", Id),
+    _required("replication", Integer),
+    _required("run_id", Id),
+    sa.Column("error", Text),  # an analysis that raised has no statistics
+    sa.UniqueConstraint("condition_id", "analysis_id", "replication"),
+)
+statistics = _keyed(  # keyed by a rising id, so that every write is an append
+    "statistics",
+    ["outcome_id", "position"],
+    _required("outcome_id", Id),
+    *_doubles("statistic", "df", "p_value", "effect", "effect_se"),
+    _required("position", Integer),
+    _required("status", SmallInteger),
+    sa.Column("effect_class", SmallInteger),
+    sa.Column("decision", SmallInteger),
+)
+statuses = _keyed("statuses", ["code"], _required("code", SmallInteger), _required("name", Text))
+purifications = _keyed(
+    "purifications",
+    ["outcome_id", "form"],
+    _required("outcome_id", Id),
+    _required("form", Integer),
+    _required("passes", Integer),
+    _required("stop_reason", Text),
+)
+
+# Running, and caches that commit with the results
+
+runs = _numbered(
+    "runs",
+    _parent("study_id", "studies", index=True),
+    _required("token", Text),  # names the run in every database that it is copied to
+    _required("user_name", Text),
+    _required("host", Text),
+    _required("pid", BigInteger),
+    _required("workers", Integer),
+    _required("versions", Json),
+    _required("started_at", Moment),
+    _required("heartbeat_at", Moment),
+    sa.Column("ending", Text),  # NULL until the run says how it ended
+)
+work = _numbered(
+    "work",
+    _parent("study_id", "studies"),
+    _required("condition_id", Id),
+    _required("first_replication", Integer),
+    _required("last_replication", Integer),
+    _required("analysis_ids", Json),
+    _required("run_id", Id),  # 0 while unclaimed: Postgres will not sort along an index past NULL
+    sa.Index(None, "study_id", "run_id", "first_replication"),
+)
+progress = _keyed(
+    "progress",
+    ["condition_id", "analysis_id"],
+    _parent("condition_id", "conditions"),
+    _required("analysis_id", Id),
+    _required("done", Integer),
+    _required("failed", Integer),
+    _required("replication_sum", BigInteger),  # tells whether the numbers have gaps
+)
+TALLY_SUMS = (
+    *("replications", "flagged", "tests", "undefined", "failed"),
+    *("flagged_squares", "tests_squares", "products"),
+)
+tallies = _keyed(
+    "tallies",
+    ["condition_id", "analysis_id", "alpha", "is_dif"],
+    _parent("condition_id", "conditions"),
+    _required("analysis_id", Id),
+    _required("alpha", Double),
+    _required("is_dif", Boolean),
+    *(_required(name, BigInteger) for name in TALLY_SUMS),
+)

@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from tests.postgres import find_programs, running_server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if find_programs() is None:
+        reason = "Postgres is not installed: initdb is not on the PATH"
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    with running_server() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request, tmp_path):
+    """Where a new database of each kind can be made."""
+    if request.param == "sqlite":
+        return str(tmp_path / "lab.sqlite")
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture(autouse=True)
+def away_from_the_users_database(monkeypatch):
+    monkeypatch.delenv("DIFDB_URL", raising=False)
