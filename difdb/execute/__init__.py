@@ -1,0 +1,1 @@
+"""Claim a batch, compute it on some executor, commit it."""

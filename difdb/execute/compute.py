@@ -1,0 +1,131 @@
+"""Computing a batch: the one function that threads, Dask workers and audits all run."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb import methods
+from difdb.errors import DifdbError
+from difdb.records.datasets import DataSets
+from difdb.records.results import STORED_VALUES, Piece, Purification, Results, combine_tests
+from difdb.records.statistics import ItemStatistics
+from difdb.records.study import Analysis, Condition
+from difdb.simulate import generate
+
+_RESPONSES_PER_CHUNK = 2_000_000
+_ERROR_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class Task:
+    condition: Condition
+    replications: Sequence[int]
+    analyses: tuple[Analysis, ...]
+
+
+def compute_batch(tasks: Sequence[Task], modules: Sequence[str]) -> list[tuple[Piece, float]]:
+    """Give each task's results and how many seconds they took."""
+    methods.load_modules(modules)
+    for analysis in {each.name: each for task in tasks for each in task.analyses}.values():
+        if (found := methods.installed_version(analysis.method)) != analysis.version:
+            raise DifdbError(
+                f"A worker has {f'version {found}' if found else 'no version'} of the method "
+                f"{analysis.method!r}, and {analysis.name!r} needs version {analysis.version}. "
+                "Install the same difdb and methods on every worker."
+            )
+    timed = []
+    for task in tasks:
+        started = time.perf_counter()
+        timed.append((compute_task(task), time.perf_counter() - started))
+    return timed
+
+
+def compute_task(task: Task) -> Piece:
+    """Generate and analyse a few replications at a time, so that responses stay in the cache."""
+    condition = task.condition
+    responses = condition.item_total * sum(group.size for group in condition.groups)
+    step = max(1, _RESPONSES_PER_CHUNK * condition.form_count // responses)
+    step = min(step, max(1, 16 * _RESPONSES_PER_CHUNK // responses))  # all forms are held at once
+    count = len(task.replications)
+    collectors = [_Collector(each, count, condition.item_total) for each in task.analyses]
+    checksums, tests = [], []
+    for start in range(0, count, step):
+        generated = generate(condition, task.replications[start : start + step])
+        checksums.append(generated.checksums)
+        tests.append(generated.tests)
+        first_item = 0
+        for form, data in enumerate(generated.forms, 1):
+            for collector in collectors:
+                collector.analyse(data, start, form, first_item)
+            first_item += len(data.item_names)
+            data.shared.clear()
+    used = condition.test or combine_tests(tests)
+    return Piece(
+        condition_key=condition.key,
+        replications=np.array(task.replications, np.int64),
+        checksums=np.concatenate(checksums),
+        is_dif=used.is_dif,
+        redrawn_tests=None if condition.test else used,
+        results={collector.analysis.name: collector.results() for collector in collectors},
+    )
+
+
+class _Collector:
+    """Gathers one analysis over a task's chunks and forms."""
+
+    def __init__(self, analysis: Analysis, replication_count: int, item_total: int) -> None:
+        self.analysis = analysis
+        self._shape = replication_count, item_total
+        self._values: dict[str, NDArray[Any]] = {"status": np.zeros(self._shape, np.uint8)}
+        self._errors: dict[int, str] = {}
+        self._purifications: dict[int, list[Purification]] = {}
+
+    def analyse(self, data: DataSets, first_row: int, form: int, first_item: int) -> None:
+        try:
+            found = methods.compute(self.analysis, data)
+        except Exception as error:
+            if len(data.responses) == 1:
+                self._errors.setdefault(first_row, _describe(error))
+                return
+            # One at a time, so that what fails does not depend on what shared its batch.
+            for index in range(len(data.responses)):
+                self.analyse(_single(data, index), first_row + index, form, first_item)
+        else:
+            self._keep(found, first_row, form, first_item)
+
+    def _keep(self, found: ItemStatistics, first_row: int, form: int, first_item: int) -> None:
+        rows, items = found.status.shape
+        for name in STORED_VALUES:
+            if (array := getattr(found, name)) is not None:
+                if name not in self._values:
+                    self._values[name] = np.full(self._shape, np.nan)
+                block = self._values[name][first_row : first_row + rows]
+                block[:, first_item : first_item + items] = array
+        if found.purification_passes is not None and found.purification_stop is not None:
+            stops = zip(found.purification_passes.tolist(), found.purification_stop, strict=True)
+            for row, stop in enumerate(stops, first_row):
+                self._purifications.setdefault(row, []).append(Purification(form, *stop))
+
+    def results(self) -> Results:
+        present = np.ones(self._shape[0], bool)
+        return Results(present, self._values, self._errors, self._purifications)
+
+
+def _single(data: DataSets, index: int) -> DataSets:
+    one = slice(index, index + 1)
+    return replace(
+        data,
+        responses=data.responses[one],
+        seeds=data.seeds[one],
+        is_dif=None if data.is_dif is None else data.is_dif[one],
+        covariates={name: values[one] for name, values in data.covariates.items()},
+    )
+
+
+def _describe(error: Exception) -> str:
+    text = f"{type(error).__name__}: {error}"[:_ERROR_LENGTH]
+    return text.replace("\0", " ").encode(errors="replace").decode()  # text that Postgres takes

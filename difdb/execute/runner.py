@@ -1,0 +1,142 @@
+"""The loop that keeps an executor busy with one study and commits what it computes."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from difdb.errors import DifdbError, UnavailableError
+from difdb.execute.compute import compute_batch
+from difdb.execute.executors import Workers
+from difdb.execute.ledger import Batch, Ledger
+from difdb.execute.sizing import BatchSizer
+from difdb.execute.stopping import Stop
+from difdb.records.results import Piece
+from difdb.records.stored import StoredStudy
+from difdb.store.database import Database
+
+ProgressCallback = Callable[[str, int, int], None]
+"""Takes a study's name, how much of this run's work is done, and how much there is."""
+
+Value = TypeVar("Value")
+
+_HEARTBEAT_SECONDS = 2.0
+_POLL_SECONDS = 0.2
+_OUTAGE_SECONDS = 1800.0
+
+logger = logging.getLogger("difdb")
+
+
+@dataclass(frozen=True)
+class Settings:
+    workers: Workers
+    stop: Stop
+    modules: Sequence[str] = ()
+    batch_size: int | None = None
+    on_progress: ProgressCallback | None = None
+
+
+class Runner:
+    """Only the calling thread uses the database; workers only compute."""
+
+    def __init__(self, database: Database, study: StoredStudy, settings: Settings) -> None:
+        self._settings = settings
+        self._sizer = BatchSizer(settings.batch_size)
+        self._ledger = Ledger(database, study, self._sizer)
+        self._running: dict[Future[list[tuple[Piece, float]]], Batch] = {}
+        self._last_beat = 0.0
+        self._pending = self._total = self._computed = 0
+
+    def run(self) -> int:
+        """Work until nothing is left or a stop is asked for, and count what this run stored."""
+        self._persist(partial(self._ledger.start, self._settings.workers.count()))
+        ending = "error"
+        try:
+            self._beat()
+            self._work()
+            ending = self._settings.stop.reason or "finished"
+        except KeyboardInterrupt:
+            ending = "interrupted"
+            raise
+        finally:
+            for future in self._running:
+                future.cancel()
+            with suppress(DifdbError):  # the claims then lapse by themselves
+                self._ledger.end(ending)
+        return self._computed
+
+    def _work(self) -> None:
+        while True:
+            self._fill()
+            if not self._running:
+                self._beat()
+                if self._settings.stop.reason or not self._pending:
+                    return
+                self._fill()
+            if not self._running:  # the rest is in others' hands, and comes back if they die
+                time.sleep(_POLL_SECONDS)
+            for future in wait(self._running, _POLL_SECONDS, FIRST_COMPLETED).done:
+                self._collect(future)
+                self._beat_if_due()
+            self._beat_if_due()
+
+    def _fill(self) -> None:
+        """Keep one batch waiting beyond those being computed, so that no worker waits on us."""
+        settings = self._settings
+        if settings.stop.reason:
+            self._running = {key: each for key, each in self._running.items() if not key.cancel()}
+            return
+        while len(self._running) <= settings.workers.count():
+            if not (batch := self._persist(self._ledger.claim)):
+                return
+            future = settings.workers.executor.submit(compute_batch, batch.tasks, settings.modules)
+            self._running[future] = batch
+
+    def _collect(self, future: Future[list[tuple[Piece, float]]]) -> None:
+        batch = self._running.pop(future)
+        pieces, seconds = zip(*future.result(), strict=True)
+        conditions = self._ledger.study.conditions_by_id
+        self._sizer.learn(
+            [
+                (conditions[claim.condition_id], claim.analysis_ids, len(claim.replications), taken)
+                for claim, taken in zip(batch.claims, seconds, strict=True)
+                if claim.condition_id in conditions
+            ]
+        )
+        fresh = self._persist(partial(self._ledger.commit, batch, pieces))
+        count = sum(piece.outcome_count for piece in fresh)
+        self._computed += count
+        self._report(self._pending - count)
+
+    def _beat_if_due(self) -> None:
+        if time.monotonic() - self._last_beat > _HEARTBEAT_SECONDS:
+            self._beat()
+
+    def _beat(self) -> None:
+        self._report(self._persist(partial(self._ledger.beat, idle=not self._running)))
+        self._last_beat = time.monotonic()
+
+    def _report(self, pending: int) -> None:
+        self._pending = max(0, pending)
+        self._total = max(self._total, self._pending)
+        if self._settings.on_progress and self._total:
+            done = self._total - self._pending
+            self._settings.on_progress(self._ledger.study.name, done, self._total)
+
+    def _persist(self, action: Callable[[], Value]) -> Value:
+        """Repeat a transaction through an outage, such as a restart of the server."""
+        began, pause = time.monotonic(), _POLL_SECONDS
+        while True:
+            try:
+                return action()
+            except UnavailableError as error:
+                if self._settings.stop.reason or time.monotonic() - began > _OUTAGE_SECONDS:
+                    raise DifdbError(f"{error} What was committed is kept.") from error
+                if pause == _POLL_SECONDS:
+                    logger.warning("Waiting for the database. %s", error)
+                time.sleep(pause)
+                pause = min(2 * pause, _HEARTBEAT_SECONDS)

@@ -1,0 +1,1 @@
+"""Changing and checking what a database holds: amendments, copies and audits."""

@@ -1,0 +1,200 @@
+"""Checking a stored study: its references, its caches, its design and the results themselves."""
+
+import random
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from difdb.design import load_design, write_stored_design
+from difdb.execute.compute import Task, compute_task
+from difdb.execute.executors import Workers
+from difdb.execute.ledger import can_compute
+from difdb.manage.conflicts import item_differences
+from difdb.records.results import STORED_VALUES, Piece, Results, combine_tests
+from difdb.records.stored import StoredCondition, StoredStudy
+from difdb.records.study import Condition
+from difdb.store.conditions import ConditionReader, read_populations
+from difdb.store.counts import Progress, count_outcomes, read_progress, read_tallies
+from difdb.store.database import Database
+from difdb.store.integrity import broken_references
+from difdb.store.scans import Replications, chunk_replications, read_piece
+from difdb.store.studies import read_document
+from difdb.store.tables import TALLY_SUMS
+from difdb.summarize.tallies import count_tallies
+
+# Another CPU may differ in the last bits, and an iterative fit carries that a little further.
+_RELATIVE_TOLERANCE = 1e-6
+_ABSOLUTE_TOLERANCE = 1e-9
+
+
+class Mismatch(NamedTuple):
+    check: str
+    condition_id: int
+    replication: int | None
+    analysis: str | None
+    item: str | None
+    detail: str
+
+    def __str__(self) -> str:
+        place = zip(("condition", "replication", "analysis", "item"), self[1:-1], strict=True)
+        return f"{', '.join(f'{name} {value}' for name, value in place if value)}: {self.detail}"
+
+
+def check_references(connection: sa.Connection, study: StoredStudy) -> Iterator[Mismatch]:
+    for condition_id, replication, analysis_id, fault in broken_references(connection, study):
+        yield Mismatch(
+            "reference", condition_id, replication, _name(study, analysis_id), None, fault
+        )
+
+
+def _name(study: StoredStudy, analysis_id: int | None) -> str | None:
+    named = (
+        part.key
+        for part, each in study.ids.items()
+        if (part.kind, each) == ("analysis", analysis_id)
+    )
+    return next(map(str, named), None)
+
+
+def check_caches(connection: sa.Connection, study: StoredStudy) -> Iterator[Mismatch]:
+    """Compare progress and tallies with the results that they count."""
+    cached, counted = (
+        read_progress(connection, study),
+        count_outcomes(connection, study.conditions_by_id),
+    )
+    for pair in sorted(cached.keys() | counted.keys()):
+        if (ours := cached.get(pair, Progress())) != (true := counted.get(pair, Progress())):
+            detail = f"{ours.stored} replications are counted, and {true.stored} are stored"
+            yield Mismatch("progress", pair[0], None, _name(study, pair[1]), None, detail)
+    tallies = read_tallies(connection, study)
+    recounted = count_tallies(connection, study, study.conditions.values())
+    nothing = np.zeros(len(TALLY_SUMS), np.int64)
+    for key in sorted(tallies.keys() | recounted.keys()):
+        sums, true_sums = tallies.get(key, nothing), recounted.get(key, nothing)
+        for index in np.flatnonzero(sums != true_sums)[:1]:
+            detail = (
+                f"{TALLY_SUMS[index]} among {'DIF' if key.is_dif else 'other'} items at alpha "
+                f"{key.alpha}: tallied {sums[index]}, but the statistics give {true_sums[index]}"
+            )
+            yield Mismatch(
+                "tally", key.condition_id, None, _name(study, key.analysis_id), None, detail
+            )
+
+
+def check_design(connection: sa.Connection, study: StoredStudy) -> Iterator[Mismatch]:
+    """Compare the stored tests, true DIF included, with those that the stored design gives."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "design.toml"
+        write_stored_design(
+            path, read_document(connection, study.id), read_populations(connection, study.id)
+        )
+        design = load_design(path)
+    reader = ConditionReader()
+    for declared in design.conditions:
+        if (place := study.conditions.get(declared.key)) is None:
+            yield Mismatch("design", 0, None, None, None, f"condition {declared.key} is missing")
+            continue
+        stored = reader.read(connection, [place.id])[place.id]
+        if stored.test and declared.test:
+            groups = [group.name for group in declared.groups]
+            for each in islice(item_differences(declared.test, stored.test, groups), 3):
+                yield Mismatch("design", place.id, None, None, None, f"design -> stored: {each}")
+
+
+def choose_replications(
+    connection: sa.Connection, study: StoredStudy, sample: int | None
+) -> list[tuple[StoredCondition, Replications]]:
+    """All stored replications, or a fresh random sample that is spread over the conditions."""
+    conditions = list(study.conditions.values())
+    random.shuffle(conditions)
+    chosen = []
+    left = sample or 0
+    for index, condition in enumerate(conditions):
+        if sample is not None and not left:
+            break
+        chunks = list(chunk_replications(connection, condition, len(study.analyses)))
+        if sample is not None:
+            numbers = [number for chunk in chunks for number in chunk.numbers.tolist()]
+            picked = random.sample(
+                numbers, min(len(numbers), -(-left // (len(conditions) - index)))
+            )
+            left -= len(picked)
+            chunks = [
+                Replications(
+                    *(array[np.isin(chunk.numbers, picked)] for array in vars(chunk).values())
+                )
+                for chunk in chunks
+            ]
+        chosen += [(condition, chunk) for chunk in chunks if len(chunk.numbers)]
+    return chosen
+
+
+def check_results(
+    database: Database,
+    study: StoredStudy,
+    chosen: list[tuple[StoredCondition, Replications]],
+    workers: Workers,
+) -> Iterator[Mismatch]:
+    """Generate and analyse the chosen replications again, and compare."""
+    reader = ConditionReader()
+    analyses = tuple(filter(can_compute, study.analyses))
+    step = 2 * workers.count()
+    for start in range(0, len(chosen), step):
+        window = chosen[start : start + step]
+        with database.reading() as connection:
+            conditions = reader.read(connection, {condition.id for condition, _ in window})
+            futures = [
+                workers.executor.submit(
+                    compute_task, Task(conditions[each.id], chunk.numbers.tolist(), analyses)
+                )
+                for each, chunk in window
+            ]
+            pieces = [read_piece(connection, study, *each) for each in window]
+        for (place, _), stored, future in zip(window, pieces, futures, strict=True):
+            yield from _compare_pieces(place.id, conditions[place.id], stored, future.result())
+
+
+def _compare_pieces(
+    condition_id: int, condition: Condition, stored: Piece, fresh: Piece
+) -> Iterator[Mismatch]:
+    numbers = stored.replications.tolist()
+    for row in np.flatnonzero(stored.checksums != fresh.checksums).tolist():
+        detail = "the responses do not regenerate to the stored checksum"
+        yield Mismatch("checksum", condition_id, numbers[row], None, None, detail)
+    if stored.redrawn_tests and fresh.redrawn_tests:
+        groups = [group.name for group in condition.groups]
+        for row, number in enumerate(numbers):
+            old, new = (
+                combine_tests([each], [row]) for each in (stored.redrawn_tests, fresh.redrawn_tests)
+            )
+            for each in islice(item_differences(old, new, groups), 1):
+                yield Mismatch(
+                    "items", condition_id, number, None, None, f"stored -> redrawn: {each}"
+                )
+    test = condition.test or stored.redrawn_tests
+    assert test
+    for name, results in fresh.results.items():
+        for row, position, detail in _compare_results(stored.results[name], results):
+            item = None if position is None else test.names[position]
+            yield Mismatch("statistic", condition_id, numbers[row], name, item, detail)
+
+
+def _compare_results(stored: Results, fresh: Results) -> Iterator[tuple[int, int | None, str]]:
+    for row in np.flatnonzero(stored.succeeded).tolist():
+        if row in fresh.errors:
+            yield row, None, f"it has statistics, but now raises {fresh.errors[row]}"
+        elif (old := stored.purifications.get(row)) != (new := fresh.purifications.get(row)):
+            yield row, None, f"purification is stored as {old}, and recomputed as {new}"
+    both = (stored.succeeded & fresh.succeeded)[:, None]
+    for name in STORED_VALUES:
+        values = stored.values[name]
+        others = np.broadcast_to(fresh.values.get(name, np.nan), values.shape)
+        same = np.isclose(values, others, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE, equal_nan=True)
+        for row, position in np.argwhere(both & ~same).tolist():
+            detail = f"{name} is stored as {values[row, position]:.8g}, and recomputed as "
+            yield row, position, f"{detail}{others[row, position]:.8g}".replace("nan", "NULL")

@@ -1,0 +1,57 @@
+"""Saying what an amendment does."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from difdb.records.stored import Part, StoredStudy, parts_of, wanted_replications
+from difdb.records.study import Rule
+
+_MOST_NAMED = 8
+
+
+def describe_changes(stored: StoredStudy, current: Mapping[Part, Any]) -> list[str]:
+    """List how a study differs once exactly these parts are current."""
+    known, before = parts_of(stored), parts_of(stored.current)
+    new = {part: each for part, each in current.items() if part not in before}
+    lines = [
+        *_list("adds", {part: each for part, each in new.items() if part not in known}),
+        *_list("brings back", {part: each for part, each in new.items() if part in known}),
+        *_list("retires", {part: each for part, each in before.items() if part not in current}),
+    ]
+    old = {key: each.replications for key, each in stored.current.conditions.items()}
+    wanted = wanted_replications(current)
+    for verb, keys in (
+        ("adds", wanted.keys() - stored.conditions.keys()),
+        ("brings back", wanted.keys() & stored.conditions.keys() - old.keys()),
+        ("retires", old.keys() - wanted.keys()),
+    ):
+        if keys:
+            lines.append(f"{verb} {count_of(len(keys), 'condition')}")
+    steps = Counter((old[key], wanted[key]) for key in old.keys() & wanted.keys())
+    lines += [
+        f"{'raises' if new > old else 'lowers'} the replications of "
+        f"{count_of(count, 'condition')} from {old:,} to {new:,}"
+        for (old, new), count in sorted(steps.items())
+        if old != new
+    ]
+    return lines
+
+
+def _list(verb: str, parts: Mapping[Part, Any]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for part, each in parts.items():
+        match part:
+            case ("level", (factor, label)):
+                if Part("factor", factor) not in parts:
+                    names.setdefault(f"{factor} =", []).append(str(label))
+            case (kind, key) if kind != "cell":
+                names.setdefault("rule" if isinstance(each, Rule) else kind, []).append(str(key))
+    return [
+        f"{verb} {kind} {', '.join(found[:_MOST_NAMED])}{', ...' * (len(found) > _MOST_NAMED)}"
+        for kind, found in names.items()
+    ]
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

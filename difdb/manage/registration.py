@@ -1,0 +1,105 @@
+"""Registering a design, for the first time or as an amendment."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from difdb.errors import ConflictError
+from difdb.manage.changes import describe_changes
+from difdb.manage.conflicts import find_conflicts
+from difdb.records.stored import Part, StoredStudy, parts_of, wanted_replications
+from difdb.records.study import Condition, Study
+from difdb.store.conditions import ConditionReader
+from difdb.store.counts import read_progress
+from difdb.store.designs import add_history, hold_or_create, write_design
+from difdb.store.queue import missing_ranges, plan_work
+from difdb.store.removal import clear_design
+from difdb.store.runs import whoami
+from difdb.store.studies import read_document
+from difdb.summarize.tallies import rebuild_tallies
+
+
+@dataclass(frozen=True)
+class Amendment:
+    changes: Sequence[str]
+    """Empty if the database already has this design."""
+    starts_over: bool = False
+    """The design conflicts with the stored one, which has no results and so can be replaced."""
+
+
+FIRST_REGISTRATION = Amendment(["registers the study"])
+
+
+def conflicts_with(connection: sa.Connection, stored: StoredStudy, design: Study) -> list[str]:
+    def read_condition(key: str) -> Condition:
+        condition_id = stored.conditions[key].id
+        return ConditionReader().read(connection, [condition_id])[condition_id]
+
+    return find_conflicts(stored, design, read_condition)
+
+
+def consider(connection: sa.Connection, stored: StoredStudy, design: Study) -> Amendment:
+    """Work out what registering would do, or refuse it."""
+    if not stored.conditions:
+        return FIRST_REGISTRATION
+    if conflicts := conflicts_with(connection, stored, design):
+        if not read_progress(connection, stored):
+            return Amendment([f"replaces, before any was run, {each}" for each in conflicts], True)
+        raise ConflictError(
+            f"This edit would change what the stored results of {design.name!r} mean "
+            "(stored -> yours):\n"
+            + "".join(f"  {each}\n" for each in conflicts)
+            + "Nothing was changed. You can:\n"
+            "  - add the new values under a new label or analysis name, or as a level of a new "
+            "factor whose other level is the stored value;\n"
+            "  - give the design another `name`, which makes it a study of its own;\n"
+            f"  - or remove the stored study with `difdb delete {design.name}`."
+        )
+    changes = describe_changes(stored, parts_of(design))
+    if not changes and design.document != read_document(connection, stored.id):
+        changes = ["restates the design, with the same conditions and analyses"]
+    return Amendment(changes)
+
+
+def register_design(connection: sa.Connection, design: Study) -> tuple[StoredStudy, Amendment]:
+    stored = hold_or_create(connection, design)
+    amendment = consider(connection, stored, design)
+    if amendment.starts_over:
+        stored = clear_design(connection, stored)
+    if amendment.changes:
+        stored = amend(connection, stored, design, parts_of(design))
+        entry = {**whoami(), "changes": "; ".join(amendment.changes), "document": design.document}
+        add_history(connection, stored.id, [entry])
+    return stored, amendment
+
+
+def amend(
+    connection: sa.Connection, stored: StoredStudy, design: Study, current: Mapping[Part, Any]
+) -> StoredStudy:
+    """Write a design over a held study, and bring its tallies and its queue in line."""
+    amended = write_design(connection, stored, design, current)
+    if len(amended.alphas) > len(stored.alphas) or len(amended.rules) > len(stored.rules):
+        begun = {condition_id for condition_id, _ in read_progress(connection, amended)}
+        rebuild_tallies(connection, amended, [amended.conditions_by_id[each] for each in begun])
+    plan_work(connection, amended)
+    return amended
+
+
+def missing_outcomes(
+    connection: sa.Connection | None, stored: StoredStudy | None, design: Study
+) -> dict[str, int]:
+    """By condition key, how many pairs of replication and analysis the design still needs."""
+    wanted = wanted_replications(parts_of(design))
+    missing = {key: count * len(design.analyses) for key, count in wanted.items()}
+    if connection and stored:
+        progress = read_progress(connection, stored)
+        names = {analysis.name for analysis in design.analyses}
+        ids = [key for key, analysis in stored.analyses_by_id.items() if analysis.name in names]
+        for key in wanted.keys() & stored.conditions.keys():
+            for analysis_id in ids:
+                pair = stored.conditions[key].id, analysis_id
+                gaps = missing_ranges(connection, pair, wanted[key], progress)
+                missing[key] -= wanted[key] - sum(map(len, gaps))
+    return missing

@@ -1,0 +1,1 @@
+"""Rates, their Monte Carlo errors, and what else stored results can tell."""

@@ -1,0 +1,54 @@
+"""What a reader of rates must be told about a study that is not finished."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+
+from difdb.records.stored import StoredCondition, describe_labels
+from difdb.store.counts import Progress, read_progress
+from difdb.store.queue import count_pending
+from difdb.summarize.flags import analyses_behind
+from difdb.summarize.gathering import Question
+from difdb.summarize.selection import Key
+
+_ROWS_NAMED = 8
+
+
+def percent_done(stored: int, pending: int) -> float:
+    """Rounded down, so that only a finished study shows 100."""
+    return 1000 * stored // (stored + pending) / 10 if pending else 100.0
+
+
+def completeness_notes(
+    connection: sa.Connection, question: Question, conditions: Mapping[StoredCondition, list[Key]]
+) -> list[str]:
+    study = question.study
+    pending = sum(count_pending(connection, study.id).values())
+    progress = read_progress(connection, study)
+    notes = []
+    if pending:
+        percent = percent_done(sum(each.stored for each in progress.values()), pending)
+        notes.append(f"{study.name} is {percent:g}% done; `difdb run {study.name}` does the rest.")
+    names = analyses_behind(measure.source for measure in question.measures)
+    totals = Counter(key for keys in conditions.values() for key in keys)
+    lacking: dict[tuple[Key, int], list[str]] = {}
+    for name in names:
+        analysis_id = study.analysis_id(name)
+        empty = Counter(
+            key
+            for condition, keys in conditions.items()
+            if not progress.get((condition.id, analysis_id), Progress()).done
+            for key in keys
+        )
+        for key, count in empty.items():
+            lacking.setdefault((key, count), []).append(name)
+    for (key, count), lacking_names in list(lacking.items())[:_ROWS_NAMED]:
+        labels = dict(zip(question.selection.cell_by, map(str, key), strict=True))
+        rows = f"Rows with {describe_labels(labels)}" if labels else "All rows"
+        notes.append(
+            f"{rows} lack {count} of their {totals[key]} conditions ({', '.join(lacking_names)})."
+        )
+    if len(lacking) > _ROWS_NAMED:
+        notes.append(f"{len(lacking) - _ROWS_NAMED} more groups of rows lack conditions.")
+    return notes

@@ -1,0 +1,97 @@
+"""`--where` expressions. They are parsed into comparisons, and never reach SQL or `eval`."""
+
+import operator
+import re
+from dataclasses import dataclass
+from math import isfinite
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.errors import InputError
+
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_VALUE = r"""(?:'(?:[^']|'')*'|"[^"]*"|[^\s<>!=(),'"]+)"""
+_CLAUSE = re.compile(
+    rf"""\s*(?P<column>{_VALUE})
+    (?: \s*(?P<sign>[<>!=]=|<>|[<>=])\s*(?P<value>{_VALUE})
+      | \s+(?P<negated>not\s+)?in\s*\((?P<values>\s*{_VALUE}\s*(?:,\s*{_VALUE}\s*)*)\)
+    )(?:\s+and\s+(?=\S)|\s*$)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Filter:
+    column: str
+    sign: str
+    """An ordering, "in" or "not in"."""
+    values: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.column} {self.sign} {', '.join(self.values)}"
+
+    def accepts(self, value: Any) -> bool:
+        """Test one value of a column. As in SQL, NULL passes no filter."""
+        if value is None:
+            return False
+        if isinstance(value, str):
+            if self.sign in _ORDERINGS:
+                raise InputError(
+                    f"--where {str(self)!r} needs numbers, but {self.column} has the value "
+                    f"{value!r}. Use =, != or in (...)."
+                )
+            return (value in self.values) == (self.sign == "in")
+        if self.sign in _ORDERINGS:
+            return bool(_ORDERINGS[self.sign](value, self._numbers()[0]))
+        return (value in map(as_number, self.values)) == (self.sign == "in")
+
+    def mask(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        """Test an item column."""
+        if values.dtype == object:
+            return np.asarray(np.frompyfunc(self.accepts, 1, 1)(values), bool)
+        numbers = self._numbers()
+        if self.sign in _ORDERINGS:
+            return np.asarray(_ORDERINGS[self.sign](values, numbers[0]))
+        return np.asarray(np.isin(values, numbers, invert=self.sign != "in") & ~np.isnan(values))
+
+    def _numbers(self) -> list[float]:
+        numbers = [number for number in map(as_number, self.values) if number is not None]
+        if len(numbers) < len(self.values):
+            raise InputError(
+                f"--where {str(self)!r}: {self.column} holds numbers, so give a number."
+            )
+        return numbers
+
+
+def as_number(text: str) -> float | None:
+    try:
+        return number if isfinite(number := float(text)) else None
+    except ValueError:
+        return None
+
+
+def parse_filters(expression: str) -> list[Filter]:
+    """Read comparisons joined by `and`, such as `n >= 400 and block in (core, anchor)`."""
+    filters: list[Filter] = []
+    position = 0
+    while position < len(expression) or not filters:
+        if not (clause := _CLAUSE.match(expression, position)):
+            raise InputError(
+                f"--where {expression!r} cannot be read. Write comparisons such as "
+                '"n >= 400", "block = core" or "n in (100, 200)", joined by "and", '
+                "and put a value that has spaces in quotes."
+            )
+        position = clause.end()
+        negated = clause["negated"] or clause["sign"] in ("!=", "<>")
+        sign = clause["sign"] if clause["sign"] in _ORDERINGS else "not in" if negated else "in"
+        values = re.findall(_VALUE, clause["value"] or clause["values"])
+        filters.append(Filter(_unquote(clause["column"]), sign, tuple(map(_unquote, values))))
+    return filters
+
+
+def _unquote(token: str) -> str:
+    if token.startswith("'"):
+        return token[1:-1].replace("''", "'")
+    return token[1:-1] if token.startswith('"') else token

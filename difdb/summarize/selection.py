@@ -1,0 +1,130 @@
+"""Which conditions and items each output row is made of, from `--by` and `--where`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difdb.errors import InputError, suggest
+from difdb.records.stored import StoredCondition, StoredStudy
+from difdb.records.study import FACT_COLUMNS, ITEM_COLUMNS, Level
+from difdb.summarize.counting import LEFT_OUT
+from difdb.summarize.filters import Filter, as_number, parse_filters
+from difdb.summarize.scanning import Items
+
+KINDS = ("false_positive", "detection")
+Key = tuple[Any, ...]
+
+_CONDITION_COLUMNS = ("condition_id", *FACT_COLUMNS)
+
+
+@dataclass(frozen=True)
+class Selection:
+    by: tuple[str, ...]
+    filters: tuple[Filter, ...]
+
+    @property
+    def cell_by(self) -> list[str]:
+        return [column for column in self.by if column not in ITEM_COLUMNS]
+
+    @property
+    def item_by(self) -> list[str]:
+        return [column for column in self.by if column in ITEM_COLUMNS]
+
+    @property
+    def item_columns(self) -> list[str]:
+        """The item columns that are grouped by or filtered on."""
+        named = {*self.by, *(each.column for each in self.filters)}
+        return [column for column in ITEM_COLUMNS if column in named]
+
+    def conditions(self, study: StoredStudy) -> dict[StoredCondition, list[Key]]:
+        """The selected conditions, each with the values of `cell_by` in the rows it belongs to."""
+        values = {
+            (factor.name, level.label): level_value(level)
+            for factor in study.factors
+            for level in factor.levels
+        }
+        filters = [each for each in self.filters if each.column not in (*ITEM_COLUMNS, "kind")]
+        by = self.cell_by
+        keys: dict[str, dict[Key, None]] = defaultdict(dict)
+        for cell in study.cells:
+            condition = study.conditions[cell.condition_key]
+            row = {level[0]: values[level] for level in cell.labels.items()}
+            row |= condition.facts
+            row["condition_id"] = condition.id
+            if all(each.accepts(row.get(each.column)) for each in filters):
+                keys[condition.key][tuple(map(row.get, by))] = None
+        # In the order of the keys, so that sums of floats do not depend on the order of factors.
+        return {study.conditions[key]: list(keys[key]) for key in sorted(keys)}
+
+    def wants_kind(self, is_dif: bool) -> bool:
+        return all(each.accepts(KINDS[is_dif]) for each in self.filters if each.column == "kind")
+
+    def group_items(self, items: Items) -> tuple[NDArray[np.intp], list[Key]]:
+        """Give each item's group or LEFT_OUT, and each group's values of `item_by` and is_dif."""
+        selected = np.where(items["is_dif"], self.wants_kind(True), self.wants_kind(False))
+        for each in self.filters:
+            if each.column in ITEM_COLUMNS:
+                selected &= each.mask(items[each.column])
+        columns = [_plain(items[name][selected]) for name in (*self.item_by, "is_dif")]
+        groups: dict[Key, int] = {}
+        codes = np.full(selected.shape, LEFT_OUT, np.intp)
+        codes[selected] = [
+            groups.setdefault(key, len(groups)) for key in zip(*columns, strict=True)
+        ]
+        return codes, list(groups)
+
+    def arrange(self, cell_key: Key, item_key: Key) -> Key:
+        """Put a row's values in the order of `by`."""
+        values = iter(cell_key), iter(item_key)
+        return tuple(next(values[column in ITEM_COLUMNS]) for column in self.by)
+
+
+def _plain(values: NDArray[Any]) -> list[Any]:
+    if values.dtype.kind == "f":
+        # Rounded, so that sizes that differ only in their last bits are one group.
+        values = np.where(np.isnan(values), np.array(None), values.round(12))
+    return list(values.tolist())
+
+
+def level_value(level: Level) -> int | float | str:
+    """A label that is a number counts as one."""
+    if level.number is None:
+        return level.label
+    return int(level.number) if level.number.is_integer() else level.number
+
+
+def select(studies: Sequence[StoredStudy], by: Iterable[str], where: Iterable[str]) -> Selection:
+    """Check `--by` and `--where` against the studies that they are asked of."""
+    filters = tuple(each for expression in where for each in parse_filters(expression))
+    selection = Selection(tuple(dict.fromkeys(by)), filters)
+    labels: dict[str, list[Level]] = defaultdict(list)
+    for factor in (factor for study in studies for factor in study.factors):
+        labels[factor.name] += factor.levels
+    known = [*labels, *ITEM_COLUMNS, *_CONDITION_COLUMNS]
+    for column in selection.by:
+        if column not in known:
+            raise InputError(f"--by: there is no column {column!r}. {suggest(column, known)}")
+    labels["kind"] = [Level(kind, None, None) for kind in KINDS]
+    for each in filters:
+        if each.column in labels:
+            _check_labels(each, labels[each.column])
+        elif each.column not in known:
+            raise InputError(
+                f"--where: there is no column {each.column!r}. {suggest(each.column, known)}"
+            )
+    return selection
+
+
+def _check_labels(condition: Filter, levels: Sequence[Level]) -> None:
+    """A misspelt level would select nothing, or with != everything."""
+    known = dict.fromkeys(level.label for level in levels)
+    numbers = {level.number for level in levels} - {None}
+    for value in condition.values if condition.sign.endswith("in") else ():
+        if value not in known and as_number(value) not in numbers:
+            raise InputError(
+                f"--where: {condition.column} has no level {value!r}. {suggest(value, known)}"
+            )

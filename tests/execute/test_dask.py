@@ -1,0 +1,45 @@
+"""A real Dask scheduler with worker processes, on this machine's loopback."""
+
+import os
+
+import distributed
+import psutil
+import pytest
+
+import difdb
+from tests.studies import OWN_METHODS, complete, register, snapshot
+
+DESIGN = {"analyses": {"mh": {"method": "mh"}, "coin": {"method": "coin"}}, "rules": None}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as started:
+        yield started
+
+
+def test_dask_gives_the_rows_of_threads_though_a_worker_is_killed(db, tmp_path, cluster):
+    complete(tmp_path / "threads.sqlite", tmp_path, DESIGN)
+    register(db, tmp_path, DESIGN)
+    with distributed.Client(cluster, set_as_default=False) as client:
+        victims = list(client.run(os.getpid).values())[:1]
+
+        def kill_midway(study, done, total):
+            if victims and total / 3 < done < total:
+                psutil.Process(victims.pop()).kill()
+
+        # A client on one database, and an address as `--dask` takes it on the other.
+        dask = client if db.startswith("postgres") else cluster.scheduler_address
+        summary = difdb.run(
+            db=db, dask=dask, methods_from=OWN_METHODS, batch_size=3, on_progress=kill_midway
+        )
+    assert not victims and summary.computed == 144
+    assert snapshot(db) == snapshot(tmp_path / "threads.sqlite")
+
+
+def test_an_address_that_is_none_is_bad_input(tmp_path):
+    register(tmp_path / "lab.sqlite", tmp_path)
+    with pytest.raises(difdb.InputError, match="No Dask scheduler answers"):
+        difdb.run(db=tmp_path / "lab.sqlite", dask="nonsense://127.0.0.1:1")

@@ -1,0 +1,69 @@
+"""Analyses that raise, and methods that are missing or have changed."""
+
+import difdb
+from tests.commands import difdb_command
+from tests.studies import OWN_METHODS, complete, one, rate_rows, register, snapshot
+
+WITH_COIN = {"analyses.coin": {"method": "coin"}, "rules.mixed": {"all": ["mh", "coin"]}}
+
+
+def test_an_analysis_that_raises_is_recorded_left_out_and_retried(db, tmp_path, monkeypatch):
+    complete(tmp_path / "sound.sqlite", tmp_path, WITH_COIN)
+    monkeypatch.setenv("COIN_FAILS", "0.3")
+    summary = complete(db, tmp_path, WITH_COIN)
+    failures = difdb.status(db=db, by="failure")
+    assert 0 < summary.failed == len(failures) == one(db, "SELECT COUNT(*) FROM failures") < 72
+    assert set(failures.column("error")) == {"ValueError: the coin fell off the table"}
+    status = difdb.status(db=db)
+    assert status.column("state") == ["failures"] and "fell off the table" in status.notes[0]
+    for name, failed in (("mh", 0), ("coin", summary.failed), ("mixed", summary.failed)):
+        for by in ((), "item"):
+            rates = difdb.rates(db=db, analysis=name, alpha=0.05, by=by)
+            assert sum(rates.column("failed")) == 8 * failed
+            assert sum(rates.column("tests")) == 8 * (72 - failed)
+    assert difdb.run(db=db).computed == 0
+
+    monkeypatch.delenv("COIN_FAILS")
+    retried = difdb.run(db=db, retry_failed=True)
+    assert (retried.computed, retried.failed) == (summary.failed, 0)
+    assert snapshot(db) == snapshot(tmp_path / "sound.sqlite")
+    assert rate_rows(db) == rate_rows(tmp_path / "sound.sqlite")
+
+
+def test_what_fails_does_not_depend_on_the_batch(tmp_path, monkeypatch):
+    monkeypatch.setenv("COIN_FAILS", "0.3")
+    for size in (1, 50):
+        complete(tmp_path / f"{size}.sqlite", tmp_path, WITH_COIN, batch_size=size)
+    assert snapshot(tmp_path / "1.sqlite") == snapshot(tmp_path / "50.sqlite")
+
+
+def test_a_missing_method_stays_pending_and_a_failing_one_exits_1(tmp_path):
+    db = tmp_path / "difdb.sqlite"
+    register(db, tmp_path, WITH_COIN)
+    done = difdb_command("run", cwd=tmp_path, expect=1)
+    assert "coin needs the method 'coin'" in done.stderr and "72 replications stay" in done.stderr
+    assert difdb.status(db=db, by="analysis").column("pending") == [0, 0, 0, 72]
+    arguments = "run", "--methods-from", *OWN_METHODS
+    done = difdb_command(*arguments, cwd=tmp_path, expect=1, env={"COIN_FAILS": "0.3"})
+    assert "fell off the table" in done.stderr and "--retry-failed" in done.stderr
+    assert len(difdb.verify("small", db=db)) == 0
+
+
+def test_versions_of_a_method_are_never_mixed(db, tmp_path):
+    only_coin = {"analyses": {"coin": {"method": "coin"}}, "rules": None}
+    complete(db, tmp_path, only_coin)
+    before = snapshot(db)
+    register(db, tmp_path, only_coin, replications=15)
+
+    def with_version_2(*arguments, expect=0):
+        arguments += ("--db", db, "--methods-from", *OWN_METHODS)
+        return difdb_command(*arguments, cwd=tmp_path, expect=expect, env={"COIN_VERSION": "2"})
+
+    assert "--recompute coin" in with_version_2("run", expect=1).stderr
+    assert snapshot(db) == before
+    listed = with_version_2("status", "--by", "analysis", "--format", "csv").stdout
+    assert "small,coin,coin,1,2,True,72,0,18" in listed
+    with_version_2("run", "small", "--recompute", "coin")
+    assert difdb.sql("SELECT DISTINCT method_version FROM results", db=db).rows == [("2",)]
+    assert len(snapshot(db)) == 6 * 15 * 8 and not set(before) <= set(snapshot(db))
+    assert len(difdb.db_check(db=db)) == 0

@@ -1,0 +1,92 @@
+"""The two founding papers, run in full."""
+
+import pytest
+
+import difdb
+
+
+@pytest.fixture(scope="module")
+def papers(tmp_path_factory):
+    return tmp_path_factory.mktemp("papers") / "papers.sqlite"
+
+
+@pytest.fixture(scope="module")
+def kennedy(papers):
+    return difdb.reproduce("kennedy-1994", db=papers)
+
+
+@pytest.fixture(scope="module")
+def mazor(papers):
+    return difdb.reproduce("mazor-1993", db=papers)
+
+
+def published(reproduction, table, analysis, alpha):
+    rows = [row for row in reproduction.table if row["table"].startswith(table)]
+    return [
+        100 * row["published"]
+        for row in rows
+        if (row["analysis"], row["alpha"]) == (analysis, alpha)
+    ]
+
+
+def test_kennedy_is_reproduced(kennedy):
+    assert kennedy.agrees, kennedy.verdict
+    assert len(kennedy.table) == 4 * (5 + 3 + 2 + 4 + 4 + 2 + 11)
+
+
+def test_rebuilt_tables_are_those_that_the_thesis_prints(kennedy):
+    printed = {
+        "Table 10": [12.16, 24.25, 43.26, 53.78, 61.5],
+        "Table 15": [12.49, 32.72, 48.07, 71.98],
+        "Table 17: false positives by group": [3.28, 4.28, 5.49, 6.19, 7.41],
+    }
+    for table, figures in printed.items():  # the thesis's own sums are off by a few tenths
+        assert published(kennedy, table, "mh", 0.05) == pytest.approx(figures, abs=0.5)
+
+
+def test_kennedy_fails_with_the_wrong_scale(tmp_path):
+    [file] = difdb.new(tmp_path / "edited.toml", source="kennedy-1994")
+    file.write_text(file.read_text().replace("scale = 1.7", "scale = 1"))
+    found = difdb.reproduce(
+        "kennedy-1994", db=tmp_path / "lab.sqlite", design=file, replications=20
+    )
+    assert not found.agrees and found.verdict.startswith("DOES NOT AGREE")
+
+
+def test_rates_give_kennedys_appendix_with_mean_delta(kennedy, papers):
+    table_18 = difdb.rates(
+        "kennedy-1994",
+        db=papers,
+        by=["p_difference", "n"],
+        where="percent_dif = 9 and kind = detection",
+        analysis="mh",
+        alpha=0.05,
+        effects=True,
+    )
+    assert len(table_18) == 24 * 5
+    for row in table_18:  # the thesis's regression of delta on the p-value difference
+        assert row["mean_effect"] == pytest.approx(0.025 - 9.789 * row["p_difference"], abs=0.45)
+
+
+def test_mazor_is_reproduced_with_core_and_studied_items_apart(mazor):
+    assert mazor.agrees, mazor.verdict
+    assert published(mazor, "Table 1", "mh_split", 0.01) == pytest.approx([76, 82])
+    core = [row for row in mazor.table if "core" in row["table"]]
+    assert len(core) == 4 and {row["published"] for row in core} == {None}
+
+
+def test_rates_give_mazors_table_2_and_pool_forms_by_item(mazor, papers):
+    question = {"db": papers, "analysis": "mh_split"}
+    by = ["a_difference", "b_difference", "b", "a"]
+    table_2 = difdb.rates(
+        "mazor-1993", by=by, where="focal_mean = 0 and block = studied", **question
+    )
+    assert len(table_2) == 400 and set(table_2.column("tests")) == {20}
+    core = difdb.rates("mazor-1993", by="item", where="focal_mean = 0 and block = core", **question)
+    assert len(core) == 59 and set(core.column("tests")) == {25 * 20}
+
+
+def test_too_few_replications_are_refused_before_anything_is_written(tmp_path):
+    with pytest.raises(difdb.InputError, match="--replications 20"):
+        difdb.reproduce("mazor-1993", db=tmp_path / "lab.sqlite", replications=1)
+    assert not list(tmp_path.iterdir())
