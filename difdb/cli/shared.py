@@ -1,6 +1,7 @@
 """Options and output that commands have in common."""
 
 import sys
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated
 
@@ -35,6 +36,19 @@ ModulesOption = Annotated[
         help="Import your own methods from this module or .py file. Repeatable.",
     ),
 ]
+ReplicationsOption = Annotated[
+    int | None, typer.Option(metavar="N", help="Replications per condition, over the design's.")
+]
+WhereOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="EXPR", help='Such as "n >= 400" or "block = core". Repeatable.'),
+]
+WorkersOption = Annotated[
+    int | None, typer.Option(metavar="N", help="Threads to compute on. Default: all cores.")
+]
+StudiesArgument = Annotated[
+    list[str] | None, typer.Argument(metavar="[STUDY]...", help="Default: every study.")
+]
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="The study's name.")]
 
 
@@ -49,3 +63,10 @@ def print_table(table: Table, format: Format) -> None:
     sys.stdout.flush()
     for note in table.notes:
         say(note)
+
+
+def print_sections(sections: Iterable[tuple[str, Table]]) -> None:
+    """Print titled tables for the terminal."""
+    for index, (title, table) in enumerate(sections):
+        print(f"\n{title}" if index else title)
+        print_table(table, Format.TABLE)

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 from collections.abc import Callable
 from typing import Any, TextIO
 
@@ -42,6 +43,29 @@ def as_spreadsheet_text(value: Any) -> Any:
     """Keep a spreadsheet from running text as a formula, by a leading apostrophe."""
     is_formula = isinstance(value, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", value)
     return f"'{value}" if is_formula else value
+
+
+def fit_to_terminal(table: Table, key_count: int) -> list[Table]:
+    """Cut a table into as few as fit the terminal, each with the first `key_count` columns."""
+    width = shutil.get_terminal_size((120, 0)).columns
+    widths = [
+        2 + max(len(display(value)) for value in column)
+        for column in zip(table.columns, *table.rows, strict=True)
+    ]
+    keys = list(range(key_count))
+    parts = [[*keys, key_count]]
+    for index in range(key_count + 1, len(widths)):
+        if sum(widths[each] for each in (*parts[-1], index)) > width + 2:
+            parts.append(keys.copy())
+        parts[-1].append(index)
+    return [
+        Table(
+            tuple(table.columns[index] for index in part),
+            [[row[index] for index in part] for row in table.rows],
+            table.notes if part is parts[-1] else (),
+        )
+        for part in parts
+    ]
 
 
 def _numeric_columns(table: Table) -> list[bool]:

@@ -1,0 +1,110 @@
+"""Writing and registering designs."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from difdb import methods
+from difdb.design import json_schema, load_design, write_new_design
+from difdb.manage.registration import (
+    FIRST_REGISTRATION,
+    Amendment,
+    consider,
+    missing_outcomes,
+    register_design,
+)
+from difdb.records.stored import StoredStudy
+from difdb.records.study import Study
+from difdb.store.location import Target, locate
+from difdb.store.schema import NoDatabaseError, open_database
+from difdb.store.space import estimate_bytes
+from difdb.store.studies import read_study, study_ids
+
+
+@dataclass(frozen=True)
+class Registration:
+    """What registering a design did, or would do."""
+
+    study: str
+    changes: tuple[str, ...]
+    """Empty if the database already had this design."""
+    cells: int
+    conditions: int
+    pending: int
+    """Pairs of replication and analysis that are still to be computed."""
+    pending_rows: int
+    pending_bytes: int
+    """About how much disk those rows will take."""
+
+
+def new(file: str | Path = "design.toml", *, source: str | None = None) -> list[Path]:
+    """Write a commented design to start from, or the bundled design named `source`.
+
+    Gives the files written. An existing file is never overwritten.
+    """
+    return write_new_design(Path(file), source)
+
+
+def design_schema() -> dict[str, Any]:
+    """Give the JSON Schema of design files, for editors."""
+    return json_schema()
+
+
+def register(
+    file: str | Path,
+    *,
+    db: Target = None,
+    replications: int | None = None,
+    dry_run: bool = False,
+    methods_from: Sequence[str] = (),
+) -> Registration:
+    """Store a design, or amend the stored study of the same name.
+
+    Args:
+        file: a design file, or the name of a bundled study.
+        db: an SQLite file or a postgresql:// URL; by default DIFDB_URL, else ./difdb.sqlite.
+        replications: a count to use in place of the design's.
+        dry_run: only say what would happen.
+        methods_from: modules or .py files that define your own methods.
+
+    Raises:
+        InputError: the design is faulty, or would change what stored results mean.
+    """
+    methods.load_modules(methods_from)
+    design = load_design(file, replications=replications)
+    if dry_run:
+        return _preview(design, db)
+    with open_database(db, create=True) as database, database.writing() as connection:
+        stored, amendment = register_design(connection, design)
+        return _summarize(design, amendment, db, connection, stored)
+
+
+def _preview(design: Study, db: Target) -> Registration:
+    with suppress(NoDatabaseError), open_database(db) as database, database.reading() as connection:
+        if study_id := study_ids(connection).get(design.name):
+            stored = read_study(connection, study_id)
+            return _summarize(design, consider(connection, stored, design), db, connection, stored)
+    return _summarize(design, FIRST_REGISTRATION, db)
+
+
+def _summarize(
+    design: Study,
+    amendment: Amendment,
+    db: Target,
+    connection: sa.Connection | None = None,
+    stored: StoredStudy | None = None,
+) -> Registration:
+    missing = missing_outcomes(connection, stored, design)
+    return Registration(
+        study=design.name,
+        changes=tuple(amendment.changes),
+        cells=len(design.cells),
+        conditions=len(design.conditions),
+        pending=sum(missing.values()),
+        pending_rows=sum(missing[each.key] * each.item_total for each in design.conditions),
+        pending_bytes=estimate_bytes(locate(db), design, missing),
+    )

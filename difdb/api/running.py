@@ -1,0 +1,124 @@
+"""Running what is pending."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from difdb import methods
+from difdb.errors import InputError, suggest
+from difdb.execute.executors import dask_workers, local_workers
+from difdb.execute.runner import ProgressCallback, Runner, Settings
+from difdb.execute.stopping import INTERRUPTED, Stop
+from difdb.manage.redoing import discard_analyses, retry_failures
+from difdb.records.stored import StoredStudy
+from difdb.store.database import Database
+from difdb.store.location import Target
+from difdb.store.queue import count_pending
+from difdb.store.schema import open_database
+from difdb.store.studies import read_studies, refresh_study
+from difdb.summarize.progress import failure_notes, obstacle, read_standing
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """Counts are of pairs of replication and analysis."""
+
+    computed: int
+    """Stored by this run."""
+    failed: int
+    """Recorded with an error, by this run or an earlier one."""
+    pending: int
+    stopped: str | None
+    """Why the run ended early: "terminated" or "time limit"."""
+    notes: tuple[str, ...]
+    """What failed, and what this process could not do."""
+
+
+def run(
+    *studies: str,
+    db: Target = None,
+    workers: int | None = None,
+    dask: Any = None,
+    time_limit: float | None = None,
+    retry_failed: bool = False,
+    recompute: Sequence[str] = (),
+    methods_from: Sequence[str] = (),
+    batch_size: int | None = None,
+    on_progress: ProgressCallback | None = None,
+) -> RunSummary:
+    """Compute what is pending in the named studies, or in all.
+
+    Any number of runs may share a database. On Ctrl-C the batches in hand are committed, and
+    then KeyboardInterrupt is raised.
+
+    Args:
+        db: an SQLite file or a postgresql:// URL; by default DIFDB_URL, else ./difdb.sqlite.
+        workers: threads to compute on; by default one for each core.
+        dask: a Dask client or a scheduler's address, to compute on in place of threads.
+        time_limit: seconds after which no further batch is started.
+        retry_failed: try the analyses that raised again.
+        recompute: analyses whose results are replaced, with the methods installed here.
+        methods_from: modules or .py files that define your own methods.
+        batch_size: the most replications to commit at once; by default about a second's worth.
+        on_progress: called with a study's name, the work done and the work there is.
+    """
+    stop = Stop(time_limit)
+    if batch_size is not None and batch_size < 1:
+        raise InputError(f"--batch-size is {batch_size}; give 1 or more.")
+    if recompute and not studies:
+        raise InputError("--recompute replaces results, so name the study to do it in.")
+    methods.load_modules(methods_from)
+    computed = 0
+    pool = local_workers(workers) if dask is None else dask_workers(dask)
+    with open_database(db) as database, pool as executor, stop.on_signals():
+        with database.reading() as connection:
+            chosen = read_studies(connection, studies)
+        _check_names(chosen, recompute)
+        settings = Settings(executor, stop, tuple(methods_from), batch_size, on_progress)
+        for study in chosen:
+            if stop.reason:
+                break
+            if _prepare(database, study, retry_failed, recompute):
+                database.prepare_for_long_writes()
+                computed += Runner(database, study, settings).run()
+        if stop.reason == INTERRUPTED:
+            raise KeyboardInterrupt
+        return _summarize(database, chosen, computed, stop.reason)
+
+
+def _check_names(studies: Sequence[StoredStudy], names: Sequence[str]) -> None:
+    known = dict.fromkeys(each.name for study in studies for each in study.current.analyses)
+    for name in names:
+        if name not in known:
+            raise InputError(f"--recompute: there is no analysis {name!r}. {suggest(name, known)}")
+
+
+def _prepare(
+    database: Database, study: StoredStudy, retry_failed: bool, recompute: Sequence[str]
+) -> bool:
+    """Make pending what is to be done again, and say whether anything is pending."""
+    with database.writing() if retry_failed or recompute else database.reading() as connection:
+        if recompute:
+            study = discard_analyses(connection, study, recompute)
+        if retry_failed:
+            retry_failures(connection, study)
+        return bool(count_pending(connection, study.id))
+
+
+def _summarize(
+    database: Database, studies: Sequence[StoredStudy], computed: int, stopped: str | None
+) -> RunSummary:
+    failed = pending = 0
+    notes = []
+    with database.reading() as connection:
+        for study in (refresh_study(connection, each) for each in studies):
+            standing = read_standing(connection, study)
+            failed += standing.failed.total()
+            pending += standing.pending.total()
+            notes += failure_notes(connection, study, standing)
+            notes += [
+                f"{note} {count:,} replications stay pending."
+                for analysis_id, count in standing.pending.items()
+                if (note := obstacle(study, study.analyses_by_id[analysis_id]))
+            ]
+    return RunSummary(computed, failed, pending, stopped if pending else None, tuple(notes))

@@ -1,0 +1,124 @@
+"""run and reproduce."""
+
+import re
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import difdb
+from difdb.cli.progress_bar import show_progress
+from difdb.cli.shared import (
+    DbOption,
+    Format,
+    FormatOption,
+    ModulesOption,
+    ReplicationsOption,
+    StudiesArgument,
+    WorkersOption,
+    print_sections,
+    print_table,
+    say,
+)
+from difdb.errors import InputError
+
+app = typer.Typer()
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _seconds(duration: str) -> float:
+    if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd]?)", duration):
+        return float(found[1]) * _SECONDS[found[2]]
+    if found := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", duration):  # as SLURM has it
+        return sum(
+            int(part or 0) * _SECONDS[unit]
+            for part, unit in zip(found.groups(), "dhms", strict=True)
+        )
+    raise InputError(f"--time-limit {duration!r} cannot be read. Write 90s, 45m, 12h or 1:30:00.")
+
+
+@app.command()
+def run(
+    studies: StudiesArgument = None,
+    workers: WorkersOption = None,
+    time_limit: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Stop cleanly after this long: 90s, 45m, 12h, 1:30:00."),
+    ] = None,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask scheduler.")
+    ] = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Try the analyses that raised again.")
+    ] = False,
+    recompute: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ANALYSIS", help="Replace its results, as after a method's update."),
+    ] = None,
+    batch_size: Annotated[
+        int | None, typer.Option(metavar="N", help="Commit at most N replications at once.")
+    ] = None,
+    methods_from: ModulesOption = None,
+    db: DbOption = None,
+) -> None:
+    """Compute what is pending. Ctrl-C keeps what is done."""
+    started = time.monotonic()
+    with show_progress() as on_progress:
+        summary = difdb.run(
+            *studies or (),
+            db=db,
+            workers=workers,
+            dask=dask,
+            time_limit=None if time_limit is None else _seconds(time_limit),
+            retry_failed=retry_failed,
+            recompute=recompute or (),
+            methods_from=methods_from or (),
+            batch_size=batch_size,
+            on_progress=on_progress,
+        )
+    if summary.computed or summary.pending:
+        seconds = time.monotonic() - started
+        say(f"Stored {summary.computed:,} replications x analyses in {seconds:.1f} s.")
+    else:
+        say("Nothing is pending.")
+    for note in summary.notes:
+        say(note)
+    if summary.stopped:
+        say(f"Stopped ({summary.stopped}) with {summary.pending:,} pending; run again to resume.")
+    if summary.failed or (summary.pending and not summary.stopped):
+        raise typer.Exit(1)
+
+
+@app.command()
+def reproduce(
+    name: Annotated[str, typer.Argument(help="kennedy-1994 or mazor-1993.")],
+    replications: ReplicationsOption = None,
+    design: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Run your edit of the bundled design.")
+    ] = None,
+    workers: WorkersOption = None,
+    format: FormatOption = Format.TABLE,
+    db: DbOption = None,
+) -> None:
+    """Run a published study and compare with its figures."""
+    from difdb.report.reproduction_layout import side_by_side
+
+    with show_progress() as on_progress:
+        found = difdb.reproduce(
+            name,
+            db=db,
+            replications=replications,
+            design=design,
+            workers=workers,
+            on_progress=on_progress,
+        )
+    if format is Format.TABLE:
+        print_sections(side_by_side(found.table))
+        print(f"\n{found.verdict}")
+    else:
+        print_table(found.table, format)
+        say(found.verdict)
+    if not found.agrees:
+        raise typer.Exit(1)

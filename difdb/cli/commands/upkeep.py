@@ -1,0 +1,111 @@
+"""verify, copy, delete and db."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import difdb
+from difdb.cli.shared import (
+    DbOption,
+    Format,
+    FormatOption,
+    ModulesOption,
+    StudiesArgument,
+    StudyArgument,
+    WorkersOption,
+    print_table,
+    say,
+)
+from difdb.records.table import Table
+
+app = typer.Typer()
+db_app = typer.Typer(help="Upgrade, back up, check or tidy a database.", no_args_is_help=True)
+app.add_typer(db_app, name="db")
+
+
+def _report_faults(faults: Table, format: Format) -> None:
+    if faults or format is not Format.TABLE:
+        print_table(faults, format)
+    else:
+        say("\n".join(faults.notes))
+    raise typer.Exit(1 if faults else 0)
+
+
+@app.command()
+def verify(
+    study: StudyArgument,
+    sample: Annotated[int, typer.Option(metavar="N", help="Replications to regenerate.")] = 200,
+    every: Annotated[bool, typer.Option("--all", help="Regenerate every replication.")] = False,
+    workers: WorkersOption = None,
+    methods_from: ModulesOption = None,
+    format: FormatOption = Format.TABLE,
+    db: DbOption = None,
+) -> None:
+    """Audit a study by regenerating its results."""
+    mismatches = difdb.verify(
+        study,
+        db=db,
+        sample=None if every else sample,
+        workers=workers,
+        methods_from=methods_from or (),
+    )
+    _report_faults(mismatches, format)
+
+
+@app.command()
+def copy(
+    study: StudyArgument,
+    to: Annotated[str, typer.Option(metavar="PATH_OR_URL", help="The database to copy into.")],
+    db: DbOption = None,
+) -> None:
+    """Copy or merge a study into another database."""
+    say(f"Copied {difdb.copy(study, to=to, db=db):,} replications x analyses that it lacked.")
+
+
+@app.command()
+def delete(
+    study: StudyArgument,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    db: DbOption = None,
+) -> None:
+    """Remove a study and all its results."""
+    if not yes:
+        [found] = difdb.status(study, db=db)
+        question = f"Delete {study} with its {found['done']:,} replications x analyses, for good?"
+        typer.confirm(question, abort=True, err=True)
+    difdb.delete(study, db=db)
+    say(f"Deleted {study}.")
+
+
+@db_app.command()
+def upgrade(db: DbOption = None) -> None:
+    """Bring the schema up to date; an SQLite file is backed up first."""
+    say(difdb.db_upgrade(db=db))
+
+
+@db_app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="A new file to write.")], db: DbOption = None
+) -> None:
+    """Write a consistent copy, even during a run."""
+    difdb.db_backup(file, db=db)
+    say(f"Wrote {file}.")
+
+
+@db_app.command()
+def check(format: FormatOption = Format.TABLE, db: DbOption = None) -> None:
+    """Check the structure, references and tallies."""
+    _report_faults(difdb.db_check(db=db), format)
+
+
+@db_app.command()
+def rebuild(studies: StudiesArgument = None, db: DbOption = None) -> None:
+    """Count progress and tallies again from the results."""
+    difdb.db_rebuild(*studies or (), db=db)
+
+
+@db_app.command()
+def vacuum(db: DbOption = None) -> None:
+    """Give back the space of deleted studies."""
+    difdb.db_vacuum(db=db)

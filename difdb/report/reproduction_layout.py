@@ -1,0 +1,26 @@
+"""A reproduction laid out as the paper's tables, with both figures in each cell."""
+
+from collections import defaultdict
+from typing import Any
+
+from difdb.records.table import Table
+from difdb.report.formats import fit_to_terminal
+from difdb.report.rates_layout import heading
+
+
+def side_by_side(comparisons: Table) -> list[tuple[str, Table]]:
+    tables: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+    for row in comparisons:
+        tables[row["table"]][row["row"]][heading(row)] = _cell(row)
+    sections = []
+    for title, rows in tables.items():
+        headings = list(next(iter(rows.values())))
+        body = [(label, *map(cells.get, headings)) for label, cells in rows.items()]
+        table = Table(("% ours / paper", *headings), body)
+        sections += [(title, part) for part in fit_to_terminal(table, 1)]
+    return sections
+
+
+def _cell(row: dict[str, Any]) -> str:
+    published = "-" if row["published"] is None else f"{100 * row['published']:.1f}"
+    return f"{100 * row['rate']:.1f} / {published:>4}{' (!)' * (row['agrees'] is False)}"

@@ -1,0 +1,107 @@
+"""Kennedy's study, whole process and storage included, beside its floor and a statsmodels loop."""
+
+import sqlite3
+import time
+import warnings
+from contextlib import closing
+
+import numpy as np
+from scipy.stats import chi2
+from statsmodels.api import Logit
+from statsmodels.stats.contingency_tables import StratifiedTable
+
+from difdb.design import load_design
+from tests.benchmarks.whole_process import both_databases, line, timed, typical
+
+REPLICATIONS = 1000
+DESIGN = load_design("kennedy-1994")
+DATA_SETS = REPLICATIONS * len(DESIGN.conditions)
+
+
+def floor_seconds(file):
+    """One thread that draws 32 bits a response and inserts as many rows; making them is free."""
+    seconds = 0
+    values = np.random.default_rng(1).random((REPLICATIONS * 198, 4)).tolist()
+    with closing(sqlite3.connect(file)) as connection:
+        connection.execute(
+            "CREATE TABLE s (id INTEGER, item INTEGER, df INTEGER, status INTEGER, "
+            "x REAL, p REAL, e REAL, se REAL, PRIMARY KEY (id, item)) WITHOUT ROWID"
+        )
+        for index, condition in enumerate(DESIGN.conditions):
+            first = index * len(values)
+            rows = [(*divmod(row, 66), 1, 0, *each) for row, each in enumerate(values, first)]
+            words = sum(group.size for group in condition.groups) * 66 // 2
+            bits = np.random.PCG64DXSM(index)
+            started = time.perf_counter()
+            for _ in range(REPLICATIONS):
+                bits.random_raw(words)
+            connection.executemany("INSERT INTO s VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            connection.commit()
+            seconds += time.perf_counter() - started
+    return seconds
+
+
+def statsmodels_replication(condition, draw):
+    a, b, c = (getattr(condition.test.parameters, name)[0] for name in "abc")
+    group = np.repeat([0, 1], [each.size for each in condition.groups])
+    theta = draw.normal(size=(len(group), 1))
+    chance = c[group] + (1 - c[group]) / (1 + np.exp(-1.7 * a[group] * (theta - b[group])))
+    responses = (draw.random(chance.shape) < chance).astype(int)
+    score = responses.sum(axis=1)
+    predictors = np.column_stack([np.ones(len(score)), score, group, score * group])
+    for item in responses.T:
+        tables = np.bincount(group * 134 + item * 67 + score, minlength=268).reshape(2, 2, 67)
+        strata = StratifiedTable(tables[:, :, tables.sum(axis=(0, 1)) > 1].astype(float))
+        fits = [Logit(item, predictors[:, :count]).fit(disp=0).llf for count in (2, 3, 4)]
+        yield strata.test_null_odds(True).pvalue, strata.logodds_pooled, strata.logodds_pooled_se
+        yield chi2.sf(2 * np.diff(fits), 1)
+
+
+def statsmodels_seconds():
+    """CPU time of the calling thread for one replication, averaged over the conditions."""
+    draw = np.random.default_rng(1)
+    started = time.thread_time()
+    with warnings.catch_warnings(action="ignore"):
+        for condition in DESIGN.conditions:
+            list(statsmodels_replication(condition, draw))
+    return (time.thread_time() - started) / len(DESIGN.conditions)
+
+
+def main():
+    with both_databases() as (folder, new):
+        cold = timed(
+            "reproduce", "kennedy-1994", db=new["SQLite"](), env={"NUMBA_CACHE_DIR": str(folder)}
+        )
+        timed("reproduce", "kennedy-1994", db=new["SQLite"]())
+        paper = sorted(timed("reproduce", "kennedy-1994", db=new["SQLite"]()) for _ in "123")[1]
+        line("reproduce kennedy-1994, the first time", f"{cold.wall:.1f} s")
+        line(
+            "reproduce kennedy-1994, once compiled", f"{paper.wall:.1f} s, {paper.megabytes:.0f} MB"
+        )
+        line("difdb --help", f"{typical('--help').wall:.2f} s")
+        peer, floor = statsmodels_seconds(), floor_seconds(folder / "floor.sqlite")
+        line("statsmodels loop, CPU per replication", f"{1e6 * peer:,.0f} us")
+        line(f"floor at {REPLICATIONS:,} replications", f"{floor:.1f} s")
+        for kind, make in new.items():
+            db = make()
+            timed("register", "kennedy-1994", "--replications", REPLICATIONS, db=db)
+            cost = timed("run", db=db)
+            each = cost.cpu / DATA_SETS
+            line(
+                f"{kind}: run",
+                f"{cost.wall:.1f} s, {cost.megabytes:.0f} MB",
+                f"{cost.wall / floor:.2f} x the floor",
+            )
+            line(
+                f"{kind}: the runner's CPU per replication",
+                f"{1e6 * each:.0f} us",
+                f"{peer / each:.0f} x less",
+            )
+            for command in ("status", "rates --by n --by dif_size", "rates --by a --by b"):
+                line(f"{kind}: {command}", f"{typical(*command.split(), db=db).wall:.2f} s")
+            for command in (("verify", "kennedy-1994"), ("copy", "kennedy-1994", "--to", make())):
+                line(f"{kind}: {command[0]}", f"{timed(*command, db=db).wall:.1f} s")
+
+
+if __name__ == "__main__":
+    main()

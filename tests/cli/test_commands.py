@@ -1,0 +1,124 @@
+"""What the command line adds to the Python functions: output, exit statuses and messages."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+import difdb
+from difdb.cli import build_app
+from tests.commands import DIFDB, difdb_command
+from tests.studies import complete, register, write_design
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("commands")
+    complete(folder / "difdb.sqlite", folder, {"factors.share": {"=1+1": [1], "a|b_$": [1, 2]}})
+    return folder
+
+
+def commands(group, prefix=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{name} ")
+        else:
+            yield prefix + name, command
+
+
+def test_every_command_has_help_a_database_option_and_documentation():
+    manual = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))
+    for name, command in commands(typer.main.get_command(build_app())):
+        assert command.help and all(each.help for each in command.params), name
+        assert "db" in [each.name for each in command.params], name
+        assert f"difdb {name}" in manual or f"`{name}" in manual, name
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unused"),
+    [
+        (["--help"], {"numpy", "sqlalchemy", "pydantic", "rich"}),
+        (["status"], {"numba", "scipy", "pandas", "alembic", "psycopg"}),
+        (["rates"], {"numba", "pandas", "alembic", "psycopg", "matplotlib"}),
+    ],
+)
+def test_quick_commands_leave_slow_libraries_alone(folder, arguments, unused):
+    traced = difdb_command(*arguments, cwd=folder, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in traced.stderr.splitlines()}
+    assert "typer" in imported and not imported & unused
+
+
+def test_csv_and_json_hold_the_contracts_columns_at_full_precision(folder):
+    expected = difdb.rates(db=folder / "difdb.sqlite", by="share")
+    as_json, as_csv = (
+        difdb_command("rates", "--by", "share", "--format", each, cwd=folder).stdout
+        for each in ("json", "csv")
+    )
+    assert json.loads(as_json) == list(expected)
+    assert as_csv.startswith(
+        "study,share,analysis,alpha,kind,rate,mcse,ci_low,ci_high,flagged,tests,undefined,failed,"
+        "replications\n"
+    )
+    rows = list(csv.DictReader(io.StringIO(as_csv)))
+    assert [float(row["rate"]) for row in rows] == expected.column("rate")
+    assert rows[0]["share"] == "'=1+1"  # text in a spreadsheet, not a formula
+
+
+def test_the_terminal_table_is_in_percent_and_fits(folder):
+    [row] = difdb.rates(
+        db=folder / "difdb.sqlite", analysis="lr", alpha=0.2, where="n = 90 and kind = detection"
+    )
+    shown = difdb_command("rates", "--by", "n", cwd=folder, env={"COLUMNS": "60"}).stdout
+    assert f"{100 * row['rate']:.2f} ({100 * row['mcse']:.2f})" in shown
+    assert max(map(len, shown.splitlines())) <= 60
+
+
+def test_the_environment_names_the_database_unless_the_option_does(folder, tmp_path):
+    env = {"DIFDB_URL": str(folder / "difdb.sqlite")}
+    assert "small" in difdb_command("status", cwd=tmp_path, env=env).stdout
+    refused = difdb_command("status", "--db", "other.sqlite", cwd=tmp_path, env=env, expect=2)
+    assert "other.sqlite" in refused.stderr and not list(tmp_path.iterdir())
+
+
+def test_a_faulty_design_gets_one_message_and_no_database(tmp_path):
+    write_design(tmp_path, {"replicatoins": 3})
+    refused = difdb_command("register", "design.toml", cwd=tmp_path, expect=2)
+    assert all(each in refused.stderr for each in ("design.toml", "replicatoins", "replications"))
+    assert refused.stdout == "" and not (tmp_path / "difdb.sqlite").exists()
+
+
+def test_an_unknown_study_gets_the_nearest_name(folder):
+    assert "Did you mean 'small'?" in difdb_command("run", "smal", cwd=folder, expect=2).stderr
+
+
+def test_a_reader_that_leaves_early_causes_no_traceback(folder):
+    command = [*DIFDB, "sql", "SELECT * FROM results"]
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads a pseudo-terminal")
+def test_a_terminal_gets_a_bar_with_the_time_left(tmp_path):
+    register(tmp_path / "difdb.sqlite", tmp_path)
+    screen, terminal = os.openpty()
+    with subprocess.Popen(
+        [*DIFDB, "run"], cwd=tmp_path, stderr=terminal, env=os.environ | {"TERM": "xterm"}
+    ):
+        os.close(terminal)
+        shown = b""
+        while b"Stored" not in shown:
+            shown += os.read(screen, 65536)
+    os.close(screen)
+    assert b"%" in shown and b"left" in shown
