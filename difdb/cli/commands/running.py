@@ -1,8 +1,7 @@
-"""run and reproduce."""
+"""run."""
 
 import re
 import time
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,14 +10,9 @@ import difdb
 from difdb.cli.progress_bar import show_progress
 from difdb.cli.shared import (
     DbOption,
-    Format,
-    FormatOption,
     ModulesOption,
-    ReplicationsOption,
     StudiesArgument,
     WorkersOption,
-    print_sections,
-    print_table,
     say,
 )
 from difdb.errors import InputError
@@ -88,37 +82,4 @@ def run(
     if summary.stopped:
         say(f"Stopped ({summary.stopped}) with {summary.pending:,} pending; run again to resume.")
     if summary.failed or (summary.pending and not summary.stopped):
-        raise typer.Exit(1)
-
-
-@app.command()
-def reproduce(
-    name: Annotated[str, typer.Argument(help="kennedy-1994 or mazor-1993.")],
-    replications: ReplicationsOption = None,
-    design: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Run your edit of the bundled design.")
-    ] = None,
-    workers: WorkersOption = None,
-    format: FormatOption = Format.TABLE,
-    db: DbOption = None,
-) -> None:
-    """Run a published study and compare with its figures."""
-    from difdb.report.reproduction_layout import side_by_side
-
-    with show_progress() as on_progress:
-        found = difdb.reproduce(
-            name,
-            db=db,
-            replications=replications,
-            design=design,
-            workers=workers,
-            on_progress=on_progress,
-        )
-    if format is Format.TABLE:
-        print_sections(side_by_side(found.table))
-        print(f"\n{found.verdict}")
-    else:
-        print_table(found.table, format)
-        say(found.verdict)
-    if not found.agrees:
         raise typer.Exit(1)

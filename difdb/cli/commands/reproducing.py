@@ -1,0 +1,54 @@
+"""reproduce."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import difdb
+from difdb.cli.progress_bar import show_progress
+from difdb.cli.shared import (
+    DbOption,
+    Format,
+    FormatOption,
+    ReplicationsOption,
+    WorkersOption,
+    print_sections,
+    print_table,
+    say,
+)
+
+app = typer.Typer()
+
+
+@app.command()
+def reproduce(
+    name: Annotated[str, typer.Argument(help="kennedy-1994 or mazor-1993.")],
+    replications: ReplicationsOption = None,
+    design: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Run your edit of the bundled design.")
+    ] = None,
+    workers: WorkersOption = None,
+    format: FormatOption = Format.TABLE,
+    db: DbOption = None,
+) -> None:
+    """Run a published study and compare with its figures."""
+    from difdb.report.reproduction_layout import side_by_side
+
+    with show_progress() as on_progress:
+        found = difdb.reproduce(
+            name,
+            db=db,
+            replications=replications,
+            design=design,
+            workers=workers,
+            on_progress=on_progress,
+        )
+    if format is Format.TABLE:
+        print_sections(side_by_side(found.table))
+        print(f"\n{found.verdict}")
+    else:
+        print_table(found.table, format)
+        say(found.verdict)
+    if not found.agrees:
+        raise typer.Exit(1)
