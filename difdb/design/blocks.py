@@ -118,6 +118,9 @@ def _plan_block(block: Block, name: str, key: str) -> _Planned:
     count = block.count if block.bank and block.count else len(rows)
     listed = _as_columns(rows)
     filled = _fill_columns(block, table, count, key)
+    slopes = {row.get("a", 1) for row in rows if MODELS[row["model"]] == "1pl"}
+    if len(slopes) > 1 or (slopes and isinstance(filled.get("a"), list | dict)):
+        raise InputError(f"{key} has 1pl items with different slopes. Give one a, or use 2pl.")
     categories = [row["categories"] for row in rows]
     plan: dict[str, Any] = {"name": name, "count": count}
     random = bool(block.bank) or any(isinstance(values, dict) for values in filled.values())
@@ -203,15 +206,19 @@ def _flatten(row: dict[str, Any], block: Block, place: str) -> dict[str, Any]:
             f"{place} has the thresholds {show(canonical(given_steps))}, but a graded item's must "
             "rise. Put them in order."
         )
-    guessing = row.get("c", block.c)
-    if guessing and model not in (None, "3pl"):
-        raise InputError(f"{place} is {model}, which has no c. Remove c, or change the model.")
-    if model == "1pl" and not isinstance(block.a, float | None):
-        raise InputError(f"{place} is 1pl, so its items share one slope. Give a as one number.")
-    model = model or ("3pl" if guessing else "2pl" if row.get("a", block.a) else "1pl")
+    model = _name_model(model, row.get("a", block.a), row.get("c", block.c), place)
     values = {key: row[key] for key in _NEUTRAL if key in row} | locations
     rounded = {key: canonical(round(value, DECIMALS)) for key, value in values.items()}
     return rounded | {"model": MODELS.index(model), "categories": max(steps, 1) + 1}
+
+
+def _name_model(stated: str | None, a: Any, c: Any, place: str) -> str:
+    """Check a stated model against the parameters given, or name the binary one that has them."""
+    if c and stated not in (None, "3pl"):
+        raise InputError(f"{place} is {stated}, which has no c. Remove c, or change the model.")
+    if stated == "3pl" and c is None:
+        raise InputError(f"{place} is 3pl but has no c. Add it, or change the model.")
+    return stated or ("3pl" if c else "2pl" if a else "1pl")
 
 
 def _as_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:

@@ -184,8 +184,10 @@ class Missing(Part):
 
     rate: Annotated[float, Field(ge=0, lt=1)] = 0
     """The chance that a response is missing, completely at random."""
+    wrong_rate: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """The chance for a response that would score 0, if that differs: not at random."""
     items: list[Item] | None = None
-    """The items that `rate` applies to. By default all."""
+    """The items that these rates apply to. By default all."""
     unfinished: Share = 0
     """The chance that a person stops before the end."""
     last: Annotated[int, Field(ge=1)] | None = None

@@ -149,8 +149,8 @@ def _plan_for_groups(
     defaults = (STANDARD_NORMAL, STANDARD_NUISANCE)
     declared = [{key: x for key, x in each.items() if x not in defaults} for each in traits]
     # True effect sizes rest on the focal abilities, and on all traits if there is a nuisance.
-    relevant = traits if test.has_nuisance else traits[1:] if test.has_dif else len(traits)
-    return traits, declared, digest([test.declared, relevant])
+    relevant = traits if test.has_nuisance else traits[1:] if test.has_dif else None
+    return traits, declared, digest([test.declared, relevant, [group.name for group in groups]])
 
 
 def _fixed(plan: Plan, drafts: Sequence[Draft]) -> Iterator[Condition]:
@@ -175,18 +175,19 @@ def _drawn_for_each(plan: Plan, drafts: Sequence[Draft]) -> Iterator[Condition]:
 
 
 def _redrawn(plan: Plan, drafts: Sequence[Draft]) -> Iterator[Condition]:
-    varies = any(part.get("drawn") == "condition" for part in (*plan["blocks"], *plan["dif"]))
-    own = plan
-    for index, draft in enumerate(drafts):
-        if varies or not index:
-            with located(after=draft.where):
-                own = {
-                    **plan,
-                    "blocks": settle_blocks(plan["blocks"], "condition", draft.key),
-                    "dif": settle_dif(plan, "condition", draft.key),
-                }
-                facts = _facts(plan, check_redrawing(own))
-        yield draft.condition(None, recipe={"test": own}, **facts)
+    try:
+        facts = _facts(plan, check_redrawing(plan))
+    except InputError:
+        facts = None  # what each condition draws for itself may still be possible
+    for draft in drafts:
+        with located(after=draft.where):
+            own = {
+                **plan,
+                "blocks": settle_blocks(plan["blocks"], "condition", draft.key),
+                "dif": settle_dif(plan, "condition", draft.key),
+            }
+            own_facts = facts or _facts(plan, check_redrawing(own))
+        yield draft.condition(None, recipe={"test": own}, **own_facts)
 
 
 def _facts(plan: Plan, tests: ItemSets) -> dict[str, Any]:

@@ -96,11 +96,13 @@ def plan_missing(group: GroupPlan, items: ItemList) -> dict[str, Any]:
     given, key = group.given.missing, f"groups.{group.name}.missing"
     if given is None:
         return {}
-    if not given.given("rate", "unfinished"):
+    if not given.given("rate", "wrong_rate", "unfinished"):
         raise InputError(f"{key} blanks nothing. Give rate or unfinished.")
     missing: dict[str, Any] = {}
-    if given.rate and given.items != []:
-        missing["rate"] = given.rate
+    if (given.rate or given.wrong_rate) and given.items != []:
+        missing["rate"] = canonical(given.rate)
+        if given.wrong_rate not in (None, given.rate):
+            missing["wrong_rate"] = canonical(given.wrong_rate)
         if given.items:
             chosen = sorted(items.find(given.items, f"{key}.items"))
             missing["items"] = [items.names[item] for item in chosen]

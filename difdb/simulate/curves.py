@@ -15,8 +15,8 @@ from difdb.simulate.roots import find_roots
 Regression = tuple[float, float, float]
 """A group's nuisance trait given theta is normal: the intercept, the slope and the SD."""
 
-# Where to look for crossings, in units of the logit around each curve's middle.
-_SEARCH = np.sinh(np.linspace(-3.7, 3.7, 24))
+# Where to look for crossings, in units of the logit around each step of each curve.
+_SEARCH = np.sinh(np.linspace(-3.7, 3.7, 11))
 
 
 @dataclass(frozen=True)
@@ -146,10 +146,10 @@ def _raju_area(reference: Curves, focal: Curves, signed: Floats) -> Floats:
 
 def _summed_area(reference: Curves, focal: Curves, signed: Floats) -> Floats:
     """Find where the curves cross, and add up the exact areas between the crossings."""
-    grids = [
-        (each.locations() / each.step_counts())[:, None] + _SEARCH / each.slope[:, None]
-        for each in (reference, focal)
-    ]
+    grids = []
+    for curves in (reference, focal):
+        steps = np.where(np.isinf(curves.intercepts), 0, curves.intercepts)
+        grids += [(_SEARCH - step[:, None]) / curves.slope[:, None] for step in steps.T]
     theta = np.sort(np.concatenate(grids, axis=1), axis=1)
     above = reference.scores(theta) > focal.scores(theta)
     rows, cells = np.nonzero(above[:, 1:] != above[:, :-1])

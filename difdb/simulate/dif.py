@@ -74,12 +74,12 @@ def apply_dif(plan: Plan, groups: Sequence[Items], draws: Draws) -> None:
     tests = np.arange(len(draws))[:, None]
     for entry, positions in zip(plan["dif"], choose_items(plan, plan["dif"], draws), strict=True):
         changes = draw_changes(plan, entry, positions, draws)
-        if "shared_nuisance_a" in changes:
-            for items in groups:
-                items.nuisance_a[tests, positions] += changes["shared_nuisance_a"]
         if entry.get("balanced"):
             for name, values in changes.items():
                 values[:, 1::2] = 1 / values[:, 1::2] if "ratio" in name else -values[:, 1::2]
+        if "shared_nuisance_a" in changes:
+            for items in groups:
+                items.nuisance_a[tests, positions] += changes["shared_nuisance_a"]
         rows = tests.repeat(positions.shape[1]), positions.ravel()
         changes = {name: values.ravel() for name, values in changes.items()}
         table = {

@@ -140,7 +140,8 @@ def _blank(
     responses: Responses,
 ) -> None:
     affected = set(missing.get("items", names))
-    rates = np.array([missing.get("rate", 0) * (name in affected) for name in names], np.float64)
+    rate = float(missing.get("rate", 0))
+    rates = np.outer([missing.get("wrong_rate", rate), rate], [name in affected for name in names])
     answered = np.full((len(draws), bounds[group + 1] - bounds[group]), len(names), np.int64)
     if "unfinished" in missing:
         # Below the share who stop early, the same uniform number says where they stop.

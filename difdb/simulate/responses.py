@@ -127,23 +127,27 @@ def _count_steps_passed(
 def blank_responses(
     states: Words, start: int, answered: Integers, rates: Floats, as_wrong: bool, out: Responses
 ) -> None:
-    """Blank each item at its rate, and all that a person has not `answered` [replication, person].
+    """Blank responses at random, and all that a person has not `answered` [replication, person].
 
-    `out` is [replication, person * item], and the persons begin at `start`.
+    `rates` has a row for scores of 0 and one for the others, and a column for each item. `out` is
+    [replication, person * item], and the persons begin at `start`.
     """
-    items, blank = len(rates), np.int8(0 if as_wrong else MISSING)
+    items, blank = rates.shape[1], np.int8(0 if as_wrong else MISSING)
     words = np.empty(_TILE * items // 2, np.uint64)
     bits = words.view(np.uint32)
-    limits = np.empty(_TILE * items, np.uint32)
-    for index in range(len(limits)):
-        limits[index] = np.uint32(rates[index % items] * 2.0**32)
+    limits = np.empty((2, _TILE * items), np.uint32)
+    for kind in range(2):
+        for person in range(_TILE):
+            for item in range(items):
+                limits[kind, person * items + item] = np.uint32(rates[kind, item] * 2.0**32)
     for row in range(len(out)):
         for first in range(0, answered.shape[1], _TILE):
             persons = min(_TILE, answered.shape[1] - first)
             fill_words(states, row, words, (persons * items + 1) // 2)
             target = out[row, (start + first) * items :]
             for index in range(persons * items):
-                target[index] = blank if bits[index] < limits[index] else target[index]
+                score, wrong_limit, limit = target[index], limits[0, index], limits[1, index]
+                target[index] = blank if bits[index] < (limit if score else wrong_limit) else score
             for person in range(persons):
                 for item in range(answered[row, first + person], items):
                     target[person * items + item] = blank
