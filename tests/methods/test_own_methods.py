@@ -23,6 +23,14 @@ from tests.methods.references import BUNDLED, load, run
 from tests.methods.samples import assert_same, simulate
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own-methods.md").read_text(encoding="utf-8")
+DESIGN = """
+name = "own"
+seed = 1
+replications = 2
+test = { scale = 1.7, items = [{a = 1, b = 0}, {a = 1, b = -1}, {a = 1, b = 0}, {a = 1, b = 1}] }
+groups = { reference = { size = 500 }, focal = { size = 500 } }
+dif = [{ items = [1], b = 1.5 }]
+"""
 
 
 def blocks(language):
@@ -65,13 +73,17 @@ def test_a_typed_list_takes_the_type_of_its_default():
     assert resolve_analysis("a", "cut", {"at": "1,2.5"}, from_text=True).options == {"at": [1, 2.5]}
 
 
-def test_the_documented_command_analyzes_a_file(example, tmp_path):
+def test_the_documented_commands_run(example, tmp_path):
     shutil.copy(BUNDLED / "sim3pl.csv", tmp_path / "responses.csv")
-    arguments = blocks("sh")[0].splitlines()[-1].split()[1:]
-    printed = difdb_command(*arguments, "--format", "csv", cwd=tmp_path).stdout
+    (tmp_path / "design.toml").write_text(DESIGN + blocks("toml")[0])
+    for line in blocks("sh")[0].splitlines():
+        printed = difdb_command(*line.split()[1:], cwd=tmp_path).stdout
+    assert "permutation" in printed
+    query = "select item, p_value from results where analysis = 'permuted' order by item"
+    printed = difdb_command("sql", query, "--format", "csv", cwd=tmp_path).stdout
     rows = list(csv.DictReader(printed.splitlines()))
-    assert len(rows) == 20
-    assert min(float(row["p_value"]) for row in rows[:3]) < 0.01
+    assert len(rows) == 2 * 4
+    assert all(float(row["p_value"]) == 1 / 200 for row in rows[:2])
 
 
 def test_the_documented_analysis_is_purified(example):
