@@ -10,7 +10,6 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -42,9 +41,8 @@ def _digest_sources(function: Callable[..., Any]) -> str:
     module = function.__module__
     if module not in _source_digests:
         imported = {
-            _source_digests.get(value.py_func.__module__, "")
+            _source_digests.get(getattr(value, "__module__", ""), "")
             for value in function.__globals__.values()
-            if is_jitted(value)
         }
         source = Path(inspect.getfile(function)).read_bytes() + "".join(sorted(imported)).encode()
         _source_digests[module] = hashlib.sha256(source).hexdigest()[:8]

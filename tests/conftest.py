@@ -19,7 +19,7 @@ def db(request, tmp_path):
     """Where a new database of each kind can be made."""
     if request.param == "sqlite":
         return str(tmp_path / "lab.sqlite")
-    return request.getfixturevalue("postgres").new_database()
+    return request.getfixturevalue("postgres").emptied_database()
 
 
 @pytest.fixture(autouse=True)

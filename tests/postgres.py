@@ -50,6 +50,12 @@ class Server:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
+    def emptied_database(self):
+        """Always the same database, which is much quicker than making and removing many."""
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        return self.url("postgres")
+
 
 @contextmanager
 def running_server(settings="-c fsync=off"):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 
 from difdb import methods
 from difdb.design import json_schema, load_design, write_new_design
+from difdb.errors import InputError
 from difdb.manage.registration import (
     FIRST_REGISTRATION,
     Amendment,
@@ -59,6 +61,7 @@ def register(
     *,
     db: Target = None,
     replications: int | None = None,
+    precision: float | None = None,
     dry_run: bool = False,
     methods_from: Sequence[str] = (),
 ) -> Registration:
@@ -68,12 +71,17 @@ def register(
         file: a design file, or the name of a bundled study.
         db: an SQLite file or a postgresql:// URL; by default DIFDB_URL, else ./difdb.sqlite.
         replications: a count to use in place of the design's.
+        precision: sets that count so that no rate's Monte Carlo error can exceed this.
         dry_run: only say what would happen.
         methods_from: modules or .py files that define your own methods.
 
     Raises:
         InputError: the design is faulty, or would change what stored results mean.
     """
+    if precision is not None:
+        if replications is not None:
+            raise InputError("Give --replications or --precision, as either one sets the count.")
+        replications = _replications_for(precision)
     methods.load_modules(methods_from)
     design = load_design(file, replications=replications)
     if dry_run:
@@ -81,6 +89,13 @@ def register(
     with open_database(db, create=True) as database, database.writing() as connection:
         stored, amendment = register_design(connection, design)
         return _summarize(design, amendment, db, connection, stored)
+
+
+def _replications_for(precision: float) -> int:
+    """A share between 0 and 1 has an estimated standard error of at most 0.5 / sqrt(R - 1)."""
+    if not 1e-6 <= precision <= 0.5:
+        raise InputError(f"--precision is {precision}. Give a proportion: 0.005 is half a point.")
+    return ceil(round(0.25 / precision**2, 6)) + 1
 
 
 def _preview(design: Study, db: Target) -> Registration:

@@ -98,13 +98,15 @@ class Ledger:
     def _choose(self, free: Sequence[Work]) -> list[tuple[Work, Work]]:
         study = self.study
         usable = {key for key, each in study.analyses_by_id.items() if can_compute(each)}
-        shares: list[tuple[Work, Work]] = []
+        shares: dict[int, tuple[Work, Work]] = {}
         room = 1.0
         for whole in free:
             analysis_ids = tuple(each for each in whole.analysis_ids if each in usable)
             if not analysis_ids:
                 self._beyond_us.add(whole.analysis_ids)
                 continue
+            if whole.condition_id in shares:
+                continue  # its replications may be the same ones, and pieces must not overlap
             condition = study.conditions_by_id[whole.condition_id]
             fitting, cost = self._sizer.fit(condition, analysis_ids, room)
             step = round_size(
@@ -114,9 +116,9 @@ class Ledger:
             if shares and fitting < len(numbers):
                 break  # not a sliver of the next one
             numbers = numbers[: max(1, fitting)]
-            shares.append((whole, Work(whole.id, condition.id, numbers, analysis_ids)))
+            shares[condition.id] = whole, Work(whole.id, condition.id, numbers, analysis_ids)
             room -= cost * len(numbers)
-        return shares
+        return list(shares.values())
 
     def commit(self, batch: Batch, pieces: Sequence[Piece]) -> list[Piece]:
         """Store a batch and strike it from the queue. Gives what was not there before."""

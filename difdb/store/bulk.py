@@ -116,9 +116,12 @@ def _upsert_postgres(
     connection: sa.Connection, table: sa.Table, columns: Columns, upsert: str
 ) -> None:
     arrays = (f"%s::{table.c[name].type.compile(connection.dialect)}[]" for name in columns)
+    names, key = ", ".join(columns), table.primary_key.columns.keys()
+    # One statement may touch a row only once, so rows with the same key are added up first.
+    sums = (name if name in key else f"SUM({name})" for name in columns)
     connection.exec_driver_sql(
-        f"INSERT INTO {table.name} ({', '.join(columns)}) "
-        f"SELECT * FROM unnest({', '.join(arrays)}){upsert}",
+        f"INSERT INTO {table.name} ({names}) SELECT {', '.join(sums)} "
+        f"FROM unnest({', '.join(arrays)}) AS given ({names}) GROUP BY {', '.join(key)}{upsert}",
         tuple(f"{{{str(array.tolist())[1:-1]}}}" for array in columns.values()),
     )
 

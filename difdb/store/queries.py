@@ -17,11 +17,16 @@ MOST_ROWS = 2_000_000
 _READING_ACTIONS = frozenset(
     (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 )
-_VIEWS = "results, item_rates, condition_levels and condition_facts"
+_ADVICE = (
+    "Give one SELECT statement, as `sql` only reads. "
+    "The main views are results, item_rates, condition_levels and condition_facts."
+)
 
 
 def run_query(database: Database, query: str) -> Table:
     """Run one SELECT. The text goes to the driver as it is, so : and % mean nothing special."""
+    if not query.strip():
+        raise InputError(f"The query is empty. {_ADVICE}")
     with database.reading() as connection:
         try:
             columns, rows = (_ask_sqlite if is_sqlite(connection) else _ask_postgres)(
@@ -31,10 +36,7 @@ def run_query(database: Database, query: str) -> Table:
             if isinstance(explain(error, database.label), UnavailableError | StorageError):
                 raise
             reason = str(error).partition("\n")[0]
-            raise InputError(
-                f"The query failed: {reason}. Give one SELECT statement, as `sql` only reads. "
-                f"The main views are {_VIEWS}."
-            ) from error
+            raise InputError(f"The query failed: {reason}. {_ADVICE}") from error
     if len(rows) > MOST_ROWS:
         raise InputError(
             f"The query gives more than {MOST_ROWS:,} rows. Aggregate them, add a LIMIT, or use "

@@ -2,7 +2,7 @@
 
 import difdb
 from tests.commands import difdb_command
-from tests.studies import OWN_METHODS, complete, one, rate_rows, register, snapshot
+from tests.studies import OWN_METHODS, complete, one, rate_rows, register, snapshot, tamper
 
 WITH_COIN = {"analyses.coin": {"method": "coin"}, "rules.mixed": {"all": ["mh", "coin"]}}
 
@@ -67,3 +67,13 @@ def test_versions_of_a_method_are_never_mixed(db, tmp_path):
     assert difdb.sql("SELECT DISTINCT method_version FROM results", db=db).rows == [("2",)]
     assert len(snapshot(db)) == 6 * 15 * 8 and not set(before) <= set(snapshot(db))
     assert len(difdb.db_check(db=db)) == 0
+
+
+def test_work_that_was_split_by_method_is_tallied_once(db, tmp_path):
+    """A runner without a method splits its range off, so that two ranges cover one replication."""
+    register(db, tmp_path, WITH_COIN)
+    columns = "study_id, condition_id, first_replication, last_replication, run_id"
+    tamper(db, f"INSERT INTO work ({columns}, analysis_ids) SELECT {columns}, '[4]' FROM work")
+    tamper(db, "UPDATE work SET analysis_ids = '[1, 2, 3]' WHERE analysis_ids <> '[4]'")
+    assert difdb.run(db=db).computed == 72 * 4
+    assert len(difdb.verify("small", db=db, sample=None)) == 0

@@ -122,3 +122,13 @@ def test_the_shown_design_registers_elsewhere_to_the_same_results(db, tmp_path):
     difdb.run(db=tmp_path / "elsewhere.sqlite")
     assert snapshot(tmp_path / "elsewhere.sqlite") == snapshot(db)
     assert difdb.register(tmp_path / "again.toml", db=db).changes == ()
+
+
+def test_precision_bounds_the_error_of_every_rate(tmp_path):
+    db = tmp_path / "lab.sqlite"
+    assert register(db, tmp_path, precision=0.005, dry_run=True).pending == 6 * 3 * 10_001
+    register(db, tmp_path, precision=0.1)
+    difdb.run(db=db)
+    assert (
+        0.095 < max(difdb.rates(db=db, by=["condition_id", "item"]).column("mcse")) <= 0.1 + 1e-15
+    )

@@ -29,6 +29,10 @@ def new(
 def register(
     file: Annotated[str, typer.Argument(help="A design file, or a bundled study's name.")],
     replications: ReplicationsOption = None,
+    precision: Annotated[
+        float | None,
+        typer.Option(metavar="SE", help="Enough replications that no rate's error exceeds this."),
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would happen.")] = False,
     methods_from: ModulesOption = None,
     db: DbOption = None,
@@ -37,7 +41,12 @@ def register(
     from rich.filesize import decimal
 
     done = difdb.register(
-        file, db=db, replications=replications, dry_run=dry_run, methods_from=methods_from or ()
+        file,
+        db=db,
+        replications=replications,
+        precision=precision,
+        dry_run=dry_run,
+        methods_from=methods_from or (),
     )
     print(f"{done.study}: {done.conditions:,} conditions in {done.cells:,} cells")
     for change in done.changes or ["no change"]:
