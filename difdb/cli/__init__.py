@@ -1,5 +1,6 @@
 """The command line: parse, call a public function, print."""
 
+import gc
 import io
 import logging
 import pkgutil
@@ -34,6 +35,9 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     """Run the command line. This is the one place where errors become messages."""
+    # The libraries make millions of lasting objects as they load; looking for garbage among them,
+    # then and again at exit, would take a fifth of a short command.
+    gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would pipe in a legacy code page
     logger = logging.getLogger("difdb")
@@ -44,3 +48,5 @@ def main() -> None:
     except DifdbError as error:
         say(f"Error: {error}")
         sys.exit(error.exit_status)
+    finally:
+        gc.freeze()
