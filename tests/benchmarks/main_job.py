@@ -1,9 +1,7 @@
 """Kennedy's study, whole process and storage included, beside its floor and a statsmodels loop."""
 
-import sqlite3
 import time
 import warnings
-from contextlib import closing
 
 import numpy as np
 from scipy.stats import chi2
@@ -11,34 +9,12 @@ from statsmodels.api import Logit
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 from difdb.design import load_design
+from tests.benchmarks.floor import floor_seconds
 from tests.benchmarks.whole_process import both_databases, line, timed, typical
 
 REPLICATIONS = 1000
-DESIGN = load_design("kennedy-1994")
+DESIGN = load_design("kennedy-1994", replications=REPLICATIONS)
 DATA_SETS = REPLICATIONS * len(DESIGN.conditions)
-
-
-def floor_seconds(file):
-    """One thread that draws 32 bits a response and inserts as many rows; making them is free."""
-    seconds = 0
-    values = np.random.default_rng(1).random((REPLICATIONS * 198, 4)).tolist()
-    with closing(sqlite3.connect(file)) as connection:
-        connection.execute(
-            "CREATE TABLE s (id INTEGER, item INTEGER, df INTEGER, status INTEGER, "
-            "x REAL, p REAL, e REAL, se REAL, PRIMARY KEY (id, item)) WITHOUT ROWID"
-        )
-        for index, condition in enumerate(DESIGN.conditions):
-            first = index * len(values)
-            rows = [(*divmod(row, 66), 1, 0, *each) for row, each in enumerate(values, first)]
-            words = sum(group.size for group in condition.groups) * 66 // 2
-            bits = np.random.PCG64DXSM(index)
-            started = time.perf_counter()
-            for _ in range(REPLICATIONS):
-                bits.random_raw(words)
-            connection.executemany("INSERT INTO s VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-            connection.commit()
-            seconds += time.perf_counter() - started
-    return seconds
 
 
 def statsmodels_replication(condition, draw):
@@ -79,7 +55,7 @@ def main():
             "reproduce kennedy-1994, once compiled", f"{paper.wall:.1f} s, {paper.megabytes:.0f} MB"
         )
         line("difdb --help", f"{typical('--help').wall:.2f} s")
-        peer, floor = statsmodels_seconds(), floor_seconds(folder / "floor.sqlite")
+        peer, floor = statsmodels_seconds(), floor_seconds(DESIGN, new["SQLite"]())
         line("statsmodels loop, CPU per replication", f"{1e6 * peer:,.0f} us")
         line(f"floor at {REPLICATIONS:,} replications", f"{floor:.1f} s")
         for kind, make in new.items():

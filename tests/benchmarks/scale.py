@@ -1,0 +1,65 @@
+"""Kennedy at 10,000 replications beside 1,000, and what a second core gives."""
+
+from pathlib import Path
+
+import difdb
+from tests.benchmarks.whole_process import both_databases, line, timed, typical
+from tests.studies import one, write_design
+
+COMPUTE_BOUND = {"factors.n": [40_000, 60_000], "replications": 1500}
+
+
+def run_kennedy(db, replications):
+    timed("register", "kennedy-1994", "--replications", replications, db=db)
+    return timed("run", db=db)
+
+
+def small_study_seconds(db, folder):
+    design = write_design(folder, {"replications": 500})
+    commands = ("register", design), ("run", "small"), ("rates", "small", "--by", "item")
+    return sum(timed(*command, db=db).wall for command in commands)
+
+
+def bytes_used(db):
+    if db.startswith("postgres"):
+        return one(db, "SELECT pg_database_size(current_database())")
+    return Path(db).stat().st_size
+
+
+def main():
+    with both_databases() as (folder, new):
+        small_study_seconds(new["SQLite"](), folder)  # compiles, if need be
+        for kind, make in new.items():
+            modest, db = run_kennedy(make(), 1000), make()
+            large = run_kennedy(db, 10_000)
+            line(f"{kind}: 1,000 replications", f"{modest.wall:.1f} s, {modest.megabytes:.0f} MB")
+            ratio = f"{large.wall / 10 / modest.wall:.2f} x the time per replication"
+            line(
+                f"{kind}: 10,000 replications",
+                f"{large.wall:.1f} s, {large.megabytes:.0f} MB",
+                ratio,
+            )
+            line(
+                f"{kind}: disk for each of the 79 million rows",
+                f"{bytes_used(db) / 79.2e6:.0f} bytes",
+            )
+            for command in ("status", "rates --by n --by dif_size"):
+                line(f"{kind}: {command}", f"{typical(*command.split(), db=db).wall:.2f} s")
+            beside, alone = small_study_seconds(db, folder), small_study_seconds(make(), folder)
+            line(
+                f"{kind}: a small study in that database", f"{beside:.1f} s", f"{alone:.1f} s alone"
+            )
+        seconds = []
+        for workers in (1, 2):
+            db = new["SQLite"]()
+            difdb.register(write_design(folder, COMPUTE_BOUND), db=db)
+            seconds.append(timed("run", "--workers", workers, db=db).wall)
+        line(
+            "a compute-bound study on two cores",
+            f"{seconds[1]:.1f} s",
+            f"{seconds[0] / seconds[1]:.2f} x one core",
+        )
+
+
+if __name__ == "__main__":
+    main()
