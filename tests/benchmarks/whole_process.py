@@ -3,10 +3,9 @@
 import os
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from tests.commands import DIFDB
@@ -19,20 +18,27 @@ class Cost(NamedTuple):
     megabytes: float
 
 
+# A child's peak memory starts at its parent's size, so a small process has to be the parent.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)
+"""
+
+
 def timed(*arguments, db=None, env=(), program=DIFDB):
     command = [*program, *map(str, arguments), *(("--db", str(db)) if db else ())]
-    with TemporaryFile() as messages:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=messages, env=os.environ | dict(env)
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        messages.seek(0)
-        assert not process.returncode, messages.read().decode()
-    unit = 1e6 if sys.platform == "darwin" else 1e3
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)
+    done = subprocess.run(
+        [sys.executable, "-c", _STOPWATCH, *command],
+        env=os.environ | dict(env),
+        capture_output=True,
+        text=True,
+    )
+    assert not done.returncode, done.stderr
+    return Cost(*map(float, done.stdout.split()))
 
 
 def typical(*arguments, **options):
