@@ -1,17 +1,18 @@
 """Detection and false-positive rates."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 from difdb.api.arguments import as_list
-from difdb.errors import InputError
+from difdb.api.asking import Flagging, check_choice, read_criteria, read_names, reading_studies
 from difdb.records.table import Table
 from difdb.store.location import Target
-from difdb.store.schema import open_database
-from difdb.store.studies import read_studies
+from difdb.summarize.bradley import HALF_WIDTHS, Strictness
+from difdb.summarize.effects import parse_true_effect
 from difdb.summarize.estimates import Weight
-from difdb.summarize.gathering import Question
-from difdb.summarize.rates import choose_measures, rate_table
-from difdb.summarize.selection import select
+from difdb.summarize.pooling import check_shared_columns, shared_alphas, tell_apart
+from difdb.summarize.questions import Request, ask
+from difdb.summarize.rates import Summary, rate_table
 
 
 def rates(
@@ -22,35 +23,44 @@ def rates(
     alpha: float | Sequence[float] = (),
     analysis: str | Sequence[str] = (),
     weight: Weight = "conditions",
+    pool: bool = False,
+    bradley: Strictness | None = None,
     effects: bool = False,
+    true_effect: str | float | None = None,
     retired: bool = False,
+    **flagging: Unpack[Flagging],
 ) -> Table:
     """Give detection and false-positive rates, as proportions, with their Monte Carlo errors.
 
     Args:
         studies: the studies' names; by default all.
         db: an SQLite file or a postgresql:// URL; by default DIFDB_URL, else ./difdb.sqlite.
-        by: factors and item columns to give separate rows.
+        by: factors, condition facts and item columns to give separate rows.
         where: comparisons that conditions and items must pass, such as "a_difference > 0".
         alpha: significance levels; by default those that the design declares.
-        analysis: analyses and rules; by default all.
+        analysis: analyses and rules, or new rules such as "any(mh, lr)"; by default all.
         weight: "conditions" for the plain mean over conditions, "tests" for flagged / tests.
-        effects: add the mean effect estimate, such as Mantel-Haenszel's delta.
+        pool: pool the studies. Analyses pool only if name, method, options and version agree.
+        bradley: judge false positives by the "liberal" or the "stringent" band.
+        effects: add the mean, SD, bias and coverage of the effect estimates.
+        true_effect: what the effect of a DIF item should be, such as "-4 * a * b_difference".
         retired: include what has been dropped from the design.
+        flagging: `adjust`, `effect_class`, `min_effect`, `familywise` and `undefined`, as in
+            `difdb.api.asking.Flagging`.
 
     Example:
         rates("kennedy-1994", by="n", where="dif_size >= 0.6", alpha=0.05).to_pandas()
     """
-    if weight not in ("conditions", "tests"):
-        raise InputError(f"--weight is {weight!r}; give conditions or tests.")
-    with open_database(db) as database, database.reading() as connection:
-        chosen = [each if retired else each.current for each in read_studies(connection, studies)]
-        if not chosen:
-            raise InputError(f"{database.label} has no studies. Add one with `difdb register`.")
-        selection = select(chosen, as_list(by), as_list(where))
-        measures = choose_measures(chosen, as_list(analysis), as_list(alpha))
-        questions = [
-            Question(study, selection, each, effects)
-            for study, each in zip(chosen, measures, strict=True)
-        ]
-        return rate_table(connection, questions, weight)
+    check_choice("weight", weight, "conditions", "tests")
+    check_choice("bradley", bradley, None, *HALF_WIDTHS)
+    truth = parse_true_effect(true_effect) if effects or true_effect is not None else None
+    alphas = as_list(alpha)
+    criteria = read_criteria(flagging, alphas)
+    with reading_studies(db, studies, retired) as (connection, chosen):
+        alphas = alphas or (shared_alphas(chosen) if pool else [])
+        request = Request(as_list(by), as_list(where), alphas, *read_names(analysis), criteria)
+        questions = ask(connection, chosen, request)
+        if pool:
+            check_shared_columns(questions)
+            questions = tell_apart(questions)
+        return rate_table(connection, questions, Summary(weight, pool, bradley, truth))

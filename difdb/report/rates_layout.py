@@ -1,59 +1,119 @@
 """Rates laid out as a paper has them: percent, with analyses across."""
 
+from collections.abc import Iterable
+from math import floor, log10
 from typing import Any
 
 from difdb.records.table import Table
 from difdb.report.formats import display, fit_to_terminal
 
+Row = dict[str, Any]
+Sections = list[tuple[str, Table]]
+
 _TITLES = {"detection": "Detection", "false_positive": "False positives"}
+_VERDICT_MARKS = {"inflated": "^", "conservative": "v", "undecided": "?"}
+_LEGEND = {
+    "*": "has undefined tests, which count as not flagged unless they are omitted.",
+    "!": "has analyses that raised an error, which are left out.",
+    "^": "false positives are inflated: above Bradley's band.",
+    "v": "false positives are below Bradley's band.",
+    "?": "undecided: the interval reaches across a limit of Bradley's band.",
+}
+# A heading, the columns of its value and of its error, and their unit.
+_EFFECTS = (
+    ("effect", "mean_effect", "effect_mcse", 1),
+    ("SD", "effect_sd", "effect_sd_mcse", 1),
+    ("bias", "bias", "bias_mcse", 1),
+    ("coverage %", "coverage", "coverage_mcse", 100),
+)
 
 
-def paper_tables(rates: Table) -> list[tuple[str, Table]]:
-    """Give titled tables, one for each study and kind."""
-    by = rates.columns[1 : rates.columns.index("analysis")]
-    sections: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for row in rates:
+def _sections(table: Table) -> Iterable[tuple[str, list[Row]]]:
+    """Give a title and rows for each study and kind."""
+    sections: dict[tuple[str, str], list[Row]] = {}
+    for row in table:
         sections.setdefault((row["study"], row["kind"]), []).append(row)
-    tables = []
     for (study, kind), rows in sections.items():
-        title = f"{study}: {_TITLES[kind]}, % (Monte Carlo error)"
-        tables += [(title, each) for each in fit_to_terminal(_pivot(rows, by), len(by))]
-    return tables
+        yield f"{study}: {_TITLES[kind]}, % (Monte Carlo error)", rows
 
 
-def _pivot(rows: list[dict[str, Any]], by: tuple[str, ...]) -> Table:
+def paper_tables(rates: Table, *, fit: bool = True) -> Sections:
+    """Give titled tables, one for each study and kind, and with `fit` as the terminal needs."""
+    by = rates.columns[1 : rates.columns.index("analysis")]
+    return [
+        (title, part)
+        for title, rows in _sections(rates)
+        for part in (fit_to_terminal(_pivot(rows, by), len(by)) if fit else [_pivot(rows, by)])
+    ]
+
+
+def _pivot(rows: list[Row], by: tuple[str, ...]) -> Table:
     cells: dict[str, dict[tuple[Any, ...], str]] = {}
     alphas = list(dict.fromkeys(row["alpha"] for row in rows))
     for row in sorted(rows, key=lambda row: alphas.index(row["alpha"])):
-        cells.setdefault(heading(row), {})[tuple(row[column] for column in by)] = _rate(row)
+        marks = _marks(row)
+        cell = _figure(row, "rate", "mcse") + (f" {marks}" if "v" in marks else marks)
+        cells.setdefault(heading(row), {})[tuple(map(row.get, by))] = cell
     for row in rows:
-        if row.get("mean_effect") is not None:
-            effect = _with_error(row["mean_effect"], row["effect_mcse"], 3)
-            cells.setdefault(f"{row['analysis']} effect", {})[tuple(map(row.get, by))] = effect
-    keys = dict.fromkeys(tuple(row[column] for column in by) for row in rows)
-    notes = tuple(
-        note
-        for column, note in (
-            ("undefined", "* has undefined tests, which count as not flagged."),
-            ("failed", "! has analyses that raised an error, which are left out."),
-        )
-        if any(row[column] for row in rows)
-    )
+        for name, value, error, unit in _EFFECTS:
+            is_repeat = name == "bias" and row["kind"] == "false_positive"  # the mean itself
+            if row.get(value) is not None and not is_repeat:
+                cell = _figure(row, value, error, unit)
+                cells.setdefault(f"{row['analysis']} {name}", {})[tuple(map(row.get, by))] = cell
+    keys = dict.fromkeys(tuple(map(row.get, by)) for row in rows)
     body = [(*key, *(column.get(key) for column in cells.values())) for key in keys]
-    return Table((*by, *cells), body, notes)
+    return Table((*by, *cells), body, _notes(rows, "analysis"))
 
 
-def heading(row: dict[str, Any]) -> str:
+def comparison_tables(comparison: Table) -> Sections:
+    by = comparison.columns[1 : comparison.columns.index("analysis_a")]
+    tables = []
+    for title, rows in _sections(comparison):
+        names = rows[0]["analysis_a"], rows[0]["analysis_b"]
+        body = [
+            (
+                *map(row.get, (*by, "alpha")),
+                *(_figure(row, f"rate_{side}", f"mcse_{side}") for side in "ab"),
+                _figure(row, "difference", "mcse") + _marks(row),
+                f"{100 * row['ci_low']:.2f} to {100 * row['ci_high']:.2f}",
+                _figure(row, "agreement", "agreement_mcse"),
+            )
+            for row in rows
+        ]
+        columns = *by, "alpha", *names, "difference", "95% interval", "agreement"
+        table = Table(columns, body, _notes(rows))
+        tables += [(title, part) for part in fit_to_terminal(table, len(by) + 1)]
+    return tables
+
+
+def heading(row: Row) -> str:
     """Such as "mh .05"."""
     return f"{row['analysis']} {display(row['alpha']).removeprefix('0')}".strip()
 
 
-def _rate(row: dict[str, Any]) -> str:
-    marks = "*" * bool(row["undefined"]) + "!" * bool(row["failed"])
-    if row["rate"] is None:
-        return marks
-    return _with_error(100 * row["rate"], row["mcse"] and 100 * row["mcse"], 2) + marks
+def _marks(row: Row) -> str:
+    verdict = row.get("bradley")
+    shown = row["kind"] == "false_positive" or verdict == "inflated"
+    marks = "*" * bool(row["undefined"]) + "!" * bool(row.get("failed"))
+    return marks + _VERDICT_MARKS.get(verdict or "", "") * shown
 
 
-def _with_error(value: float, error: float | None, decimals: int) -> str:
-    return f"{value:.{decimals}f}" + ("" if error is None else f" ({error:.{decimals}f})")
+def _notes(rows: list[Row], *name: str) -> tuple[str, ...]:
+    used = set().union(*map(_marks, rows))
+    notes = [f"{mark} {meaning}" for mark, meaning in _LEGEND.items() if mark in used]
+    for column in ("criteria", "studies"):
+        pairs = dict.fromkeys((*map(row.get, name), row[column]) for row in rows if row.get(column))
+        alike = len({pair[-1] for pair in pairs}) == 1 and all(row[column] for row in rows)
+        lines = (pair[-1] if alike else ": ".join(map(str, pair)) for pair in pairs)
+        notes += [f"{column.capitalize()}: {line}." for line in dict.fromkeys(lines)]
+    return tuple(notes)
+
+
+def _figure(row: Row, value: str, error: str, unit: int = 100) -> str:
+    if row[value] is None:
+        return ""
+    decimals = 2 if unit == 100 else 3
+    if unit == 1 and row[error]:  # effects come in all sizes: reach the error's first digit
+        decimals = min(max(decimals, -floor(log10(row[error]))), 8)
+    text = f"{unit * row[value]:.{decimals}f}"
+    return text if row[error] is None else f"{text} ({unit * row[error]:.{decimals}f})"

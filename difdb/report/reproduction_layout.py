@@ -8,7 +8,7 @@ from difdb.report.formats import fit_to_terminal
 from difdb.report.rates_layout import heading
 
 
-def side_by_side(comparisons: Table) -> list[tuple[str, Table]]:
+def side_by_side(comparisons: Table, *, fit: bool = True) -> list[tuple[str, Table]]:
     tables: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
     for row in comparisons:
         tables[row["table"]][row["row"]][heading(row)] = _cell(row)
@@ -17,7 +17,7 @@ def side_by_side(comparisons: Table) -> list[tuple[str, Table]]:
         headings = list(next(iter(rows.values())))
         body = [(label, *map(cells.get, headings)) for label, cells in rows.items()]
         table = Table(("% ours / paper", *headings), body)
-        sections += [(title, part) for part in fit_to_terminal(table, 1)]
+        sections += [(title, part) for part in (fit_to_terminal(table, 1) if fit else [table])]
     return sections
 
 

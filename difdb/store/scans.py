@@ -1,9 +1,9 @@
 """Reading stored results as arrays."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -15,9 +15,14 @@ from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.store import tables
 from difdb.store.dialects import among, fetch_tuples
 from difdb.store.items import read_tests
+from difdb.store.numbers import fetch_numbers, listed
 from difdb.store.tables import outcomes, replications, statistics
 
+ALL_REPLICATIONS = 2**31 - 1
+
 _VALUES_PER_CHUNK = 150_000
+# Looking an item up costs about as much as passing over this many.
+_LOOKUP_COST = 3
 
 
 @dataclass(frozen=True)
@@ -26,9 +31,10 @@ class Wanted:
 
     values: Sequence[str] = STORED_VALUES
     p_at_most: float | None = None
-    """Skip items whose p-value is larger. They read as tested, with p = 1 and no other value."""
-    positions: Collection[int] | None = None
-    """Read only these items, counted from 1."""
+    """Skip items whose p-value is larger. They read as tested, with p = 1."""
+    effect_at_least: float | None = None
+    class_at_least: int | None = None
+    """Skip items whose absolute effect, or its class, is smaller. They read as 0."""
     purifications: bool = False
 
 
@@ -70,18 +76,53 @@ def chunk_size(condition: StoredCondition, analysis_count: int) -> int:
 
 
 def chunk_replications(
-    connection: sa.Connection, condition: StoredCondition, analysis_count: int
+    connection: sa.Connection,
+    condition: StoredCondition,
+    analysis_count: int,
+    last: int = ALL_REPLICATIONS,
 ) -> Iterator[Replications]:
     """Go through a condition's stored replications in chunks whose results fit in memory."""
-    count = chunk_size(condition, analysis_count)
     after = 0
-    while len(
-        (chunk := read_replications(connection, condition, after=after, count=count)).numbers
-    ):
-        yield chunk
+    while count := min(chunk_size(condition, analysis_count), max(0, last - after)):
+        chunk = read_replications(connection, condition, after=after, count=count)
+        if len(chunk.numbers):
+            yield chunk
         if len(chunk.numbers) < count:
             return
         after = int(chunk.numbers[-1])
+
+
+class Rows(NamedTuple):
+    """Replications of conditions whose tests have one length. Arrays are [row]."""
+
+    condition_ids: NDArray[np.int64]
+    numbers: NDArray[np.int64]
+    item_total: int
+
+
+def _up_to(
+    connection: sa.Connection, condition_ids: Collection[int], last: int
+) -> sa.ColumnElement[bool]:
+    of_conditions = among(connection, replications.c.condition_id, condition_ids)
+    return of_conditions & (replications.c.replication <= last)
+
+
+def count_replications(
+    connection: sa.Connection, condition_ids: Collection[int], last: int
+) -> dict[int, int]:
+    """How many replications up to the last are stored, for the conditions that have any."""
+    condition = replications.c.condition_id
+    query = sa.select(condition, sa.func.count()).where(_up_to(connection, condition_ids, last))
+    return dict(fetch_tuples(connection, query.group_by(condition)))
+
+
+def read_all_replications(
+    connection: sa.Connection, condition_ids: Collection[int], last: int
+) -> NDArray[np.int64]:
+    """Give three arrays: the condition id, number and test id of replications up to the last."""
+    query = sa.select(*replications.c["condition_id", "replication", "test_id"])
+    query = query.where(_up_to(connection, condition_ids, last))
+    return fetch_numbers(connection, query).astype(np.int64)
 
 
 def read_results(
@@ -93,67 +134,130 @@ def read_results(
     wanted: Wanted,
 ) -> dict[str, Results]:
     """Read analyses of the replications with these rising numbers; each has a row for each."""
-    index_of = {study.analysis_id(name): index for index, name in enumerate(names)}
-    row_of = {number: row for row, number in enumerate(numbers.tolist())}
-    query = sa.select(*outcomes.c["id", "analysis_id", "replication", "run_id", "error"]).where(
-        outcomes.c.condition_id == condition.id,
-        among(connection, outcomes.c.analysis_id, index_of),
-        outcomes.c.replication.between(int(numbers[0]), int(numbers[-1])),
-    )
-    present = np.zeros((len(names), len(numbers)), bool)
-    run_ids = np.zeros(present.shape, np.int64)
-    errors: list[dict[int, str]] = [{} for _ in names]
-    places = {}
-    for outcome_id, analysis_id, number, run_id, error in fetch_tuples(connection, query):
-        if number in row_of:
-            index, row = places[outcome_id] = index_of[analysis_id], row_of[number]
-            present[index, row], run_ids[index, row] = True, run_id
-            if error is not None:
-                errors[index][row] = error
-    values = _read_statistics(connection, places, (*present.shape, condition.item_total), wanted)
-    purified: list[dict[int, list[Purification]]] = [defaultdict(list) for _ in names]
-    if wanted.purifications:
-        table = tables.purifications
-        query = table.select().where(among(connection, table.c.outcome_id, places))
-        for outcome_id, *purification in fetch_tuples(connection, query.order_by(table.c.form)):
-            index, row = places[outcome_id]
-            purified[index][row].append(Purification(*purification))
+    rows = Rows(np.full(len(numbers), condition.id), numbers, condition.item_total)
+    return read_rows(connection, study, rows, dict.fromkeys(names, wanted))
+
+
+def read_rows(
+    connection: sa.Connection,
+    study: StoredStudy,
+    rows: Rows,
+    wanted: Mapping[str, Wanted],
+    needed: NDArray[np.bool_] | None = None,
+) -> dict[str, Results]:
+    """Read analyses by name. Items outside `needed`, a mask [row, item], may be skipped."""
+    ids, run_ids, failed = _read_outcomes(connection, list(map(study.analysis_id, wanted)), rows)
     return {
         name: Results(
-            present[index],
-            {column: array[index] for column, array in values.items()},
-            errors[index],
-            purified[index],
+            ids[index] > 0,
+            _read_statistics(connection, ids[index], rows.item_total, each, needed),
+            _read_errors(connection, np.where(failed[index], ids[index], 0)),
+            _read_purifications(connection, ids[index]) if each.purifications else {},
             run_ids[index],
         )
-        for index, name in enumerate(names)
+        for index, (name, each) in enumerate(wanted.items())
     }
+
+
+def _find(known: NDArray[np.int64], values: NDArray[np.int64]) -> NDArray[np.intp]:
+    """Where each value is among the known ones. One that is not there gets some other's place."""
+    order = np.argsort(known)
+    return order.take(np.searchsorted(known, values, sorter=order), mode="clip")
+
+
+def _read_outcomes(
+    connection: sa.Connection, analysis_ids: Sequence[int], rows: Rows
+) -> NDArray[np.int64]:
+    """Give the id, run id and whether it failed, each [analysis, row] and 0 where there is none."""
+    failed = sa.case((outcomes.c.error.is_(None), 0), else_=1)
+    query = sa.select(*outcomes.c["condition_id", "analysis_id", "replication", "id", "run_id"])
+    query = query.add_columns(failed).where(
+        among(connection, outcomes.c.condition_id, np.unique(rows.condition_ids).tolist()),
+        among(connection, outcomes.c.analysis_id, analysis_ids),
+        outcomes.c.replication.between(int(rows.numbers.min()), int(rows.numbers.max())),
+    )
+    read = fetch_numbers(connection, query).astype(np.int64)
+    asked, stored = rows.condition_ids << 32 | rows.numbers, read[0] << 32 | read[2]
+    analysis, row = _find(np.array(analysis_ids), read[1]), _find(asked, stored)
+    kept = asked[row] == stored
+    found = np.zeros((3, len(analysis_ids), len(asked)), np.int64)
+    found[:, analysis[kept], row[kept]] = read[3:, kept]
+    return found
+
+
+def _rows_by_id(ids: NDArray[np.int64]) -> dict[int, int]:
+    return {int(ids[row]): row for row in np.flatnonzero(ids).tolist()}
+
+
+def _read_errors(connection: sa.Connection, ids: NDArray[np.int64]) -> dict[int, str]:
+    if not (row_of := _rows_by_id(ids)):
+        return {}
+    query = sa.select(*outcomes.c["id", "error"]).where(among(connection, outcomes.c.id, row_of))
+    return {row_of[outcome_id]: error for outcome_id, error in fetch_tuples(connection, query)}
+
+
+def _read_purifications(
+    connection: sa.Connection, ids: NDArray[np.int64]
+) -> dict[int, list[Purification]]:
+    table, row_of = tables.purifications, _rows_by_id(ids)
+    query = table.select().where(among(connection, table.c.outcome_id, row_of))
+    found = defaultdict(list)
+    for outcome_id, *purification in fetch_tuples(connection, query.order_by(table.c.form)):
+        found[row_of[outcome_id]].append(Purification(*purification))
+    return found
 
 
 def _read_statistics(
     connection: sa.Connection,
-    places: dict[int, tuple[int, int]],
-    shape: tuple[int, ...],
+    ids: NDArray[np.int64],
+    item_total: int,
     wanted: Wanted,
+    needed: NDArray[np.bool_] | None,
 ) -> dict[str, NDArray[np.float64]]:
-    ids = sorted(places)
-    columns = statistics.c[("outcome_id", "position", *wanted.values)]
-    query = sa.select(*columns).where(among(connection, statistics.c.outcome_id, ids))
-    unread: dict[str, float] = {}
-    if wanted.p_at_most is not None:
-        query = query.where(sa.func.coalesce(statistics.c.p_value, 0) <= wanted.p_at_most)
-        unread = {"p_value": 1.0, "status": Status.OK}
-    if wanted.positions is not None:
-        query = query.where(among(connection, statistics.c.position, wanted.positions))
-    rows = fetch_tuples(connection, query)
-    flat = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * len(columns))
-    outcome_ids, positions, *read = flat.reshape(-1, len(columns)).T
-    located = np.array([places[each] for each in ids], np.intp).reshape(-1, 2)
-    index, row = located[np.searchsorted(ids, outcome_ids)].T
-    values = {name: np.full(shape, unread.get(name, np.nan), np.float64) for name in wanted.values}
-    for array, column in zip(values.values(), read, strict=True):
-        array[index, row, positions.astype(np.intp) - 1] = column
+    query = sa.select(*statistics.c[("outcome_id", "position", *wanted.values)])
+    if needed is not None and _LOOKUP_COST * np.count_nonzero(needed) < needed.size:
+        row, item = np.nonzero(needed & (ids > 0)[:, None])
+        key = listed(connection, ids[row] * item_total + item)
+        query = query.where(
+            statistics.c.outcome_id == key // item_total,
+            statistics.c.position == key % item_total + 1,
+        )
+    else:
+        query = query.where(among(connection, statistics.c.outcome_id, np.sort(ids).tolist()))
+    tests, skipped = _skipping(wanted)
+    outcome_ids, positions, *read = fetch_numbers(connection, query.where(*tests))
+    places = _find(ids, outcome_ids.astype(np.int64)), positions.astype(np.intp) - 1
+    values = {}
+    for name, column in zip(wanted.values, read, strict=True):
+        values[name] = np.full((len(ids), item_total), skipped.get(name, np.nan), np.float64)
+        values[name][places] = column
     return values
+
+
+def _skipping(wanted: Wanted) -> tuple[list[sa.ColumnElement[bool]], dict[str, float]]:
+    """What an item must pass to be read, and what the others read as. NULL is always read."""
+    columns, coalesce = statistics.c, sa.func.coalesce
+    tests = []
+    if wanted.p_at_most is not None:
+        tests.append(coalesce(columns.p_value, 1 - columns.decision, 0) <= wanted.p_at_most)
+    if (least := wanted.effect_at_least) is not None:
+        tests.append(coalesce(sa.func.abs(columns.effect), least) >= least)
+    if (least := wanted.class_at_least) is not None:
+        tests.append(coalesce(columns.effect_class, least) >= least)
+    skipped = {"p_value": 1.0, "status": Status.OK, "effect": 0, "effect_class": 0}
+    return tests, skipped if tests else {}
+
+
+def stores_any(connection: sa.Connection, study: StoredStudy, analysis: str, value: str) -> bool:
+    """Whether any of an analysis's results has this value, such as an effect class."""
+    query = sa.select(outcomes.c.id).where(
+        among(connection, outcomes.c.condition_id, study.conditions_by_id),
+        outcomes.c.analysis_id == study.analysis_id(analysis),
+        sa.exists().where(
+            statistics.c.outcome_id == outcomes.c.id, statistics.c[value].is_not(None)
+        ),
+    )
+    return connection.scalar(query.limit(1)) is not None
 
 
 def read_piece(

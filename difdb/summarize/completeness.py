@@ -1,15 +1,14 @@
 """What a reader of rates must be told about a study that is not finished."""
 
 from collections import Counter
-from collections.abc import Mapping
 
 import sqlalchemy as sa
 
-from difdb.records.stored import StoredCondition, describe_labels
+from difdb.records.stored import describe_labels
 from difdb.store.counts import Progress, read_progress
 from difdb.store.queue import count_pending
 from difdb.summarize.flags import analyses_behind
-from difdb.summarize.gathering import Question
+from difdb.summarize.questions import Question
 from difdb.summarize.selection import Key
 
 _ROWS_NAMED = 8
@@ -20,10 +19,8 @@ def percent_done(stored: int, pending: int) -> float:
     return 1000 * stored // (stored + pending) / 10 if pending else 100.0
 
 
-def completeness_notes(
-    connection: sa.Connection, question: Question, conditions: Mapping[StoredCondition, list[Key]]
-) -> list[str]:
-    study = question.study
+def completeness_notes(connection: sa.Connection, question: Question) -> list[str]:
+    study, conditions = question.study, question.conditions
     pending = sum(count_pending(connection, study.id).values())
     progress = read_progress(connection, study)
     notes = []

@@ -36,14 +36,43 @@ class Grouping:
         totals = [np.bincount(self.slot_groups, each, self.group_count + 1) for each in per_slot]
         return np.transpose(totals)[:-1]
 
-    def count(self, flags: Flags) -> NDArray[np.int64]:
+    def ratio_sums(self, x: NDArray[Any], n: NDArray[Any]) -> NDArray[Any]:
+        """From a numerator and a count for each slot, give [group, sum] as in RatioSums."""
+        return self.per_group(x, n, x * x, n * n, x * n)
+
+    def count(self, flags: Flags, *, omit_undefined: bool = False) -> NDArray[np.int64]:
         """Give [group, sum], with the sums that a tally holds."""
         flagged, tests = self.per_slot(flags.flagged), self.per_slot(flags.tested)
         failed = self.per_slot(np.broadcast_to(flags.failed[:, None], flags.tested.shape))
         undefined = self.per_slot(flags.undefined)
+        if omit_undefined:
+            tests -= undefined
         sums = np.empty((self.group_count, 8), np.int64)
         sums[:, 0] = np.count_nonzero(flags.succeeded)
         sums[:, 1:] = self.per_group(
             flagged, tests, undefined, failed, flagged * flagged, tests * tests, flagged * tests
         )
         return sums
+
+
+def factorize(values: NDArray[Any]) -> tuple[NDArray[np.intp], list[Any]]:
+    """Give the distinct values of a flat array, with None for NaN, and each value's place there."""
+    if values.dtype == object:
+        texts = values.tolist()
+        known = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+        return np.fromiter(map(known.__getitem__, texts), np.intp, len(texts)), list(known)
+    distinct, codes = np.unique(values, return_inverse=True)
+    return codes, [None if each != each else each for each in distinct.tolist()]
+
+
+def combinations(*codes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Number the distinct combinations of flat arrays of codes from 0, in the order of the codes.
+
+    Gives each element's number, and the first element with each number.
+    """
+    numbers, first = codes[0], None
+    for each in codes[1:] or (np.zeros_like(numbers),):
+        joined = numbers * (int(each.max(initial=0)) + 1) + each
+        _, first, numbers = np.unique(joined, return_index=True, return_inverse=True)
+    assert first is not None
+    return numbers, first

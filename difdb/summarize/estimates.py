@@ -53,7 +53,8 @@ def pool(sums: RatioSums, rows: NDArray[np.intp], row_count: int, weight: Weight
         ratio = x / n
         residual = xx - 2 * ratio * xn + ratio * ratio * nn
         residual = np.where(residual > 1e-13 * xx, residual, 0)  # below that, it is rounding
-        variance = np.where(count > 1, residual * count / (count - 1) / n**2, np.nan)
+        several = nn < n * n  # more than one replication has something to count
+        variance = np.where(several, residual * count / (count - 1) / n**2, np.nan)
         weights = n if weight == "tests" else np.ones_like(n)
         total = by_row(weights)
         parts = weights**2 * variance

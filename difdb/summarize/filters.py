@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.errors import InputError
+from difdb.summarize.counting import factorize
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _VALUE = r"""(?:'(?:[^']|'')*'|"[^"]*"|[^\s<>!=(),'"]+)"""
@@ -50,8 +51,9 @@ class Filter:
     def mask(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         """Test an item column."""
         if values.dtype == object:
-            return np.asarray(np.frompyfunc(self.accepts, 1, 1)(values), bool)
-        numbers = self._numbers()
+            codes, distinct = factorize(values.ravel())
+            return np.array(list(map(self.accepts, distinct)))[codes].reshape(values.shape)
+        numbers, values = self._numbers(), rounded(values)
         if self.sign in _ORDERINGS:
             return np.asarray(_ORDERINGS[self.sign](values, numbers[0]))
         return np.asarray(np.isin(values, numbers, invert=self.sign != "in") & ~np.isnan(values))
@@ -63,6 +65,11 @@ class Filter:
                 f"--where {str(self)!r}: {self.column} holds numbers, so give a number."
             )
         return numbers
+
+
+def rounded(values: NDArray[Any]) -> NDArray[Any]:
+    """An item column as rows show it: sizes that differ only in their last bits are one."""
+    return values.round(12) + 0.0 if values.dtype.kind == "f" else values
 
 
 def as_number(text: str) -> float | None:

@@ -1,13 +1,15 @@
 """From stored statistics to flags. Tallies, scans and rules all flag here."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from difdb.methods.adjustments import ADJUSTMENTS
 from difdb.records.results import Results
-from difdb.records.statistics import Status
+from difdb.records.statistics import EFFECT_CLASSES, Status
 from difdb.records.study import Analysis, Rule
 from difdb.store.scans import Wanted
 
@@ -27,8 +29,53 @@ class Flags:
     """[replication]. The analysis raised there."""
 
 
+@dataclass(frozen=True)
+class Criteria:
+    """What makes a flag, and what counts as one test. By default, p <= alpha for an item."""
+
+    adjust: str | None = None
+    effect_class: str | None = None
+    """The least class that is flagged."""
+    min_effects: Mapping[str | None, float] = field(default_factory=dict)
+    """The least absolute effect that is flagged, by analysis; under None, for all others."""
+    effects_alone: bool = False
+    """An analysis that is judged by its effect need not be significant as well."""
+    familywise: bool = False
+    omit_undefined: bool = False
+
+    def min_effect(self, name: str) -> float | None:
+        return self.min_effects.get(name, self.min_effects.get(None))
+
+    def least_class(self) -> int | None:
+        return EFFECT_CLASSES.index(self.effect_class) if self.effect_class else None
+
+    def uses_test(self, name: str) -> bool:
+        return not self.effects_alone or not (self.effect_class or self.min_effect(name))
+
+    def effect_values(self, name: str) -> list[str]:
+        """The stored values of an analysis's effect that it is judged by."""
+        uses = {"effect": self.min_effect(name), "effect_class": self.effect_class}
+        return [value for value, used in uses.items() if used]
+
+    def needed(self, name: str, alphas: Iterable[float]) -> Wanted:
+        """The least that must be read to flag by an analysis at these alphas."""
+        effects = self.effect_values(name)
+        if self.uses_test(name):
+            # An adjustment only raises p-values, and those above alpha cannot make others pass.
+            wanted = needed_for_flags(alphas)
+            return replace(wanted, values=(*wanted.values, *effects))
+        return Wanted(
+            ("status", *effects),
+            effect_at_least=self.min_effect(name),
+            class_at_least=self.least_class(),
+        )
+
+
+PLAIN = Criteria()
+
+
 def needed_for_flags(alphas: Iterable[float]) -> Wanted:
-    """The least that must be read to flag at these alphas."""
+    """The least that must be read to flag by significance at these alphas."""
     return Wanted(("p_value", "status", "decision"), p_at_most=max(alphas))
 
 
@@ -38,22 +85,45 @@ def analyses_behind(measures: Iterable[Analysis | Rule]) -> list[str]:
     return list(dict.fromkeys(name for names in groups for name in names))
 
 
-def flag(measure: Analysis | Rule, results: Mapping[str, Results], alpha: float) -> Flags:
-    """Flag by an analysis or a rule, from the results of the analyses behind it."""
+def adjusted(results: Results, forms: NDArray[Any], adjustment: str) -> Results:
+    """Adjust p-values among the defined tests of each form. `forms` is [item], rising."""
+    by_form = np.split(results.values["p_value"], np.flatnonzero(np.diff(forms)) + 1, axis=1)
+    p_value = np.hstack(list(map(ADJUSTMENTS[adjustment], by_form)))
+    return replace(results, values={**results.values, "p_value": p_value})
+
+
+def flag(
+    measure: Analysis | Rule,
+    results: Mapping[str, Results],
+    alpha: float,
+    criteria: Criteria = PLAIN,
+) -> Flags:
+    """Flag items by an analysis or a rule, from the (adjusted) results of those behind it."""
     if isinstance(measure, Rule):
-        return combine(measure, [_flag_analysis(results[name], alpha) for name in measure.members])
-    return _flag_analysis(results[measure.name], alpha)
+        members = [_flag_analysis(name, results[name], alpha, criteria) for name in measure.members]
+        return combine(measure, members)
+    return _flag_analysis(measure.name, results[measure.name], alpha, criteria)
 
 
-def _flag_analysis(results: Results, alpha: float) -> Flags:
-    status = results.values["status"]
-    succeeded = results.succeeded
-    tested = (status != Status.NOT_TESTED.value) & succeeded[:, None]
-    p_value = results.values.get("p_value", np.nan)
-    decision = results.values.get("decision", np.nan)
-    flagged = tested & ((p_value <= alpha) | (decision == 1))
-    undefined = tested & np.isnan(p_value) & np.isnan(decision)
-    return Flags(tested, flagged, undefined, succeeded, results.failed)
+def _flag_analysis(name: str, results: Results, alpha: float, criteria: Criteria) -> Flags:
+    """An item must meet every criterion. It is undefined if none fails and one cannot be told."""
+    values, succeeded = results.values, results.succeeded
+    tested = (values["status"] != Status.NOT_TESTED.value) & succeeded[:, None]
+    checks = []  # where each is met, and where its value is missing
+    if criteria.uses_test(name):
+        p_value, decision = values.get("p_value", np.nan), values.get("decision", np.nan)
+        checks.append(
+            ((p_value <= alpha) | (decision == 1), np.isnan(p_value) & np.isnan(decision))
+        )
+    if least := criteria.min_effect(name):
+        infinite = values["status"] == Status.INFINITE_EFFECT.value  # NULL, and past any cut-off
+        checks.append(((np.abs(values["effect"]) >= least) | infinite, np.isnan(values["effect"])))
+    if least := criteria.least_class():
+        checks.append((values["effect_class"] >= least, np.isnan(values["effect_class"])))
+    flagged = possible = tested
+    for met, missing in checks:
+        flagged, possible = flagged & met, possible & (met | missing)
+    return Flags(tested, flagged, possible & ~flagged, succeeded, results.failed)
 
 
 def combine(rule: Rule, members: Sequence[Flags]) -> Flags:
@@ -65,3 +135,26 @@ def combine(rule: Rule, members: Sequence[Flags]) -> Flags:
     flagged = join([each.flagged for each in members], axis=0) & tested
     possible = join([each.flagged | each.undefined for each in members], axis=0) & tested
     return Flags(tested, flagged, possible & ~flagged, succeeded, done & ~succeeded)
+
+
+def within(flags: Flags, tested: Mask) -> Flags:
+    """Leave out the items that are not in `tested`."""
+    masks = (each & tested for each in (flags.tested, flags.flagged, flags.undefined))
+    return replace(flags, **dict(zip(("tested", "flagged", "undefined"), masks, strict=True)))
+
+
+def by_family(flags: Flags, families: NDArray[np.intp]) -> Flags:
+    """Give each item its family's outcome: flagged if any item is, undefined if all tested are.
+
+    `families` is [replication, item], with numbers from 0.
+    """
+
+    def anywhere(mask: Mask) -> Mask:
+        found = np.zeros(families.max() + 1, bool)
+        found[families[mask]] = True
+        return found[families]
+
+    tested, defined = anywhere(flags.tested), anywhere(flags.tested & ~flags.undefined)
+    return replace(
+        flags, tested=tested, flagged=anywhere(flags.flagged), undefined=tested & ~defined
+    )

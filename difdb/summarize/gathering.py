@@ -1,124 +1,195 @@
-"""The sums behind rates, for each condition: from the tallies where they serve, else by a scan."""
+"""Sums over replications for each group of items in each condition: from tallies, or by a scan."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from difdb.records.stored import StoredCondition, StoredStudy
-from difdb.records.study import Analysis, Rule
+from difdb.records.results import Results
+from difdb.records.stored import Part
 from difdb.store.counts import TallyKey, read_tallies
-from difdb.store.scans import Wanted
-from difdb.summarize.counting import LEFT_OUT, Grouping
-from difdb.summarize.flags import Flags, analyses_behind, flag, needed_for_flags
-from difdb.summarize.scanning import Chunk, read_items, scan
-from difdb.summarize.selection import Key, Selection
+from difdb.store.scans import ALL_REPLICATIONS, Wanted, read_rows
+from difdb.summarize.counting import LEFT_OUT, Grouping, combinations
+from difdb.summarize.flags import PLAIN, Flags, Mask, adjusted, analyses_behind, by_family, flag
+from difdb.summarize.questions import Measure, Question
+from difdb.summarize.scanning import Span, spans
+from difdb.summarize.selection import Key
+
+_KEY_BITS = 31
 
 
-class Measure(NamedTuple):
-    """An analysis or a rule at one alpha, which is None if it has no p-value."""
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """An entry is one group of items in one condition."""
 
-    source: Analysis | Rule
-    alpha: float | None
-
-
-@dataclass(frozen=True)
-class Question:
-    study: StoredStudy
-    selection: Selection
-    measures: Sequence[Measure]
-    with_effects: bool = False
+    conditions: NDArray[np.intp]
+    """[entry]. An index into the question's conditions."""
+    keys: Sequence[Key]
+    """[entry]. The values of the item columns that are grouped by, and is_dif."""
+    values: NDArray[Any]
+    """[entry, measure, sum]. The first sum is the number of replications."""
 
 
-Sums = dict[Key, NDArray[Any]]
-"""For each group of items, [measure, sum]: those of a tally, then any EFFECT_SUMS."""
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """A span of replications, with its items put into entries."""
 
-EFFECT_SUMS = ("effect", "effects", "effect_squares", "effects_squares", "effect_products")
+    connection: sa.Connection
+    question: Question
+    span: Span
+    entries: NDArray[np.intp]
+    """[row, item]. An index into `entry_ids`, or LEFT_OUT."""
+    entry_ids: NDArray[np.int64]
+    """An entry has the same id in every batch."""
+
+    @cached_property
+    def forms(self) -> NDArray[Any]:
+        """[item]"""
+        forms = self.span.items.get("form")
+        return np.ones(self.entries.shape[1], np.intp) if forms is None else np.asarray(forms[0])
+
+    @cached_property
+    def families(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Number the items of one entry in one data set alike, and give the first of each."""
+        data_sets = np.arange(len(self.entries))[:, None] * self.forms[-1] + self.forms
+        numbers, first = combinations(data_sets.ravel(), self.entries.ravel() + 1)
+        return numbers.reshape(self.entries.shape), first
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        """Of what counts as a test: each item, or one to stand for each family."""
+        entries = self.entries
+        if self.question.criteria.familywise:
+            entries = np.full(entries.shape, LEFT_OUT)
+            entries.flat[self.families[1]] = self.entries.flat[self.families[1]]
+        return Grouping(entries, len(self.entry_ids), len(entries))
+
+    def is_unfinished(self, entry_ids: NDArray[np.int64]) -> Mask:
+        """Which entries are of a condition that the next batch may go on with."""
+        return np.asarray(entry_ids >> _KEY_BITS == self.span.conditions[-1])
+
+    def read(self, wanted: Mapping[str, Wanted], needed: Mask | None) -> dict[str, Results]:
+        return read_rows(self.connection, self.question.study, self.span.rows, wanted, needed)
+
+    @cached_property
+    def _results(self) -> dict[str, Results]:
+        measures, criteria = self.question.measures, self.question.criteria
+        alphas = [each.alpha or 0 for each in measures]
+        names = analyses_behind(each.source for each in measures)
+        wanted = {name: criteria.needed(name, alphas) for name in names}
+        if not criteria.adjust:
+            return self.read(wanted, self.entries != LEFT_OUT)
+        whole = self.read(wanted, None)  # an adjustment is over the test, not the chosen items
+        return {name: adjusted(each, self.forms, criteria.adjust) for name, each in whole.items()}
+
+    def item_flags(self, measure: Measure) -> Flags:
+        return flag(measure.source, self._results, measure.alpha or 0, self.question.criteria)
+
+    def as_tests(self, flags: Flags) -> Flags:
+        """Turn flags of items into those that `grouping` counts."""
+        return by_family(flags, self.families[0]) if self.question.criteria.familywise else flags
 
 
-def gather(
-    connection: sa.Connection, question: Question, conditions: Sequence[StoredCondition]
-) -> Iterator[Sums]:
-    """Give the sums of each condition in turn."""
-    declared = all(each.alpha in (*question.study.alphas, None) for each in question.measures)
-    if declared and not question.selection.item_columns and not question.with_effects:
-        return _from_tallies(connection, question, conditions)
-    return (_from_scan(connection, question, condition) for condition in conditions)
+class Scan:
+    """Goes through the items that a question selects."""
+
+    def __init__(
+        self,
+        connection: sa.Connection,
+        question: Question,
+        item_columns: Sequence[str] = (),
+        last_replication: int = ALL_REPLICATIONS,
+    ) -> None:
+        self._connection, self._question, self._last = connection, question, last_replication
+        self._columns = [*question.selection.item_columns, *item_columns]
+        if any(each.facts["form_count"] > 1 for each in question.conditions):
+            self._columns.append("form")
+        self._keys: dict[Key, int] = {}
+
+    def __iter__(self) -> Iterator[Batch]:
+        question = self._question
+        names = analyses_behind(each.source for each in question.measures)
+        columns = list(dict.fromkeys(self._columns))
+        for span in spans(
+            self._connection, list(question.conditions), len(names), columns, self._last
+        ):
+            groups, keys = question.selection.group_items(span.items)
+            codes = np.array([self._keys.setdefault(x, len(self._keys)) for x in keys], np.int64)
+            owners = np.empty(len(groups), np.int64)
+            owners[span.tests] = span.conditions
+            selected = groups != LEFT_OUT
+            ids = owners[np.nonzero(selected)[0]] << _KEY_BITS | codes[groups[selected]]
+            entry_ids, groups[selected] = np.unique(ids, return_inverse=True)
+            yield Batch(self._connection, question, span, groups[span.tests], entry_ids)
+
+    def describe(self, entry_ids: NDArray[np.int64]) -> tuple[NDArray[np.intp], list[Key]]:
+        """Give the condition and the key of entries, as Sums has them."""
+        conditions, codes = np.divmod(entry_ids, 1 << _KEY_BITS)
+        return conditions, list(map(list(self._keys).__getitem__, codes.tolist()))
+
+    def add_up(self, count: Callable[[Batch], Sequence[tuple[Mask, NDArray[Any]]]]) -> Sums:
+        """`count` gives for each measure the rows that count, and [entry, sum] but the first."""
+        ids, parts, replications = [], [], []
+        for batch in self:
+            succeeded, sums = zip(*count(batch), strict=True)
+            ids.append(batch.entry_ids)
+            parts.append(np.stack(sums, axis=1))
+            replications.append((batch.span.conditions, np.transpose(succeeded)))
+        if not ids:
+            return Sums(np.empty(0, np.intp), [], np.empty((0, 0, 0)))
+        entry_ids, entries = np.unique(np.concatenate(ids), return_inverse=True)
+        conditions, keys = self.describe(entry_ids)
+        _, measures, width = parts[0].shape
+        values = np.zeros((len(entry_ids), measures, 1 + width))
+        for each in np.split(entries, np.cumsum(list(map(len, ids)))[:-1]):
+            values[each, :, 1:] += parts.pop(0)
+        # By condition, since a group of redrawn items may be missing from a whole batch.
+        counts = np.zeros((len(self._question.conditions), measures), np.int64)
+        for owners, succeeded_rows in replications:
+            np.add.at(counts, owners, succeeded_rows.astype(np.int64))
+        values[:, :, 0] = counts[conditions]
+        return Sums(conditions, keys, values)
 
 
-def _from_tallies(
-    connection: sa.Connection, question: Question, conditions: Sequence[StoredCondition]
-) -> Iterator[Sums]:
+def count_flags(connection: sa.Connection, question: Question) -> Sums:
+    """Give the sums that a tally holds."""
     study = question.study
+    tallied = all(
+        alpha in (*study.alphas, None) and Part("analysis", source.name) in study.ids
+        for source, alpha, _ in question.measures
+    )
+    if tallied and question.criteria == PLAIN and not question.selection.item_columns:
+        return _from_tallies(connection, question)
+
+    def count(batch: Batch) -> list[tuple[Mask, NDArray[Any]]]:
+        omit = question.criteria.omit_undefined
+        flags = (batch.as_tests(batch.item_flags(measure)) for measure in question.measures)
+        return [(x.succeeded, batch.grouping.count(x, omit_undefined=omit)[:, 1:]) for x in flags]
+
+    return Scan(connection, question).add_up(count)
+
+
+def _from_tallies(connection: sa.Connection, question: Question) -> Sums:
+    study, conditions = question.study, question.conditions
     tallies = read_tallies(connection, study)
     nothing = np.zeros(8, np.int64)
     measures = [
         (study.analysis_id(source.name), alpha or study.alphas[0])
-        for source, alpha in question.measures
+        for source, alpha, _ in question.measures
     ]
     kinds = [is_dif for is_dif in (True, False) if question.selection.wants_kind(is_dif)]
-    for condition in conditions:
-        yield {
-            (is_dif,): np.array(
-                [tallies.get(TallyKey(condition.id, *each, is_dif), nothing) for each in measures]
-            )
-            for is_dif in kinds
-        }
-
-
-def _from_scan(connection: sa.Connection, question: Question, condition: StoredCondition) -> Sums:
-    selection, measures = question.selection, question.measures
-    wanted = needed_for_flags(each.alpha or 0 for each in measures)
-    if question.with_effects:
-        wanted = Wanted((*wanted.values, "effect"))
-    fixed = groups = None
-    if condition.test_id:
-        fixed = read_items(connection, [condition.test_id], selection.item_columns)
-        groups = selection.group_items(fixed)
-        positions = np.flatnonzero(groups[0][0] != LEFT_OUT) + 1
-        if 2 * len(positions) < condition.item_total:  # else looking each one up is slower
-            wanted = replace(wanted, positions=positions.tolist())
-    names = analyses_behind(each.source for each in measures)
-    sums: Sums = {}
-    replications = np.zeros(len(measures), np.int64)
-    for chunk in scan(
-        connection,
-        question.study,
-        condition,
-        names,
-        wanted,
-        item_columns=selection.item_columns,
-        fixed_items=fixed,
-    ):
-        codes, keys = groups or selection.group_items(chunk.items)
-        grouping = Grouping(codes, len(keys), len(chunk.replications))
-        flags = [flag(source, chunk.results, alpha or 0) for source, alpha in measures]
-        replications += [each.succeeded.sum() for each in flags]
-        counted = [
-            _count(question, grouping, chunk, measure, each)
-            for measure, each in zip(measures, flags, strict=True)
-        ]
-        for key, each in zip(keys, np.stack(counted, axis=1), strict=True):
-            sums[key] = sums.get(key, 0) + each
-    for each in sums.values():
-        each[:, 0] = replications  # a group of redrawn items may be missing from a whole chunk
-    return sums
-
-
-def _count(
-    question: Question, grouping: Grouping, chunk: Chunk, measure: Measure, flags: Flags
-) -> NDArray[Any]:
-    counts = grouping.count(flags)
-    if not question.with_effects:
-        return counts
-    effect = np.full(flags.tested.shape, np.nan)
-    if isinstance(measure.source, Analysis):
-        effect = chunk.results[measure.source.name].values["effect"]
-    known = flags.tested & ~np.isnan(effect)
-    total, count = grouping.per_slot(known, effect), grouping.per_slot(known)
-    return np.hstack(
-        [counts, grouping.per_group(total, count, total * total, count * count, total * count)]
+    values = [
+        tallies.get(TallyKey(condition.id, *measure, is_dif), nothing)
+        for condition in conditions
+        for is_dif in kinds
+        for measure in measures
+    ]
+    return Sums(
+        np.arange(len(conditions)).repeat(len(kinds)),
+        [(is_dif,) for is_dif in kinds] * len(conditions),
+        np.array(values).reshape(-1, len(measures), len(nothing)),
     )

@@ -1,136 +1,161 @@
 """Detection and false-positive rates."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from difdb.errors import InputError, suggest
-from difdb.records.stored import StoredStudy
-from difdb.records.study import RATE_COLUMNS, Analysis, Rule
+from difdb.records.study import RATE_COLUMNS
 from difdb.records.table import Table
 from difdb.store.tables import TALLY_SUMS
+from difdb.summarize.bradley import Strictness, verdict
 from difdb.summarize.completeness import completeness_notes
-from difdb.summarize.estimates import RatioSums, Weight, pool, rate_interval
-from difdb.summarize.gathering import EFFECT_SUMS, Measure, Question, gather
-from difdb.summarize.selection import KINDS, Key, Selection, level_value
+from difdb.summarize.effects import EFFECT_COLUMNS, TrueEffect, summarize_effects
+from difdb.summarize.estimates import Estimates, RatioSums, Weight, pool, rate_interval
+from difdb.summarize.flags import Criteria, analyses_behind
+from difdb.summarize.gathering import Sums, count_flags
+from difdb.summarize.questions import Measure, Question
+from difdb.summarize.rows import Rows, as_rows
+from difdb.summarize.selection import KINDS
+
+POOLED = "pooled"
 
 _COUNTS = ("flagged", "tests", "undefined", "failed", "replications")
 _RATE_SUMS = ("replications", "flagged", "tests", "flagged_squares", "tests_squares", "products")
 
 
-def choose_measures(
-    studies: Sequence[StoredStudy], names: Sequence[str], alphas: Sequence[float]
-) -> list[list[Measure]]:
-    """For each study, the named analyses and rules (or all) at the given or declared alphas."""
-    sources: list[list[Analysis | Rule]] = [[*each.analyses, *each.rules] for each in studies]
-    known = dict.fromkeys(source.name for each in sources for source in each)
-    for name in names:
-        if name not in known:
-            raise InputError(f"There is no analysis or rule {name!r}. {suggest(name, known)}")
-    for alpha in alphas:
-        if not 0 < alpha < 1:
-            raise InputError(f"--alpha {alpha} is not between 0 and 1. For 5%, give 0.05.")
-    return [
-        [
-            Measure(source, alpha)
-            for name in dict.fromkeys(names or (source.name for source in available))
-            for source in available
-            if source.name == name
-            for alpha in (
-                dict.fromkeys(alphas or study.alphas) if _uses_alpha(study, source) else [None]
-            )
-        ]
-        for study, available in zip(studies, sources, strict=True)
+@dataclass(frozen=True)
+class Summary:
+    """How rows are averaged, and what they hold besides the rate."""
+
+    weight: Weight = "conditions"
+    pooled: bool = False
+    bradley: Strictness | None = None
+    effects: TrueEffect | None = None
+
+    def columns(self, criteria: Criteria) -> tuple[str, ...]:
+        return (
+            *RATE_COLUMNS,
+            *(EFFECT_COLUMNS if self.effects else ()),
+            *(("bradley", "false_positive_rate") if self.bradley else ()),
+            *(("studies",) if self.pooled else ()),
+            *(("criteria",) if criteria != Criteria() else ()),
+        )
+
+
+def rate_table(connection: sa.Connection, questions: Sequence[Question], summary: Summary) -> Table:
+    """Answer the same question of each study, or of all together."""
+    answered = [each for each in questions if each.measures]
+    pools = [answered] if summary.pooled else [[each] for each in answered]
+    rows = [row for each in pools for row in _pool_rates(connection, each, summary)]
+    columns = "study", *questions[0].selection.by, *summary.columns(questions[0].criteria)
+    return Table(columns, rows, notes_on(connection, questions, rows))
+
+
+def notes_on(
+    connection: sa.Connection, questions: Sequence[Question], rows: Sequence[Any]
+) -> tuple[str, ...]:
+    """What a reader of an answer must know."""
+    notes: list[str] = []
+    for question in questions:
+        notes += question.notes
+        notes += completeness_notes(connection, question) if question.measures else ()
+    return tuple(notes or ["No results match."] * (not rows))
+
+
+def describe_criteria(criteria: Criteria, measures: Sequence[Measure]) -> str:
+    """Say in a few words how these measures flag, apart from alpha."""
+    names = analyses_behind(each.source for each in measures)
+    cuts = {name: cut for name in names if (cut := criteria.min_effect(name))}
+    words = [
+        criteria.adjust,
+        criteria.effect_class and f"class >= {criteria.effect_class}",
+        *(f"{name * (len(names) > 1)} |effect| >= {cut:g}".strip() for name, cut in cuts.items()),
+        criteria.familywise and "familywise",
+        criteria.omit_undefined and "undefined omitted",
     ]
+    return ", ".join(word for word in words if word)
 
 
-def _uses_alpha(study: StoredStudy, source: Analysis | Rule) -> bool:
-    if isinstance(source, Analysis):
-        return source.has_p_value
-    return any(each.has_p_value for each in study.analyses if each.name in source.members)
-
-
-def rate_table(connection: sa.Connection, questions: Sequence[Question], weight: Weight) -> Table:
-    """Answer the same question of each study."""
-    rows, notes = [], []
-    for question in (each for each in questions if each.measures):
-        study_rows, study_notes = _study_rates(connection, question, weight)
-        rows += study_rows
-        notes += study_notes
-    if not rows and not notes:
-        notes.append("No results match.")
-    effects = ("mean_effect", "effect_mcse") if questions[0].with_effects else ()
-    return Table(("study", *questions[0].selection.by, *RATE_COLUMNS, *effects), rows, tuple(notes))
-
-
-def _study_rates(
-    connection: sa.Connection, question: Question, weight: Weight
-) -> tuple[list[tuple[Any, ...]], list[str]]:
-    study, selection, measures = question.study, question.selection, question.measures
-    conditions = selection.conditions(study)
-    notes = completeness_notes(connection, question, conditions)
-    # A group is the rows with the same `by` values and kind: one row for each measure.
-    groups: dict[tuple[Key, bool], int] = {}
-    members, gathered = [], []
-    all_sums = gather(connection, question, list(conditions))
-    for cell_keys, sums in zip(conditions.values(), all_sums, strict=True):
-        for (*item_key, is_dif), each in sums.items():
-            for cell_key in cell_keys:
-                group = selection.arrange(cell_key, tuple(item_key)), is_dif
-                members.append(groups.setdefault(group, len(groups)))
-                gathered.append(each)
-    if not groups:
-        return [], notes
-    row_of_sums = (np.array(members)[:, None] * len(measures) + np.arange(len(measures))).ravel()
-    values = _estimate(np.concatenate(gathered), row_of_sums, question.with_effects, weight)
-    kinds = defaultdict(list)
-    for (key, is_dif), group_index in sorted(groups.items(), key=lambda each: -each[0][1]):
-        kinds[key].append((KINDS[is_dif], group_index))
-    rows = [
-        (study.name, *key, source.name, alpha, kind, *row)
-        for key in _in_reading_order(study, selection, list(kinds))
-        for index, (source, alpha) in enumerate(measures)
-        for kind, group_index in kinds[key]
-        if (row := values[group_index * len(measures) + index])
-    ]
-    return rows, notes
-
-
-def _estimate(
-    sums: NDArray[Any], rows: NDArray[np.intp], with_effects: bool, weight: Weight
+def _pool_rates(
+    connection: sa.Connection, questions: Sequence[Question], summary: Summary
 ) -> list[tuple[Any, ...]]:
-    """The values of each output row, or an empty tuple for one with nothing to count."""
-    row_count = int(rows.max()) + 1
-    named = dict(zip((*TALLY_SUMS, *EFFECT_SUMS), sums.T, strict=False))
+    sums = [count_flags(connection, question) for question in questions]
+    rows = Rows(questions, sums)
+    parts = rows.parts([each.values for each in sums], TALLY_SUMS)
     # A condition without such items has no part in the row.
-    named["replications"] = np.where(named["tests"] > 0, named["replications"], 0)
-    rates = pool(RatioSums(*(named[name] for name in _RATE_SUMS)), rows, row_count, weight)
-    counts = {name: np.bincount(rows, named[name], row_count).astype(int) for name in _COUNTS}
-    columns = [rates.mean, rates.mcse, *rate_interval(rates), *counts.values()]
-    if with_effects:
-        effect_sums = RatioSums(named["replications"], *(named[name] for name in EFFECT_SUMS))
-        effects = pool(effect_sums, rows, row_count, weight)
-        columns += [effects.mean, effects.mcse]
-    plain = [np.where(np.isnan(each), np.array(None), each).tolist() for each in columns]
-    counted = counts["tests"] + counts["failed"] > 0
-    return [
-        row if keep else () for row, keep in zip(zip(*plain, strict=True), counted, strict=True)
-    ]
+    parts["replications"] *= parts["tests"] > 0
+    rates = _rates(rows, parts, summary.weight)
+    counts = {name: rows.total(parts[name]) for name in _COUNTS}
+    values = as_rows([rates.mean, rates.mcse, *rate_interval(rates), *counts.values()])
+    counted = (counts["tests"] + counts["undefined"] + counts["failed"]).tolist()
+    if summary.effects:
+        effects = summarize_effects(connection, questions, summary.effects, summary.weight)
+    if summary.bradley:
+        nulls = _false_positives(connection, questions, sums, rows, parts, summary.weight)
+    studies = _studies_behind(questions, rows, parts) if summary.pooled else {}
+    criteria = questions[0].criteria
+    described = {x.label: describe_criteria(criteria, [x]) for q in questions for x in q.measures}
+    name = POOLED if summary.pooled else questions[0].study.name
+    found = []
+    for index, heading in (each for each in rows.headings() if counted[each[0]]):
+        key, label, alpha, is_dif = heading
+        row = name, *key, label, alpha, KINDS[is_dif], *values[index]
+        if summary.effects:
+            row += effects.get(heading._replace(alpha=None), (None,) * len(EFFECT_COLUMNS))
+        if summary.bradley:
+            rate, low, high = nulls[index]
+            known = alpha and rate is not None
+            row += (verdict(low, high, alpha or 0, summary.bradley) if known else None), rate
+        row += (studies.get(index),) * summary.pooled
+        found.append(row + (described[label],) * (criteria != Criteria()))
+    return found
 
 
-def _in_reading_order(study: StoredStudy, selection: Selection, keys: list[Key]) -> list[Key]:
-    """Levels as the design lists them, numbers rising, and other text as the test has it."""
-    declared = {factor.name: list(map(level_value, factor.levels)) for factor in study.factors}
-    ranks = []
-    for index, column in enumerate(selection.by):
-        found = list(dict.fromkeys(key[index] for key in keys if key[index] is not None))
-        if column in declared:
-            found = declared[column]
-        elif column not in ("item", "block"):
-            found.sort()
-        ranks.append({value: rank for rank, value in enumerate([*found, None])})
-    return sorted(keys, key=lambda key: list(map(dict.__getitem__, ranks, key)))
+def _rates(rows: Rows, parts: Mapping[str, NDArray[Any]], weight: Weight) -> Estimates:
+    return pool(RatioSums(*(parts[name] for name in _RATE_SUMS)), rows.of_parts, rows.count, weight)
+
+
+def _false_positives(
+    connection: sa.Connection,
+    questions: Sequence[Question],
+    sums: Sequence[Sums],
+    rows: Rows,
+    parts: Mapping[str, NDArray[Any]],
+    weight: Weight,
+) -> list[tuple[Any, ...]]:
+    """For each row a false-positive rate with its interval.
+
+    That of a detection row is over all items without DIF in the conditions that it is made of.
+    """
+    values = []
+    for question, own in zip(questions, sums, strict=True):
+        values.append(own.values.copy())
+        if not (is_dif := np.array([key[-1] for key in own.keys], bool)).any():
+            continue
+        selection, nulls = question.selection, own
+        if selection.item_columns or not selection.wants_kind(False):
+            nulls = count_flags(connection, replace(question, selection=selection.without_dif()))
+        is_null = np.array([not key[-1] for key in nulls.keys], bool)
+        by_condition = np.zeros((len(question.conditions), *own.values.shape[1:]))
+        by_condition[nulls.conditions[is_null]] = nulls.values[is_null]
+        values[-1][is_dif] = by_condition[own.conditions[is_dif]]
+    null_parts = rows.parts(values, TALLY_SUMS)
+    null_parts["tests"] *= parts["tests"] > 0
+    rates = _rates(rows, null_parts, weight)
+    return as_rows([rates.mean, *rate_interval(rates)])
+
+
+def _studies_behind(
+    questions: Sequence[Question], rows: Rows, parts: Mapping[str, NDArray[Any]]
+) -> dict[int, str]:
+    pairs = (rows.of_parts * len(questions) + rows.studies_of_parts)[parts["tests"] > 0]
+    names = defaultdict(list)
+    for pair in np.unique(pairs).tolist():
+        row, study = divmod(pair, len(questions))
+        names[row].append(questions[study].study.name)
+    return {row: " ".join(each) for row, each in names.items()}

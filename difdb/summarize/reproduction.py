@@ -13,10 +13,9 @@ from difdb.errors import InputError
 from difdb.records.stored import StoredStudy
 from difdb.records.table import Table
 from difdb.summarize.estimates import critical_values
-from difdb.summarize.gathering import Question
 from difdb.summarize.published import Margin, Paper
-from difdb.summarize.rates import choose_measures, rate_table
-from difdb.summarize.selection import select
+from difdb.summarize.questions import Request, ask
+from difdb.summarize.rates import Summary, rate_table
 
 # The paper's own error is estimated from our replications, which takes this many.
 LEAST_REPLICATIONS = 20
@@ -77,11 +76,11 @@ def _compare(
         cells = printed[figure["analysis"], figure["alpha"]]
         cells.setdefault(tuple(figure[key] for key in margin.cells.keys), []).append(figure)
     names, alphas = (list(dict.fromkeys(each)) for each in zip(*printed, strict=True))
-    selection = select([study], factors, [*margin.where, f"kind = {margin.cells.kind}"])
-    question = Question(study, selection, choose_measures([study], names, alphas)[0])
+    where = [*margin.where, f"kind = {margin.cells.kind}"]
+    questions = ask(connection, [study], Request(factors, where, alphas, names))
     ours = {
         (row["analysis"], row["alpha"], *(row[factor] for factor in factors)): row
-        for row in rate_table(connection, [question], "conditions")
+        for row in rate_table(connection, questions, Summary())
     }
     for (name, alpha), cells in printed.items():
         # Each printed cell weighs the same, so a condition weighs as much as it has cells here.

@@ -1,5 +1,6 @@
-"""Going through a condition's results together with its items."""
+"""Going through conditions' results together with their items, in chunks of bounded size."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +9,33 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from difdb.records.items import DIF_TYPES
 from difdb.records.results import Results
 from difdb.records.stored import StoredCondition, StoredStudy
+from difdb.store import scans
+from difdb.store.item_scans import read_item_numbers
 from difdb.store.items import read_item_columns
-from difdb.store.scans import Wanted, chunk_replications, read_results
+from difdb.store.scans import ALL_REPLICATIONS, Rows, Wanted
 
 Items = Mapping[str, NDArray[Any]]
-"""Item columns and `is_dif`, each [replication, item], or [1, item] for a fixed test."""
+"""Item columns and `is_dif`, each [test, item]."""
+
+# These are the same in every test of a condition.
+_LAYOUT_COLUMNS = ("item", "block", "form")
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """Whole conditions whose tests have the same length and forms, or part of one condition."""
+
+    rows: Rows
+    """Condition by condition, with rising replications."""
+    conditions: NDArray[np.intp]
+    """[row]. An index into the conditions that were asked for."""
+    items: Items
+    """A condition has a test for each replication, or one for all."""
+    tests: NDArray[np.intp]
+    """[row]. An index into `items`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +43,6 @@ class Chunk:
     replications: NDArray[np.int64]
     items: Items
     results: Mapping[str, Results]
-
-
-def read_items(connection: sa.Connection, test_ids: Sequence[int], columns: Sequence[str]) -> Items:
-    items = read_item_columns(connection, test_ids, ["dif_type", *columns])
-    return {**items, "is_dif": items["dif_type"] != "none"}
 
 
 def scan(
@@ -37,14 +53,91 @@ def scan(
     wanted: Wanted,
     *,
     item_columns: Sequence[str] = (),
-    fixed_items: Items | None = None,
 ) -> Iterator[Chunk]:
-    """Read a condition in chunks of bounded size. A caller that has its fixed test passes it."""
-    for chunk in chunk_replications(connection, condition, len(analyses)):
-        if condition.test_id and fixed_items is None:
-            fixed_items = read_items(connection, [condition.test_id], item_columns)
-        yield Chunk(
-            chunk.numbers,
-            fixed_items or read_items(connection, chunk.test_ids.tolist(), item_columns),
-            read_results(connection, study, condition, chunk.numbers, analyses, wanted),
-        )
+    """Read one condition. Its items are [replication, item], or [1, item] for a fixed test."""
+    for span in spans(connection, [condition], len(analyses), item_columns):
+        results = scans.read_rows(connection, study, span.rows, dict.fromkeys(analyses, wanted))
+        yield Chunk(span.rows.numbers, span.items, results)
+
+
+def spans(
+    connection: sa.Connection,
+    conditions: Sequence[StoredCondition],
+    analysis_count: int,
+    item_columns: Sequence[str] = (),
+    last_replication: int = ALL_REPLICATIONS,
+) -> Iterator[Span]:
+    """Cut up the stored replications. Small conditions share a span, and so its few queries."""
+    for batch in _batches(connection, conditions, analysis_count, last_replication):
+        first, index_of = conditions[batch[0]], {conditions[index].id: index for index in batch}
+        for indices, numbers, test_ids in _replications(
+            connection, index_of, first, analysis_count, last_replication
+        ):
+            starts = np.diff(indices, prepend=-1) != 0
+            is_new = starts if first.test_id else np.ones_like(starts)
+            ids = np.array([conditions[index].id for index in indices[starts]])
+            owners = starts.cumsum() - 1
+            items = _read_items(
+                connection, test_ids[is_new], test_ids[starts][owners[is_new]], first, item_columns
+            )
+            rows = Rows(ids[owners], numbers, first.item_total)
+            yield Span(rows, indices, items, is_new.cumsum() - 1)
+
+
+def _batches(
+    connection: sa.Connection, conditions: Sequence[StoredCondition], analysis_count: int, last: int
+) -> list[list[int]]:
+    if len(conditions) == 1:
+        return [[0]]
+    stored = scans.count_replications(connection, [each.id for each in conditions], last)
+    batches: dict[Any, list[list[int]]] = defaultdict(list)
+    room: dict[Any, int] = defaultdict(int)
+    for index, each in enumerate(conditions):
+        if count := stored.get(each.id):
+            shape = each.item_total, not each.test_id, each.facts["form_count"] > 1 and each.id
+            if count > room[shape]:
+                batches[shape].append([])
+                room[shape] = scans.chunk_size(each, analysis_count)
+            batches[shape][-1].append(index)
+            room[shape] -= count
+    return [batch for alike in batches.values() for batch in alike]
+
+
+def _replications(
+    connection: sa.Connection,
+    index_of: Mapping[int, int],
+    first: StoredCondition,
+    analysis_count: int,
+    last: int,
+) -> Iterator[tuple[NDArray[Any], NDArray[Any], NDArray[Any]]]:
+    """Give the condition's index, the number and the test id of the replications of each span."""
+    if len(index_of) == 1:
+        for chunk in scans.chunk_replications(connection, first, analysis_count, last):
+            yield np.full(len(chunk.numbers), index_of[first.id]), chunk.numbers, chunk.test_ids
+    else:
+        condition_ids, numbers, test_ids = scans.read_all_replications(connection, index_of, last)
+        indices = np.array([index_of[each] for each in condition_ids.tolist()])
+        order = np.lexsort((numbers, indices))
+        yield indices[order], numbers[order], test_ids[order]
+
+
+def _read_items(
+    connection: sa.Connection,
+    test_ids: NDArray[np.int64],
+    layout_ids: NDArray[np.int64],
+    like: StoredCondition,
+    columns: Sequence[str],
+) -> Items:
+    """`layout_ids` has, for each test, one of the same condition to take names and forms from."""
+    distinct, test = np.unique(test_ids, return_inverse=True)
+    types = read_item_numbers(connection, distinct, like.item_total, ["dif_type"], only_dif=True)
+    codes = types["dif_type"][test].astype(np.intp)
+    items = {"is_dif": codes > 0, "dif_type": np.array(DIF_TYPES, object)[codes]}
+    if numeric := [name for name in columns if name not in (*_LAYOUT_COLUMNS, "dif_type")]:
+        read = read_item_numbers(connection, distinct, like.item_total, numeric)
+        items |= {name: values[test] for name, values in read.items()}
+    if layout := [name for name in columns if name in _LAYOUT_COLUMNS]:
+        distinct, test = np.unique(layout_ids, return_inverse=True)
+        named = read_item_columns(connection, distinct.tolist(), layout)
+        items |= {name: values[test] for name, values in named.items()}
+    return items

@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.errors import InputError, suggest
+from difdb.records.items import DIF_TYPES
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.records.study import FACT_COLUMNS, ITEM_COLUMNS, Level
-from difdb.summarize.counting import LEFT_OUT
-from difdb.summarize.filters import Filter, as_number, parse_filters
+from difdb.summarize.counting import LEFT_OUT, combinations, factorize
+from difdb.summarize.filters import Filter, as_number, parse_filters, rounded
 from difdb.summarize.scanning import Items
 
 KINDS = ("false_positive", "detection")
 Key = tuple[Any, ...]
 
-_CONDITION_COLUMNS = ("condition_id", *FACT_COLUMNS)
+CONDITION_COLUMNS = ("condition_id", *FACT_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -63,31 +64,28 @@ class Selection:
     def wants_kind(self, is_dif: bool) -> bool:
         return all(each.accepts(KINDS[is_dif]) for each in self.filters if each.column == "kind")
 
+    def without_dif(self) -> "Selection":
+        """All the items without DIF in the same conditions, as one group."""
+        kept = (each for each in self.filters if each.column not in (*ITEM_COLUMNS, "kind"))
+        return Selection(tuple(self.cell_by), (*kept, Filter("kind", "in", KINDS[:1])))
+
     def group_items(self, items: Items) -> tuple[NDArray[np.intp], list[Key]]:
         """Give each item's group or LEFT_OUT, and each group's values of `item_by` and is_dif."""
         selected = np.where(items["is_dif"], self.wants_kind(True), self.wants_kind(False))
         for each in self.filters:
             if each.column in ITEM_COLUMNS:
                 selected &= each.mask(items[each.column])
-        columns = [_plain(items[name][selected]) for name in (*self.item_by, "is_dif")]
-        groups: dict[Key, int] = {}
-        codes = np.full(selected.shape, LEFT_OUT, np.intp)
-        codes[selected] = [
-            groups.setdefault(key, len(groups)) for key in zip(*columns, strict=True)
-        ]
-        return codes, list(groups)
+        columns = [factorize(rounded(items[name][selected])) for name in (*self.item_by, "is_dif")]
+        numbers, first = combinations(*(codes for codes, _ in columns))
+        groups = np.full(selected.shape, LEFT_OUT, np.intp)
+        groups[selected] = numbers
+        values = (map(distinct.__getitem__, codes[first].tolist()) for codes, distinct in columns)
+        return groups, list(zip(*values, strict=True))
 
     def arrange(self, cell_key: Key, item_key: Key) -> Key:
         """Put a row's values in the order of `by`."""
         values = iter(cell_key), iter(item_key)
         return tuple(next(values[column in ITEM_COLUMNS]) for column in self.by)
-
-
-def _plain(values: NDArray[Any]) -> list[Any]:
-    if values.dtype.kind == "f":
-        # Rounded, so that sizes that differ only in their last bits are one group.
-        values = np.where(np.isnan(values), np.array(None), values.round(12))
-    return list(values.tolist())
 
 
 def level_value(level: Level) -> int | float | str:
@@ -104,11 +102,12 @@ def select(studies: Sequence[StoredStudy], by: Iterable[str], where: Iterable[st
     labels: dict[str, list[Level]] = defaultdict(list)
     for factor in (factor for study in studies for factor in study.factors):
         labels[factor.name] += factor.levels
-    known = [*labels, *ITEM_COLUMNS, *_CONDITION_COLUMNS]
+    known = [*labels, *ITEM_COLUMNS, *CONDITION_COLUMNS]
     for column in selection.by:
         if column not in known:
             raise InputError(f"--by: there is no column {column!r}. {suggest(column, known)}")
-    labels["kind"] = [Level(kind, None, None) for kind in KINDS]
+    for column, names in (("kind", KINDS), ("dif_type", DIF_TYPES)):
+        labels[column] = [Level(name, None, None) for name in names]
     for each in filters:
         if each.column in labels:
             _check_labels(each, labels[each.column])

@@ -1,59 +1,62 @@
-"""rates."""
+"""rates, compare and null-check."""
 
-from enum import StrEnum
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 import difdb
+from difdb.cli import asking
 from difdb.cli.shared import (
     DbOption,
     Format,
     FormatOption,
     StudiesArgument,
+    StudyArgument,
     WhereOption,
     print_sections,
     print_table,
     say,
 )
+from difdb.records.table import Table
+from difdb.report.rates_layout import comparison_tables, paper_tables
 
 app = typer.Typer()
 
 
-class Weight(StrEnum):
-    CONDITIONS = "conditions"
-    TESTS = "tests"
+def _print(
+    table: Table, format: Format, layout: Callable[[Table], list[tuple[str, Table]]]
+) -> None:
+    if format is not Format.TABLE:
+        print_table(table, format)
+        return
+    print_sections(layout(table))
+    for note in table.notes:
+        say(note)
 
 
 @app.command()
 def rates(
     studies: StudiesArgument = None,
-    by: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="A factor or item column to split by. Repeatable."),
-    ] = None,
+    by: asking.ByOption = None,
     where: WhereOption = None,
-    alpha: Annotated[
-        list[float] | None, typer.Option(metavar="A", help="Default: the design's. Repeatable.")
-    ] = None,
-    analysis: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="An analysis or rule. Repeatable.")
-    ] = None,
-    weight: Annotated[
-        Weight, typer.Option(help="Average over conditions, or give flagged / tests.")
-    ] = Weight.CONDITIONS,
-    effects: Annotated[
-        bool, typer.Option("--effects", help="Add mean effect estimates, such as MH delta.")
-    ] = False,
-    retired: Annotated[
-        bool, typer.Option("--retired", help="Include what was dropped from the design.")
-    ] = False,
+    alpha: asking.AlphaOption = None,
+    analysis: asking.AnalysisOption = None,
+    adjust: asking.AdjustOption = None,
+    effect_class: asking.EffectClassOption = None,
+    min_effect: asking.MinEffectOption = None,
+    familywise: asking.FamilywiseOption = False,
+    undefined: asking.UndefinedOption = asking.Undefined.UNFLAGGED,
+    weight: asking.WeightOption = asking.Weight.CONDITIONS,
+    pool: asking.PoolOption = False,
+    bradley: asking.BradleyOption = None,
+    effects: asking.EffectsOption = False,
+    true_effect: asking.TrueEffectOption = None,
+    retired: asking.RetiredOption = False,
     format: FormatOption = Format.TABLE,
     db: DbOption = None,
 ) -> None:
     """Give detection and false-positive rates."""
-    from difdb.report.rates_layout import paper_tables
-
     table = difdb.rates(
         *studies or (),
         db=db,
@@ -62,12 +65,74 @@ def rates(
         alpha=alpha or (),
         analysis=analysis or (),
         weight=weight.value,
+        pool=pool,
+        bradley=bradley.value if bradley else None,
         effects=effects,
+        true_effect=true_effect,
+        retired=retired,
+        **asking.flagging(adjust, effect_class, min_effect, undefined, familywise),
+    )
+    _print(table, format, paper_tables)
+
+
+@app.command()
+def compare(
+    study: StudyArgument,
+    a: Annotated[str, typer.Argument(help="An analysis or rule.")],
+    b: Annotated[str, typer.Argument(help="The one to subtract from it.")],
+    by: asking.ByOption = None,
+    where: WhereOption = None,
+    alpha: asking.AlphaOption = None,
+    adjust: asking.AdjustOption = None,
+    effect_class: asking.EffectClassOption = None,
+    min_effect: asking.MinEffectOption = None,
+    familywise: asking.FamilywiseOption = False,
+    undefined: asking.UndefinedOption = asking.Undefined.UNFLAGGED,
+    weight: asking.WeightOption = asking.Weight.CONDITIONS,
+    retired: asking.RetiredOption = False,
+    format: FormatOption = Format.TABLE,
+    db: DbOption = None,
+) -> None:
+    """Compare two analyses on the data sets that both have."""
+    from difdb.api.compare import compare
+
+    table = compare(
+        study,
+        a,
+        b,
+        db=db,
+        by=by or (),
+        where=where or (),
+        alpha=alpha or (),
+        weight=weight.value,
+        retired=retired,
+        **asking.flagging(adjust, effect_class, min_effect, undefined, familywise),
+    )
+    _print(table, format, comparison_tables)
+
+
+@app.command()
+def null_check(
+    studies: StudiesArgument = None,
+    by: asking.ByOption = None,
+    where: WhereOption = None,
+    analysis: asking.AnalysisOption = None,
+    quantiles: Annotated[
+        bool, typer.Option("--quantiles", help="Print the points of the QQ plots instead.")
+    ] = False,
+    retired: asking.RetiredOption = False,
+    format: FormatOption = Format.TABLE,
+    db: DbOption = None,
+) -> None:
+    """Test whether p-values are uniform where there is no DIF."""
+    from difdb.api.nulls import null_check
+
+    found = null_check(
+        *studies or (),
+        db=db,
+        by=by or (),
+        where=where or (),
+        analysis=analysis or (),
         retired=retired,
     )
-    if format is not Format.TABLE:
-        print_table(table, format)
-        return
-    print_sections(paper_tables(table))
-    for note in table.notes:
-        say(note)
+    print_table(found.quantiles if quantiles else found.tests, format)

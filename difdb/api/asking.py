@@ -1,0 +1,92 @@
+"""What the functions that question stored results have in common."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from math import inf
+from typing import Any, Literal, TypedDict
+
+import sqlalchemy as sa
+
+from difdb.api.arguments import as_list
+from difdb.errors import InputError, suggest
+from difdb.methods.adjustments import ADJUSTMENTS
+from difdb.records.stored import StoredStudy
+from difdb.records.study import Rule
+from difdb.store.location import Target
+from difdb.store.schema import open_database
+from difdb.store.studies import read_studies
+from difdb.summarize.flags import Criteria
+
+
+class Flagging(TypedDict, total=False):
+    """Keyword arguments that say what makes a flag, and what counts as one test."""
+
+    adjust: Literal["holm", "bh"] | None
+    """Adjust the p-values of each form's test."""
+    effect_class: Literal["B", "C"] | None
+    """Flag from this class up. Significance is needed too only if `alpha` or `adjust` is given."""
+    min_effect: float | Mapping[str | None, float] | None
+    """Likewise from this absolute effect up: one cut-off, or one for each of some analyses."""
+    familywise: bool
+    """Count data sets in which any of a row's items is flagged, in place of items."""
+    undefined: Literal["unflagged", "omit"]
+    """What a test with no statistic counts as."""
+
+
+@contextmanager
+def reading_studies(
+    db: Target, names: Sequence[str], retired: bool
+) -> Iterator[tuple[sa.Connection, list[StoredStudy]]]:
+    """A snapshot of the named studies, or of all."""
+    with open_database(db) as database, database.reading() as connection:
+        studies = [each if retired else each.current for each in read_studies(connection, names)]
+        if not studies:
+            raise InputError(f"{database.label} has no studies. Add one with `difdb register`.")
+        yield connection, studies
+
+
+def check_choice(option: str, value: Any, *choices: str | None) -> None:
+    if value not in choices:
+        raise InputError(f"--{option} is {value!r}; give {' or '.join(filter(None, choices))}.")
+
+
+def read_criteria(flagging: Flagging, alphas: Sequence[float]) -> Criteria:
+    for key in flagging:
+        if key not in Flagging.__annotations__:
+            raise InputError(
+                f"There is no option {key!r}. {suggest(key, Flagging.__annotations__)}"
+            )
+    adjust, least_class = flagging.get("adjust"), flagging.get("effect_class")
+    undefined, given = flagging.get("undefined", "unflagged"), flagging.get("min_effect")
+    check_choice("adjust", adjust, None, *ADJUSTMENTS)
+    check_choice("effect-class", least_class, None, "B", "C")
+    check_choice("undefined", undefined, "unflagged", "omit")
+    cuts: Mapping[str | None, float]
+    cuts = given if isinstance(given, Mapping) else {} if given is None else {None: given}
+    for cut in cuts.values():
+        if not isinstance(cut, int | float) or not 0 < cut < inf:
+            raise InputError(f"--min-effect is {cut!r}; give a size above 0, without its sign.")
+    return Criteria(
+        adjust=adjust,
+        effect_class=least_class,
+        min_effects=cuts,
+        effects_alone=bool(least_class or cuts) and not alphas and not adjust,
+        familywise=flagging.get("familywise", False),
+        omit_undefined=undefined == "omit",
+    )
+
+
+def read_names(given: str | Sequence[str]) -> tuple[list[str], list[Rule]]:
+    """Tell names of analyses and rules from rules such as `any(mh, lr)`."""
+    names, rules = [], {}
+    for text in as_list(given):
+        combine, bracket, rest = text.replace(" ", "").partition("(")
+        if not bracket:
+            names.append(text)
+            continue
+        members = tuple(dict.fromkeys(rest.removesuffix(")").split(",")))
+        if combine not in ("any", "all") or not rest.endswith(")") or not all(members):
+            raise InputError(f'The rule {text!r} cannot be read. Write "any(A, B)" or "all(A, B)".')
+        names.append(name := f"{combine}({', '.join(members)})")
+        rules[name] = Rule(name, "any" if combine == "any" else "all", members)
+    return names, list(rules.values())

@@ -1,0 +1,113 @@
+"""The options of commands that question stored results."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from difdb.errors import InputError
+
+if TYPE_CHECKING:
+    from difdb.api.asking import Flagging
+
+
+class Weight(StrEnum):
+    CONDITIONS = "conditions"
+    TESTS = "tests"
+
+
+class Adjustment(StrEnum):
+    HOLM = "holm"
+    BH = "bh"
+
+
+class EffectClass(StrEnum):
+    B = "B"
+    C = "C"
+
+
+class Undefined(StrEnum):
+    UNFLAGGED = "unflagged"
+    OMIT = "omit"
+
+
+class Bradley(StrEnum):
+    LIBERAL = "liberal"
+    STRINGENT = "stringent"
+
+
+ByOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="A factor or item column to split by. Repeatable."),
+]
+AlphaOption = Annotated[
+    list[float] | None, typer.Option(metavar="A", help="Default: the design's. Repeatable.")
+]
+AnalysisOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help='An analysis, a rule, or "any(A, B)". Repeatable.'),
+]
+WeightOption = Annotated[
+    Weight, typer.Option(help="Average over conditions, or give flagged / tests.")
+]
+AdjustOption = Annotated[
+    Adjustment | None, typer.Option(help="Adjust p-values within each test: Holm's or BH.")
+]
+EffectClassOption = Annotated[
+    EffectClass | None,
+    typer.Option(help="Flag from this (ETS) class up; with --alpha, only if significant too."),
+]
+MinEffectOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[NAME=]SIZE",
+        help="Flag from this absolute effect up; with --alpha, only if significant too.",
+    ),
+]
+FamilywiseOption = Annotated[
+    bool, typer.Option("--familywise", help="Count data sets with any flag, in place of items.")
+]
+UndefinedOption = Annotated[
+    Undefined, typer.Option(help="Count tests with no statistic as unflagged, or omit them.")
+]
+BradleyOption = Annotated[
+    Bradley | None, typer.Option(help="Judge false positives, and mark power where inflated.")
+]
+PoolOption = Annotated[bool, typer.Option("--pool", help="Pool the studies.")]
+EffectsOption = Annotated[
+    bool, typer.Option("--effects", help="Add the mean, SD and coverage of effect estimates.")
+]
+TrueEffectOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PRODUCT", help='A DIF item\'s effect for coverage, as "-4 * a * b_difference".'
+    ),
+]
+RetiredOption = Annotated[
+    bool, typer.Option("--retired", help="Include what was dropped from the design.")
+]
+
+
+def flagging(
+    adjust: Adjustment | None,
+    effect_class: EffectClass | None,
+    min_effect: list[str] | None,
+    undefined: Undefined = Undefined.UNFLAGGED,
+    familywise: bool = False,
+) -> "Flagging":
+    """Give these options as the public functions take them."""
+    cuts: dict[str | None, float] = {}
+    for text in min_effect or ():
+        name, _, size = text.rpartition("=")
+        try:
+            cuts[name.strip() or None] = float(size)
+        except ValueError as error:
+            raise InputError(f"--min-effect is {text!r}; write 1.5 or mh=1.5.") from error
+    given = {
+        "adjust": adjust and adjust.value,
+        "effect_class": effect_class and effect_class.value,
+        "min_effect": cuts,
+        "undefined": undefined.value,
+        "familywise": familywise,
+    }
+    return cast("Flagging", given)

@@ -1,0 +1,37 @@
+"""Moving many numbers between a query and NumPy."""
+
+import json
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from difdb.store.dialects import is_sqlite
+
+
+def fetch_numbers(connection: sa.Connection, query: sa.Select[Any]) -> NDArray[np.float64]:
+    """Give a query's answer as [column, row], in no particular order, with NaN for NULL."""
+    columns = query.selected_columns
+    if is_sqlite(connection):
+        with connection.execute(query) as result:
+            values = np.fromiter(chain.from_iterable(result.cursor or ()), np.float64)  # type: ignore[arg-type]
+        return values.reshape(-1, len(columns)).T
+    # Postgres packs each column into one value, which spares a Python object for each number.
+    nan, nothing = sa.text("'NaN'"), sa.text("''")
+    doubles = (sa.func.float8send(sa.func.coalesce(each.cast(sa.Double), nan)) for each in columns)
+    packing = query.with_only_columns(*(sa.func.string_agg(each, nothing) for each in doubles))
+    statement = packing.compile(connection)
+    driver: Any = connection.connection.driver_connection
+    packed = driver.execute(str(statement), statement.params, binary=True, prepare=False).fetchone()
+    return np.array([np.frombuffer(each or b"", ">f8") for each in packed], np.float64)
+
+
+def listed(connection: sa.Connection, integers: NDArray[np.int64]) -> sa.ColumnElement[int]:
+    """A column of these integers, to join a table to."""
+    text = json.dumps(integers.tolist())
+    if is_sqlite(connection):
+        return sa.func.json_each(text).table_valued(sa.column("value", sa.BigInteger)).c.value
+    array = sa.cast(sa.literal(f"{{{text[1:-1]}}}", sa.Text), sa.ARRAY(sa.BigInteger))
+    return sa.func.unnest(array, type_=sa.BigInteger).column_valued()

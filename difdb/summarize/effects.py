@@ -1,0 +1,159 @@
+"""The mean, spread, bias and coverage of effect estimates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from difdb.errors import InputError, suggest
+from difdb.records.study import Analysis
+from difdb.store.scans import Wanted
+from difdb.store.tables import DIFFERENCES
+from difdb.summarize.counting import LEFT_OUT
+from difdb.summarize.estimates import Floats, Weight, pool
+from difdb.summarize.filters import as_number
+from difdb.summarize.flags import PLAIN, Mask
+from difdb.summarize.gathering import Batch, Scan, Sums
+from difdb.summarize.questions import Question
+from difdb.summarize.rows import Heading, Rows, as_rows, ratio, ratio_names
+from difdb.summarize.scanning import Items
+
+EFFECT_COLUMNS = (
+    *("mean_effect", "effect_mcse", "effect_sd", "effect_sd_mcse"),
+    *("bias", "bias_mcse", "coverage", "coverage_mcse"),
+)
+
+_RATIOS = ("effect", "variance", "bias", "coverage")
+_TARGET_COLUMNS = ("a", "b", "c", *DIFFERENCES)
+_Z = NormalDist().inv_cdf(0.975)
+_POSITION_BITS = 15
+
+
+@dataclass(frozen=True)
+class TrueEffect:
+    """What an effect should be. It is 0 without DIF; with DIF only the user can say."""
+
+    multiplier: float = np.nan
+    columns: tuple[str, ...] = ()
+
+    def of(self, items: Items) -> Floats:
+        product = np.prod([items[name] for name in self.columns], axis=0)
+        return np.where(items["is_dif"], self.multiplier * product, 0.0)
+
+
+def parse_true_effect(text: str | float | None) -> TrueEffect:
+    """Read a product of numbers and item columns, such as `-4 * a * b_difference`."""
+    if text is None:
+        return TrueEffect()
+    multiplier, columns = 1.0, []
+    for part in map(str.strip, str(text).split("*")):
+        if (number := as_number(part)) is not None:
+            multiplier *= number
+        elif (name := part.removeprefix("-")) in _TARGET_COLUMNS:
+            multiplier *= 1 if name == part else -1
+            columns.append(name)
+        else:
+            raise InputError(
+                f"--true-effect {text!r}: {part!r} is not a number or an item column. Write a "
+                f'product such as "-4 * a * b_difference". {suggest(part, _TARGET_COLUMNS)}'
+            )
+    return TrueEffect(multiplier, tuple(columns))
+
+
+def by_analysis(question: Question) -> Question:
+    """The same question of each analysis once, whatever the alphas. Rules have no effect."""
+    measures = {x.label: x._replace(alpha=None) for x in question.measures}
+    kept = [each for each in measures.values() if isinstance(each.source, Analysis)]
+    return replace(question, measures=kept, criteria=PLAIN)
+
+
+def summarize_effects(
+    connection: sa.Connection, questions: Sequence[Question], truth: TrueEffect, weight: Weight
+) -> dict[Heading, tuple[Any, ...]]:
+    """Give EFFECT_COLUMNS under headings that have no alpha."""
+    questions = [each for each in map(by_analysis, questions) if each.measures]
+    if not questions:
+        return {}
+    sums = [_gather(connection, question, truth) for question in questions]
+    rows = Rows(questions, sums)
+    names = ["replications", *(each for name in _RATIOS for each in ratio_names(name))]
+    parts = rows.parts([each.values for each in sums], names)
+    columns = []
+    for name in _RATIOS:
+        found = pool(ratio(parts, name), rows.of_parts, rows.count, weight)
+        if name == "variance":
+            sd = np.sqrt(found.mean)
+            columns += [sd, found.mcse / np.where(sd > 0, 2 * sd, 1)]
+        else:
+            columns += [found.mean, found.mcse]
+    values = as_rows(columns)
+    return {heading: values[index] for index, heading in rows.headings()}
+
+
+def _gather(connection: sa.Connection, question: Question, truth: TrueEffect) -> Sums:
+    names = [each.source.name for each in question.measures]
+    spreads = {name: _Spread() for name in names}
+
+    def count(batch: Batch) -> list[tuple[Mask, NDArray[Any]]]:
+        selected, grouping = batch.entries != LEFT_OUT, batch.grouping
+        results = batch.read(dict.fromkeys(names, Wanted(("effect", "effect_se"))), selected)
+        true = truth.of(batch.span.items)[batch.span.tests]
+        counted = []
+        for name, each in results.items():
+            effect, se = np.where(selected, each.values["effect"], np.nan), each.values["effect_se"]
+            covered = np.where(np.isnan(effect - true + se), np.nan, abs(effect - true) <= _Z * se)
+            sums = []
+            for values in (effect, spreads[name].squares(batch, effect), effect - true, covered):
+                known = ~np.isnan(values)
+                x, n = grouping.per_slot(known, values), grouping.per_slot(known)
+                sums.append(grouping.ratio_sums(x, n))
+            counted.append((each.succeeded, np.hstack(sums)))
+        return counted
+
+    return Scan(connection, question, truth.columns).add_up(count)
+
+
+class _Spread:
+    """Splits each item's sum of squares about its own mean among its replications.
+
+    The kth estimate adds (k - 1) / k times its squared distance from the mean of those before it
+    (Welford). These terms add up to the exact sum of squares, each has the variance as its
+    expectation, and they take one pass.
+    """
+
+    def __init__(self) -> None:
+        self._items = np.empty(0, np.int64)
+        self._counts = self._totals = np.empty(0)
+
+    def squares(self, batch: Batch, effects: Floats) -> Floats:
+        """Give [row, item], with NaN for an item's first estimate."""
+        squares = np.full(effects.shape, np.nan)
+        position, row = np.nonzero(~np.isnan(effects.T))
+        if not len(row):
+            return squares
+        items = batch.entry_ids[batch.entries[row, position]] << _POSITION_BITS | position
+        # What earlier batches saw of an item goes before its estimates, as one of more weight.
+        kept = np.isin(self._items >> _POSITION_BITS, batch.entry_ids)
+        items = np.concatenate([self._items[kept], items])
+        order = np.argsort(items, kind="stable")
+        items = items[order]
+        counts = np.concatenate([self._counts[kept], np.ones(len(row))])[order]
+        totals = np.concatenate([self._totals[kept], effects[row, position]])[order]
+        is_first = np.diff(items, prepend=-1) != 0
+        firsts, item = np.flatnonzero(is_first), is_first.cumsum() - 1
+        before, total_before = (x.cumsum() - x for x in (counts, totals))
+        before, total_before = (x - x[firsts][item] for x in (before, total_before))
+        terms = np.empty(len(order))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            terms[order] = (totals - total_before / before) ** 2 * before / (before + 1)
+        squares[row, position] = terms[kept.sum() :]
+        # A group of redrawn items may skip a batch and come back in the same condition.
+        waiting = ~kept & batch.is_unfinished(self._items >> _POSITION_BITS)
+        self._items = np.concatenate([self._items[waiting], items[firsts]])
+        self._counts = np.concatenate([self._counts[waiting], np.add.reduceat(counts, firsts)])
+        self._totals = np.concatenate([self._totals[waiting], np.add.reduceat(totals, firsts)])
+        return squares

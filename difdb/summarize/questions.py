@@ -1,0 +1,140 @@
+"""What is asked of each study: which conditions and items, by which analyses, flagged how."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from difdb.errors import InputError, suggest
+from difdb.records.stored import StoredCondition, StoredStudy
+from difdb.records.study import Analysis, Rule
+from difdb.store.item_scans import has_item, some_item_names
+from difdb.store.scans import stores_any
+from difdb.summarize.flags import PLAIN, Criteria, analyses_behind
+from difdb.summarize.selection import Key, Selection, select
+
+
+class Measure(NamedTuple):
+    """An analysis or a rule at one alpha, which is None if no p-value decides it."""
+
+    source: Analysis | Rule
+    alpha: float | None
+    label: str
+    """Its name in the answer. Only measures with one label and alpha are ever pooled."""
+
+
+@dataclass(frozen=True)
+class Question:
+    study: StoredStudy
+    selection: Selection
+    measures: Sequence[Measure]
+    criteria: Criteria = PLAIN
+    notes: Sequence[str] = ()
+    """Why analyses are left out."""
+
+    @cached_property
+    def conditions(self) -> dict[StoredCondition, list[Key]]:
+        return self.selection.conditions(self.study)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A question as the user puts it, before it is checked against studies."""
+
+    by: Sequence[str] = ()
+    where: Sequence[str] = ()
+    alphas: Sequence[float] = ()
+    """By default those that each study declares."""
+    names: Sequence[str] = ()
+    """Of analyses and rules; by default all that are stored."""
+    rules: Sequence[Rule] = ()
+    """What those names stand for that are rules for this question alone."""
+    criteria: Criteria = PLAIN
+
+
+def ask(
+    connection: sa.Connection, studies: Sequence[StoredStudy], request: Request
+) -> list[Question]:
+    """Check a request, and give the question for each study that has an analysis to answer it."""
+    selection = select(studies, request.by, request.where)
+    _check_item_names(connection, studies, selection)
+    _check_measures(studies, request)
+    questions = []
+    for study in studies:
+        sources = _sources(study, request)
+        obstacles = _obstacles(connection, study, analyses_behind(sources), request.criteria)
+        measures = [
+            Measure(source, alpha, source.name)
+            for source in sources
+            if obstacles.keys().isdisjoint(analyses_behind([source]))
+            for alpha in _alphas(study, source, request)
+        ]
+        notes = [
+            f"{study.name}: {name} is left out, as it {why}." for name, why in obstacles.items()
+        ]
+        questions.append(Question(study, selection, measures, request.criteria, notes))
+    if not any(each.measures for each in questions):
+        reasons = [note for each in questions for note in each.notes]
+        raise InputError(" ".join(["No analysis can answer this.", *reasons]))
+    return questions
+
+
+def _check_item_names(
+    connection: sa.Connection, studies: Sequence[StoredStudy], selection: Selection
+) -> None:
+    """A misspelt name would select nothing, or with != everything."""
+    ids = [study.id for study in studies]
+    for each in selection.filters:
+        for name in each.values if each.column in ("item", "block") and "in" in each.sign else ():
+            if not has_item(connection, ids, each.column, name) and (
+                known := some_item_names(connection, ids, each.column)
+            ):
+                raise InputError(
+                    f"--where: there is no {each.column} {name!r}. {suggest(name, known)}"
+                )
+
+
+def _check_measures(studies: Sequence[StoredStudy], request: Request) -> None:
+    analyses = dict.fromkeys(each.name for study in studies for each in study.analyses)
+    rules = [*(rule for study in studies for rule in study.rules), *request.rules]
+    known = analyses | dict.fromkeys(rule.name for rule in rules)
+    for name in request.names:
+        if name not in known:
+            raise InputError(f"There is no analysis or rule {name!r}. {suggest(name, known)}")
+    for name in (*analyses_behind(request.rules), *filter(None, request.criteria.min_effects)):
+        if name not in analyses:
+            raise InputError(f"There is no analysis {name!r}. {suggest(name, analyses)}")
+    for alpha in request.alphas:
+        if not 0 < alpha < 1:
+            raise InputError(f"--alpha {alpha} is not between 0 and 1. For 5%, give 0.05.")
+
+
+def _sources(study: StoredStudy, request: Request) -> list[Analysis | Rule]:
+    analyses = {each.name for each in study.analyses}
+    rules = (rule for rule in request.rules if analyses.issuperset(rule.members))
+    sources: list[Analysis | Rule] = [*study.analyses, *study.rules, *rules]
+    by_name = {each.name: each for each in sources}
+    return [by_name[name] for name in dict.fromkeys(request.names or by_name) if name in by_name]
+
+
+def _obstacles(
+    connection: sa.Connection, study: StoredStudy, names: Sequence[str], criteria: Criteria
+) -> Mapping[str, str]:
+    """Analyses that lack what the criteria go by. Their rate would be a misleading 0."""
+    found = {}
+    for analysis in (each for each in study.analyses if each.name in names):
+        if criteria.adjust and not analysis.has_p_value:
+            found[analysis.name] = "has no p-value to adjust"
+        for value in criteria.effect_values(analysis.name):
+            if not stores_any(connection, study, analysis.name, value):
+                found[analysis.name] = f"has stored no {value}"
+    return found
+
+
+def _alphas(study: StoredStudy, source: Analysis | Rule, request: Request) -> list[float | None]:
+    members = (each for each in study.analyses if each.name in analyses_behind([source]))
+    if any(each.has_p_value and request.criteria.uses_test(each.name) for each in members):
+        return list(dict.fromkeys(request.alphas or study.alphas))
+    return [None]
