@@ -118,9 +118,7 @@ def _plan_block(block: Block, name: str, key: str) -> _Planned:
     count = block.count if block.bank and block.count else len(rows)
     listed = _as_columns(rows)
     filled = _fill_columns(block, table, count, key)
-    slopes = {row.get("a", 1) for row in rows if MODELS[row["model"]] == "1pl"}
-    if len(slopes) > 1 or (slopes and isinstance(filled.get("a"), list | dict)):
-        raise InputError(f"{key} has 1pl items with different slopes. Give one a, or use 2pl.")
+    _check_models(block, rows, filled, key)
     categories = [row["categories"] for row in rows]
     plan: dict[str, Any] = {"name": name, "count": count}
     random = bool(block.bank) or any(isinstance(values, dict) for values in filled.values())
@@ -197,7 +195,7 @@ def _flatten(row: dict[str, Any], block: Block, place: str) -> dict[str, Any]:
     if steps and model not in ("grm", "gpcm"):
         raise InputError(f'{place} has thresholds, so it needs model = "grm" or "gpcm".')
     if not steps and model in ("grm", "gpcm"):
-        if "model" in row or block.b is not None or not (block.items or block.bank):
+        if "model" in row:
             raise InputError(f"{place} is {model}, which needs thresholds. Add them.")
         model = None  # a binary row in a table of mixed formats
     given_steps = own_steps or [x for x in block.thresholds or () if isinstance(x, float)]
@@ -219,6 +217,16 @@ def _name_model(stated: str | None, a: Any, c: Any, place: str) -> str:
     if stated == "3pl" and c is None:
         raise InputError(f"{place} is 3pl but has no c. Add it, or change the model.")
     return stated or ("3pl" if c else "2pl" if a else "1pl")
+
+
+def _check_models(
+    block: Block, rows: Sequence[Mapping[str, Any]], filled: Mapping[str, Any], key: str
+) -> None:
+    if block.model in ("grm", "gpcm") and all(row["model"] < GRADED for row in rows):
+        raise InputError(f"{key} is {block.model}, which needs thresholds. Add them.")
+    slopes = {row.get("a", 1) for row in rows if MODELS[row["model"]] == "1pl"}
+    if len(slopes) > 1 or (slopes and isinstance(filled.get("a"), list | dict)):
+        raise InputError(f"{key} has 1pl items with different slopes. Give one a, or use 2pl.")
 
 
 def _as_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:

@@ -33,14 +33,14 @@ def plan_dif(
             del plan["among"], plan["count"]
     for entry, plan in zip(entries, plans, strict=True):
         _check_thresholds(entry, plan, test.items)
-    whole = {"names": test.items.names, "groups": groups, "dif": plans}
+    whole = test.plan | {"groups": groups, "dif": plans}
     settled = settle_dif(whole, "study", study)
     return [plan for plan in settled if plan["changes"] or plan.get("table")]
 
 
 def _plan_entry(entry: Dif, test: TestPlan, groups: Sequence[str], key: str) -> dict[str, Any]:
     plan: dict[str, Any] = {"key": key, "groups": _find_groups(entry, groups, key)}
-    plan |= _choose(entry, test.items, key)
+    plan |= _choose(entry, test.items, key) | ({"block": entry.block} if entry.block else {})
     count = plan["count"] if "count" in plan else len(plan["items"])
     if not entry.given("table", *_CHANGES):
         raise InputError(f"{key} changes nothing. Add a change, such as b = 0.5.")
@@ -175,8 +175,12 @@ def declare_dif(plans: Sequence[Plan], groups: Sequence[str]) -> list[dict[str, 
     """Describe the entries briefly, and alike however the file chooses their items."""
     entries = []
     for plan in plans:
-        entry = {key: plan[key] for key in ("count", "drawn", "solve", "balanced") if key in plan}
+        entry: dict[str, Any] = {
+            key: plan[key] for key in ("count", "drawn", "solve", "balanced") if key in plan
+        }
         entry |= plan["changes"]
+        if "drawn" in plan and "block" in plan:
+            entry["block"] = plan["block"]
         if "items" in plan:
             listed = any(isinstance(values, list) for values in plan["changes"].values())
             positions = [item + 1 for item in plan["items"]]

@@ -1,9 +1,9 @@
 """The design as the database keeps it: one TOML text that needs no item file."""
 
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
-
-import tomli_w
 
 from difdb.design.factors import Factors, label_of
 from difdb.design.tables import Rows
@@ -34,12 +34,47 @@ def write_document(
             document["replications"] = replications
         document.pop("crossing", None)
         document |= {"crossing": crossing} if crossing else {}
-    return tomli_w.dumps(_inline(document))
+    tables_last = sorted(document.items(), key=lambda pair: isinstance(pair[1], dict))
+    return "\n".join(_lines(dict(tables_last), [])) + "\n"
 
 
-def _inline(node: Any) -> Any:
-    if isinstance(node, Rows):
-        return list(node.rows)
-    if isinstance(node, dict):
-        return {key: _inline(value) for key, value in node.items()}
-    return [_inline(value) for value in node] if isinstance(node, list) else node
+# TOML libraries write a table's plain values before its subtables. Here the order of blocks,
+# groups and levels has a meaning, and any of them may be either.
+def _lines(table: dict[str, Any], path: list[str]) -> Iterator[str]:
+    keys = list(table)
+    inline = len(keys)
+    while (
+        inline
+        and isinstance(table[keys[inline - 1]], dict)
+        and _gets_header([*path, keys[inline - 1]])
+    ):
+        inline -= 1
+    if path and (inline or not keys):
+        yield f"\n[{'.'.join(map(_key, path))}]"
+    yield from (f"{_key(key)} = {_value(table[key])}" for key in keys[:inline])
+    for key in keys[inline:]:
+        yield from _lines(table[key], [*path, key])
+
+
+def _gets_header(path: list[str]) -> bool:
+    return (
+        len(path) == 1
+        or path[:-1] in (["groups"], ["analyses"], ["rules"])
+        or "blocks" in path[-2:]
+    )
+
+
+def _key(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _value(key)
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, Rows):
+        value = value.rows
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_key(key)} = {_value(x)}" for key, x in value.items()) + " }"
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return "[\n" + "".join(f"    {_value(row)},\n" for row in value) + "]"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

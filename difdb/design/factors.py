@@ -34,7 +34,7 @@ def _as_number(label: str) -> float | None:
 
 
 def _is_reference(node: Any) -> bool:
-    return isinstance(node, str) and node.startswith("$")
+    return isinstance(node, str) and node.startswith("$") and bool(re.match(REFERENCE, node))
 
 
 def _children(node: Any, key: str) -> Iterator[tuple[Any, Any, str]]:

@@ -13,8 +13,8 @@ POSITIONS = 20_000
 CATEGORIES = 20
 RESPONSES = 500_000_000
 """In one replication, which must fit in memory."""
-STORED_ITEMS = 10_000_000
-"""Over all of a study's distinct tests."""
+STORED_ITEMS = 5_000_000
+"""Over a study's distinct tests. A redrawn test counts once for each cell, with its banks."""
 
 
 def check_limit(count: int, limit: int, what: str, advice: str) -> None:

@@ -15,18 +15,9 @@ from difdb.design.drafts import Draft, Setting, name_cell
 from difdb.design.factors import Factors, Labels, Varying
 from difdb.design.modelled import ModelledConditions
 from difdb.design.people import GroupPlan, group_sizes, plan_groups
-from difdb.design.tables import read_rows
 from difdb.design.validation import located, validate
 from difdb.errors import InputError, suggest
 from difdb.records.study import Cell, Condition, Study
-
-_TABLES = (
-    ("test", "items"),
-    ("test", "bank"),
-    ("test", "blocks", "*", "items"),
-    ("test", "blocks", "*", "bank"),
-    ("dif", "*", "table"),
-)
 
 
 class _Conditions(Protocol):
@@ -93,8 +84,6 @@ def _expand(design: dict[str, Any], folder: Path, replications: int | None) -> S
     _refuse_unused(factors, design)
     cells = list_cells(factors, crossing)
     counts = override_replications(factors, crossing, cells, _count(design, factors, cells))
-    for path in _TABLES:
-        factors.rewrite(design, path, lambda table, key: read_rows(table, folder, key), "")
 
     study = f"{fixed.name}/{fixed.seed}"
     source = _source_of_responses(design, factors, folder, study)
@@ -142,7 +131,7 @@ def _source_of_responses(
     design: dict[str, Any], factors: Factors, folder: Path, study: str
 ) -> _Conditions:
     if "population" not in design:
-        return ModelledConditions(design, factors, study)
+        return ModelledConditions(design, factors, folder, study)
     from difdb.design.populations import SampledConditions
 
     return SampledConditions(design, factors, folder)

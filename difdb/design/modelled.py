@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from difdb.design.dif import declare_dif, plan_dif
 from difdb.design.drafts import Draft, Setting
 from difdb.design.factors import Factors, Labels, Varying
 from difdb.design.people import STANDARD_NORMAL, STANDARD_NUISANCE, GroupPlan
+from difdb.design.tables import read_rows
 from difdb.design.validation import digest, located, validate
 from difdb.errors import InputError
 from difdb.records.items import ItemSets
@@ -29,6 +31,13 @@ from difdb.simulate.items import Plan
 from difdb.simulate.streams import Draws
 
 _ITEMS_AT_ONCE = 50_000
+_TABLES = (
+    ("test", "items"),
+    ("test", "bank"),
+    ("test", "blocks", "*", "items"),
+    ("test", "blocks", "*", "bank"),
+    ("dif", "*", "table"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,22 +52,62 @@ class _Test:
     drawn: set[str]
 
 
+@dataclass(frozen=True, eq=False)
+class _Entries:
+    """Compared by identity, so that it can key a cache."""
+
+    entries: list[language.Dif]
+
+
 class ModelledConditions:
     """Drafts each cell's condition, and then builds each distinct test once."""
 
-    def __init__(self, design: Mapping[str, Any], factors: Factors, study: str) -> None:
+    def __init__(self, design: dict[str, Any], factors: Factors, folder: Path, study: str) -> None:
         if "test" not in design:
             raise InputError("test is missing. Add [test] with scale and items, or [population].")
-        self._tests = Varying(factors, design["test"], "test", partial(_read_test, study=study))
-        self._entries = Varying(factors, design.get("dif", []), "dif", _Entries.read)
+        self._factors, self._folder, self._study = factors, folder, study
+        self._read_tables(design)
+        self._tests = Varying(factors, design["test"], "test", self._read_test)
+        self._entries = Varying(factors, design.get("dif", []), "dif", self._read_entries)
         self._combine = cache(partial(_combine, study=study))
         self._plan = cache(_plan_for_groups)
         self._plans: dict[str, tuple[_Test, Plan]] = {}
+        self._stored_items = 0
+
+    def _read_tables(self, design: dict[str, Any]) -> dict[str, Any]:
+        """Put checked rows in place of each item table. One with a "$name" waits for its cell."""
+
+        def read(table: Any, key: str) -> Any:
+            return (
+                table if self._factors.used_by(table, key) else read_rows(table, self._folder, key)
+            )
+
+        for path in _TABLES:
+            self._factors.rewrite(design, path, read, "")
+        return design
+
+    def _read_test(self, given: Any) -> TestPlan:
+        if isinstance(given, dict) and given.keys() <= language.Test.model_fields.keys() - {
+            "scale"
+        }:
+            raise InputError(
+                "test.scale is missing. Add scale = 1.7 if the slopes are on the normal metric, or "
+                "scale = 1 if they are on the logistic one."
+            )
+        test = validate(language.Test, self._read_tables({"test": given})["test"], "test")
+        return plan_test(test, self._study)
+
+    def _read_entries(self, given: Any) -> _Entries:
+        if isinstance(given, dict):
+            raise InputError("dif is a list of entries. Write [[dif]] with double brackets.")
+        return _Entries(validate(language.Entries, self._read_tables({"dif": given})["dif"], "dif"))
 
     def draft(self, labels: Labels, groups: tuple[GroupPlan, ...], sizes: list[int]) -> Setting:
         names = tuple([group.name for group in groups])
         test = self._combine(self._tests.at(labels), self._entries.at(labels), names)
         traits, declared, identity = self._plan(test, groups)
+        if identity not in self._plans or test.drawn:
+            self._count_stored(test)
         if identity not in self._plans:
             named = [{"name": name} | each for name, each in zip(names, traits, strict=True)]
             self._plans[identity] = test, {**test.plan, "groups": named}
@@ -74,47 +123,26 @@ class ModelledConditions:
             test=identity,
         )
 
+    def _count_stored(self, test: _Test) -> None:
+        banks = [
+            block["bank"]
+            for block in test.plan["blocks"]
+            if block.get("drawn") == "replication" and "bank" in block
+        ]
+        self._stored_items += sum(map(len, test.items.forms)) + sum(len(x["source"]) for x in banks)
+        what = "The study's tests hold {} items or more"
+        limits.check_limit(self._stored_items, limits.STORED_ITEMS, what, "Split the study.")
+
     def finish(self, drafts: Sequence[Draft]) -> Iterator[Condition]:
         sharing: dict[str, list[Draft]] = defaultdict(list)
         for draft in drafts:
             sharing[draft.setting.test].append(draft)
-        stored = 0
-        for identity, same in sharing.items():
-            test = self._plans[identity][0]
-            stored += sum(map(len, test.items.forms)) * (len(same) if test.drawn else 1)
-        limits.check_limit(
-            stored, limits.STORED_ITEMS, "The study's tests hold {} items", "Split the study."
-        )
         for identity, same in sharing.items():
             test, plan = self._plans[identity]
             finish: Callable[[Plan, Sequence[Draft]], Iterator[Condition]] = _fixed
             if test.drawn:
                 finish = _redrawn if "replication" in test.drawn else _drawn_for_each
             yield from finish(plan, same)
-
-
-@dataclass(frozen=True, eq=False)
-class _Entries:
-    entries: list[language.Dif]
-
-    @classmethod
-    def read(cls, given: Any) -> "_Entries":
-        if isinstance(given, dict):
-            raise InputError("dif is a list of entries. Write [[dif]] with double brackets.")
-        return cls(validate(language.Entries, given, "dif"))
-
-
-def _read_test(given: Any, study: str) -> TestPlan:
-    if (
-        isinstance(given, dict)
-        and "scale" not in given
-        and given.keys() <= language.Test.model_fields.keys()
-    ):
-        raise InputError(
-            "test.scale is missing. Add scale = 1.7 if the slopes are on the normal metric, or "
-            "scale = 1 if they are on the logistic one."
-        )
-    return plan_test(validate(language.Test, given, "test"), study)
 
 
 def _combine(test: TestPlan, given: _Entries, groups: tuple[str, ...], study: str) -> _Test:

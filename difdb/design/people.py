@@ -54,7 +54,9 @@ def group_sizes(groups: Sequence[GroupPlan], sizes: Any) -> list[int]:
     """Give each group's size, from its own `size` or from the design's `sizes`."""
     for group in groups:
         if group.given.size is None and sizes is None:
-            raise InputError(f"groups.{group.name}.size is missing. Add it, or give sizes.")
+            raise InputError(
+                f"groups.{group.name}.size is missing. Add it, or give sizes above the first table."
+            )
         if group.given.size is not None and sizes is not None:
             raise InputError(f"Both sizes and groups.{group.name}.size are given. Keep one.")
     if isinstance(sizes, language.Total):

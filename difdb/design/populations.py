@@ -21,7 +21,7 @@ from difdb.files.cells import value_key
 from difdb.methods import check_analysis, compute, resolve_analysis
 from difdb.records.datasets import MISSING, DataSets
 from difdb.records.items import DIF_TYPES, ItemParameters, ItemSets, TrueDif
-from difdb.records.statistics import Floats
+from difdb.records.statistics import Floats, Status
 from difdb.records.study import Condition, Group, Population
 
 
@@ -241,8 +241,7 @@ def _find_dif(pair: DataSets, items: ItemList, truth: Any) -> NDArray[np.bool_]:
     found = compute(analysis, pair)
     if found.effect is None:
         raise InputError(f"{truth.method} has no effect size. Use another method, such as mh.")
-    # With a test but no effect, the odds ratio is 0 or infinite, which is past any cut-off.
-    boundless = np.isnan(found.effect[0]) & ~np.isnan(found.statistic[0])
+    boundless = found.status[0] == Status.INFINITE_EFFECT
     return np.asarray((np.abs(found.effect[0]) >= truth.effect) | boundless)
 
 

@@ -13,7 +13,7 @@ from difdb.methods import list_methods
 
 _TABLE = Annotated[Any, either(text=str, list=list[Row])]
 _LEVEL = {"$ref": "#/$defs/Level"}
-_FIXED_PARTS = ("Analysis", "Rule", "Crossing", "Override", "Row")
+_FIXED_PARTS = ("Analysis", "Rule", "Crossing", "Override")
 
 
 class _TomlSchema(GenerateJsonSchema):

@@ -1,7 +1,6 @@
 """Item tables, from a file or inline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -52,13 +51,11 @@ class Row(Part):
     """Added to b in the focal groups."""
 
 
-@dataclass(frozen=True, eq=False)
 class Rows:
-    """A checked item table. Each row has only the keys that were given."""
+    """A checked item table. Each row has only the keys given, and a place for messages."""
 
-    rows: Sequence[dict[str, Any]]
-    places: Sequence[str]
-    """Where each row stands, for messages."""
+    def __init__(self, rows: Sequence[dict[str, Any]], places: Sequence[str]) -> None:
+        self.rows, self.places = rows, places
 
     @cached_property
     def digest(self) -> str:

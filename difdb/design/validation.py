@@ -21,6 +21,7 @@ from pydantic import model_validator as validator
 from difdb.errors import InputError, suggest
 
 _SHAPES = {"number": "a number", "text": "text", "list": "a list", "table": "a table"}
+_SHAPE_OF = {int: "number", float: "number", str: "text", list: "list"}
 _TAG = "\0"
 
 
@@ -66,7 +67,7 @@ def either(**choices: Any) -> GetPydanticSchema:
     def choose(value: Any) -> str:
         if isinstance(value, dict):
             return _TAG + next((key for key in value if key in choices), "table")
-        return _TAG + {str: "text", int: "number", float: "number"}.get(type(value), "list")
+        return _TAG + _SHAPE_OF.get(type(value), "")
 
     shapes = " or ".join(dict.fromkeys(_SHAPES.get(name, "a table") for name in choices))
     tagged = tuple(Annotated[kind, Tag(_TAG + name)] for name, kind in choices.items())

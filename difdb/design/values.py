@@ -95,6 +95,8 @@ class Distribution(Part):
 
 def as_law(given: Distribution, key: str) -> dict[str, Any]:
     """Give a distribution in the one form that the simulator takes and the condition key hashes."""
+    if given.given("weight"):
+        raise InputError(f"{key} has a weight, but is no component of a mixture. Remove it.")
     law: dict[str, Any] = canonical(_law(given))
     with located(f"{key}: "):
         moments(law)

@@ -20,6 +20,7 @@ from difdb.simulate.items import (
     DECIMALS,
     GRADED,
     MODELS,
+    PARTIAL_CREDIT,
     Items,
     Plan,
     draw_columns,
@@ -73,11 +74,16 @@ def _draw_groups(plan: Plan, draws: Draws) -> tuple[list[Items], NDArray[np.str_
 
 def _check_items(plan: Plan, items: Items, group: int) -> None:
     unordered = (items.steps[..., 1:] < items.steps[..., :-1]).any(axis=-1)
+    too_wide = items.model == PARTIAL_CREDIT
+    if too_wide.any():  # the weights of the categories must fit in a float
+        spread = np.nansum(np.abs(items.steps - mean_step(items.steps)[..., None]), axis=-1)
+        too_wide &= plan["scale"] * items.a * spread > 1200
     for name, values, wrong, rule in (
         ("a", items.a, items.a <= 0, "a must be above 0"),
         ("c", items.c, (items.c < 0) | (items.c >= 1), "c must be at least 0 and below 1"),
         ("c", items.c, (items.c != 0) & (items.model >= GRADED), "only a binary item has a c"),
         ("thresholds", items.steps, unordered & (items.model == GRADED), "they must rise"),
+        ("thresholds", items.steps, too_wide, "they are too far apart for its slope"),
     ):
         if wrong.any():
             test, item = np.argwhere(wrong)[0]

@@ -1,8 +1,9 @@
 """Choosing the items of a test plan's `dif` entries, and changing their parameters.
 
-An entry has its `groups` (indices), and either `items` (indices) or a `count` to draw from
-`among`. Its `changes` are each a number, a list with a value for each item, or a law; `table`
-has parameters that replace the old ones; `solve` names the parameter that meets a target.
+An entry has its `key` in the design, its `groups` (indices), perhaps a `block`, and either `items`
+(indices) or a `count` to draw from `among`. Its `changes` are each a number, a list with a value
+for each item, or a law; `table` has parameters that replace the old ones; `solve` names the
+parameter that meets a target.
 """
 
 from collections.abc import Mapping, Sequence
@@ -41,13 +42,17 @@ def choose_items(plan: Plan, entries: Sequence[Plan], draws: Draws) -> list[Posi
             chosen.append(np.tile(np.array(entry["items"], np.int64), (len(draws), 1)))
             continue
         among, count = np.array(entry["among"], np.int64), entry["count"]
-        order = among[draws.sample(f"dif/{entry['groups']}", len(among), len(among))]
+        order = among[draws.sample(_purpose(entry), len(among), len(among))]
         used = np.asarray(taken[entry["groups"]].any(axis=0))[tests, order]
         check_enough_items(entry["key"], count, int((~used).sum(axis=1).min()))
         chosen.append(order[tests, np.argsort(used, axis=1, kind="stable")[:, :count]])
         for group in entry["groups"]:
             taken[group][tests, chosen[-1]] = True
     return chosen
+
+
+def _purpose(entry: Plan) -> str:
+    return f"dif/{entry.get('block', '')}/{entry['groups']}"
 
 
 def check_enough_items(key: str, wanted: int, free: int) -> None:
@@ -63,8 +68,11 @@ def draw_changes(plan: Plan, entry: Plan, positions: Positions, draws: Draws) ->
     changes = {}
     for name, values in entry["changes"].items():
         if isinstance(values, Mapping):
-            uniforms = draws.uniforms(f"dif/{entry['groups']}/{name}", len(plan["names"]))
-            values = draw(values, np.take_along_axis(uniforms, positions, 1)).round(DRAWN_DECIMALS)
+            # Counting from the block's start keeps its values when earlier blocks grow.
+            start = plan["labels"].index(entry["block"]) if "block" in entry else 0
+            uniforms = draws.uniforms(f"{_purpose(entry)}/{name}", len(plan["names"]) - start)
+            own = np.take_along_axis(uniforms, positions - start, 1)
+            values = draw(values, own).round(DRAWN_DECIMALS)
         changes[name] = np.full(positions.shape, values, np.float64)
     return changes
 

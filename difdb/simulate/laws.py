@@ -92,7 +92,8 @@ def _standardize(law: Law) -> tuple[float, float, Floats]:
     elif name == "skewed":
         scale = math.copysign(scale, law["skewness"])
     bounds = sorted((bound - location) / scale for bound in (low, high))
-    return location, scale, _tabulate(name, shape, *bounds)
+    table = _tabulate(name, shape, *bounds)
+    return (location, scale, table) if scale > 0 else (location, -scale, -table[::-1])
 
 
 @lru_cache(maxsize=256)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from difdb.compiled import kernel
+from difdb.compiled import kernel, kernel_with
 from difdb.lanes import LANES, Lanes, exp, fill, lesser, load, store, where
 from difdb.records.datasets import MISSING
 from difdb.records.items import ItemSets
@@ -34,19 +34,36 @@ def tabulate_items(tests: ItemSets, form: slice, scale: float) -> Floats:
     a, b = scale * parameters.a[..., form], parameters.b[..., form]
     thresholds = np.moveaxis(parameters.thresholds[:, :, form], 3, 2)
     items, steps = a.shape[2], max(thresholds.shape[2], 1)
-    padded = np.zeros((*a.shape[:2], _FACTORS + steps, items + -items % LANES))
+    partial_credit = tests.models[:, None, form] == "gpcm"
+    rows = _FACTORS + steps + 2 * (steps + 1) * partial_credit.any()
+    padded = np.zeros((*a.shape[:2], rows, items + -items % LANES))
     table = padded[..., :items]
     table[:, :, _SLOPE] = a
     table[:, :, _NUISANCE_SLOPE] = scale * parameters.nuisance_a[..., form]
     table[:, :, _INTERCEPT] = -a * b
     table[:, :, _FLOOR] = np.fmax(parameters.c[..., form], 0)
     table[:, :, _STEPS] = count_categories(tests)[form] - 1
+    table[:, :, _PARTIAL_CREDIT] = partial_credit
     if thresholds.size:
-        table[:, :, _PARTIAL_CREDIT] = tests.models[:, None, form] == "gpcm"
-        factors = np.exp(np.clip(a[:, :, None] * (b[:, :, None] - thresholds), -700, 700))
-        table[:, :, _FACTORS:] = np.fmax(factors, 0)
+        logits = a[:, :, None] * (b[:, :, None] - thresholds)
+        table[:, :, _FACTORS : _FACTORS + steps] = np.fmax(np.exp(np.minimum(logits, 700)), 0)
+        if partial_credit.any():
+            table[:, :, _FACTORS + steps :] = _category_weights(logits, table[:, :, _STEPS])
     table[:, :, _FACTORS][table[:, :, _STEPS] == 1] = 1
     return padded
+
+
+def _category_weights(logits: Floats, steps: Floats) -> Floats:
+    """Give the partial credit categories' weights at theta = b, as the last rows of the table.
+
+    They come in pairs: of category k, and of the k-th from the top.
+    """
+    sums = np.insert(logits.cumsum(axis=2), 0, 0, axis=2)
+    rising = np.fmax(np.exp(np.minimum(sums, 700)), 0)
+    from_top = steps[:, :, None].astype(np.int64) - np.arange(rising.shape[2])[:, None]
+    # A negative index lands in the padding, which is 0.
+    falling = np.take_along_axis(rising, from_top, axis=2)
+    return np.stack([rising, falling], axis=3).reshape(*rising.shape[:2], -1, rising.shape[3])
 
 
 @kernel
@@ -58,7 +75,7 @@ def draw_responses(
     words = np.zeros(_TILE * items // 2 + LANES, np.uint64)
     bits = words.view(np.int32)
     scores = np.empty(_TILE * items + LANES)
-    chances = np.empty((table.shape[2], LANES))
+    sums = np.empty(((table.shape[2] - _FACTORS + 1) // 3, LANES))  # a row for each category
     for row in range(len(out)):
         for group in range(len(bounds) - 1):
             own = table[min(row, len(table) - 1), group]
@@ -67,7 +84,7 @@ def draw_responses(
                 count = (end - start) * items
                 fill_words(states, row, words, (count + 1) // 2)
                 traits = theta[row, start:end], eta[row, start:end]
-                _score_tile(traits[0], traits[1], own, items, bits, chances, scores)
+                _score_tile(traits[0], traits[1], own, items, bits, sums, scores)
                 target = out[row, start * items :]
                 for index in range(count):
                     target[index] = np.int8(scores[index])
@@ -80,15 +97,17 @@ def _score_tile(
     table: Floats,
     items: int,
     bits: NDArray[np.int32],
-    chances: Floats,
+    sums: Floats,
     scores: Floats,
 ) -> None:
     # The last items go first, because their spare lanes spill into the next person's first items.
     for first in range(table.shape[1] - LANES, -1, -LANES):
-        steps, partial_credit = 1, False
+        graded_steps = credit_steps = 0
         for item in range(first, first + LANES):
-            steps = max(steps, int(table[_STEPS, item]))
-            partial_credit |= table[_PARTIAL_CREDIT, item] > 0
+            if table[_PARTIAL_CREDIT, item]:
+                credit_steps = max(credit_steps, int(table[_STEPS, item]))
+            else:
+                graded_steps = max(graded_steps, int(table[_STEPS, item]))
         slope, nuisance_slope = load(table, (_SLOPE, first)), load(table, (_NUISANCE_SLOPE, first))
         intercept, floor = load(table, (_INTERCEPT, first)), load(table, (_FLOOR, first))
         factor = load(table, (_FACTORS, first))
@@ -99,28 +118,36 @@ def _score_tile(
             # uniform < c + (1 - c) odds / (1 + odds), without the division
             bound = odds * (1 - uniform)
             score = uniform - floor < bound * factor
-            for step in range(1, steps):
-                score += uniform < bound * load(table, (_FACTORS + step, first))
-            if partial_credit:
-                passed = _count_steps_passed(uniform, odds, table, first, steps, chances)
-                score = where(load(table, (_PARTIAL_CREDIT, first)), passed, score)
+            for step in range(1, graded_steps):
+                passed = uniform < bound * load(table, (_FACTORS + step, first))
+                score = where(passed, score + 1, score)
+            if credit_steps:
+                credit = _give_partial_credit(uniform, odds, table, first, credit_steps, sums)
+                score = where(load(table, (_PARTIAL_CREDIT, first)), credit, score)
             store(scores, place, score)
 
 
-@kernel
-def _count_steps_passed(
-    uniform: Lanes, odds: Lanes, table: Floats, first: int, steps: int, chances: Floats
+@kernel_with(inline="always")
+def _give_partial_credit(
+    uniform: Lanes, odds: Lanes, table: Floats, first: int, steps: int, sums: Floats
 ) -> Lanes:
-    """Score partial credit by the chance to pass each step once reached, which cannot overflow."""
-    passing = fill(0.0)
-    for step in range(steps - 1, -1, -1):
-        passing = lesser(odds * load(table, (_FACTORS + step, first)) * (1 + passing), 1e150)
-        store(chances, (step, 0), passing / (1 + passing))
-    reached, passed = fill(1.0), fill(0.0)
-    for step in range(steps):
-        reached *= load(chances, (step, 0))
-        passed += uniform < reached
-    return passed
+    """Category k has its weight times odds ** k.
+
+    Where the odds are above 1 it counts from the top with their inverse, so no power overflows.
+    """
+    row = len(table) - 2 * len(sums)
+    from_top, ratio = odds > 1, lesser(odds, 1 / odds)
+    power, total = fill(1.0), fill(0.0)
+    for category in range(steps + 1):
+        rising, falling = load(table, (row, first)), load(table, (row + 1, first))
+        total += power * where(from_top, falling, rising)
+        store(sums, (category, 0), total)
+        power *= ratio
+        row += 2
+    threshold, count = uniform * total, fill(0.0)
+    for category in range(steps):
+        count = where(load(sums, (category, 0)) < threshold, count + 1, count)
+    return where(from_top, load(table, (_STEPS, first)) - count, count)
 
 
 @kernel

@@ -1,0 +1,74 @@
+"""Writes docs/design-reference.md from the models: `python -m tests.design.reference_page`."""
+
+import json
+from pathlib import Path
+
+from difdb.design.language import VARYING
+from difdb.design.schema import plain_schema
+
+PAGE = Path(__file__).parents[2] / "docs" / "design-reference.md"
+WORDS = {
+    "string": "text",
+    "integer": "whole number",
+    "boolean": "`true` or `false`",
+    "object": "table",
+}
+
+
+def describe(schema, linked):
+    """Say what a value may be, noting in `linked` the tables that it names."""
+    if "$ref" in schema:
+        name = schema["$ref"].rpartition("/")[2]
+        linked += [name] * (name not in linked)
+        return f"[{name}](#{name.lower()})"
+    if "oneOf" in schema:
+        return "; or ".join(describe(each, linked) for each in schema["oneOf"])
+    if "enum" in schema:
+        return ", ".join(f'`"{each}"`' for each in schema["enum"])
+    if schema["type"] == "array":
+        item = describe(schema["items"], linked)
+        return f"list of ({item})" if "; or" in item else f"list of {item}"
+    if isinstance(schema.get("additionalProperties"), dict) and schema["additionalProperties"]:
+        return f"named {describe(schema['additionalProperties'], linked)}"
+    return WORDS.get(schema["type"], schema["type"]) + interval(schema)
+
+
+def interval(schema):
+    low = schema.get("minimum", schema.get("exclusiveMinimum"))
+    high = schema.get("maximum", schema.get("exclusiveMaximum"))
+    if low is None or (low, high) == (-100, 100):
+        return ""
+    start, end = "[" if "minimum" in schema else "(", "]" if "maximum" in schema else ")"
+    if high is None or high >= 1e9:
+        return f" {'from' if start == '[' else 'above'} {low:g}"
+    return f" in {start}{low:.10g}, {high:.10g}{end}"
+
+
+def section(name, schema, linked):
+    yield f"\n## {name}\n\n{schema['description']}\n"
+    yield "| key | value | default | meaning |\n|---|---|---|---|"
+    for key, value in schema["properties"].items():
+        default = (
+            "" if value.get("default", "") in ("", [], {}) else f"`{json.dumps(value['default'])}`"
+        )
+        default = "required" if key in schema.get("required", ()) else default
+        yield f"| `{key}` | {describe(value, linked)} | {default} | {value['description']} |"
+
+
+def render():
+    schema, linked = plain_schema(), []
+    lines = [
+        "# Design reference\n",
+        "Every key of a design file. [Designs](designs.md) explains them by example.",
+        f'`"$factor"` may stand for any value under {", ".join(f"`{key}`" for key in VARYING)}.\n',
+        "Parameters and their changes lie between -100 and 100.\n",
+        "<!-- Generated from difdb/design/ by `python -m tests.design.reference_page`. -->",
+        *section("Design", schema, linked),
+    ]
+    for name in linked:  # grows as it goes
+        lines += section(name, schema["$defs"][name], linked)
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render(), encoding="utf-8")

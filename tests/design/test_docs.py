@@ -1,0 +1,78 @@
+import re
+import tomllib
+
+import jsonschema
+import pytest
+
+import difdb
+from difdb.design import bundled_studies, json_schema, limits, load_design
+from difdb.design.bundled import find_design
+from difdb.simulate import generate
+from tests.design import reference_page
+from tests.design.designs import BASE, write
+
+PAGE = reference_page.PAGE.with_name("designs.md").read_text(encoding="utf-8")
+EXAMPLES = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+SCHEMA = jsonschema.Draft202012Validator(json_schema())
+
+
+@pytest.fixture
+def folder(tmp_path):
+    rows = "".join(f"{0.6 + item / 20:.2f},{item % 5 / 2 - 1},0.2\n" for item in range(20))
+    (tmp_path / "items.csv").write_text(f"a,b,c\n{rows}", encoding="utf-8")
+    difdb.new(tmp_path / "resampling.toml", source="resampling")
+    return tmp_path
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
+def test_each_example_fits_the_schema_and_gives_data(folder, example):
+    changes = {"test": {"scale": 1.7, "items": "items.csv"}} | tomllib.loads(example)
+    changes |= {"sizes": None} if "\nsize = " in example and "groups" in changes else {}
+    changes |= {"test": None} if "population" in changes else {}
+    path = write(folder, **changes)
+    SCHEMA.validate(tomllib.loads(path.read_text(encoding="utf-8")))
+    for condition in load_design(path).conditions:
+        assert generate(condition, [1]).forms[0].responses.any()
+
+
+def test_the_first_example_runs_as_it_stands(folder):
+    (folder / "design.toml").write_text(EXAMPLES[0], encoding="utf-8")
+    db = folder / "lab.sqlite"
+    difdb.register(folder / "design.toml", db=db, replications=2)
+    difdb.run(db=db)
+    assert set(difdb.rates(db=db).column("analysis")) == {"mh", "mh_low", "lr_uniform", "either"}
+
+
+def test_the_page_states_every_limit_and_bundled_design():
+    stated = re.findall(r"\| ([\d,]+) \|\n", PAGE)
+    assert stated == [f"{value:,}" for name, value in vars(limits).items() if name.isupper()]
+    assert all(f"| `{name}` |" in PAGE for name in bundled_studies())
+
+
+def test_the_reference_page_is_up_to_date():
+    stale = "Run `python -m tests.design.reference_page`."
+    assert reference_page.PAGE.read_text(encoding="utf-8") == reference_page.render(), stale
+
+
+def test_the_schema_accepts_every_bundled_design_and_the_starter(tmp_path):
+    SCHEMA.check_schema(SCHEMA.schema)
+    for path in [*map(find_design, bundled_studies()), *difdb.new(tmp_path / "new.toml")]:
+        SCHEMA.validate(tomllib.loads(path.read_text(encoding="utf-8")))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"replicatons": 3},
+        {"seed": "$n"},
+        {"sizes": 1},
+        {"sizes": "n"},
+        {"test": {"items": "items.csv"}},
+        {"test": {"scale": 1, "items": [{"b": 0, "c": 1}]}},
+        {"groups": {"focal": {"ability": {"distribution": "cauchy"}}}},
+        {"dif": [{"items": [1], "shift": 1}]},
+    ],
+)
+def test_the_schema_rejects_a_slip(changes):
+    assert SCHEMA.is_valid(BASE)
+    assert not SCHEMA.is_valid(BASE | changes)
