@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from difdb import methods
@@ -78,12 +79,12 @@ def run(
         for study in chosen:
             if stop.reason:
                 break
-            if _prepare(database, study, retry_failed, recompute):
+            if stop.persist(partial(_prepare, database, study, retry_failed, recompute)):
                 database.prepare_for_long_writes()
                 computed += Runner(database, study, settings).run()
         if stop.reason == INTERRUPTED:
             raise KeyboardInterrupt
-        return _summarize(database, chosen, computed, stop.reason)
+        return stop.persist(partial(_summarize, database, chosen, computed, stop.reason))
 
 
 def _check_names(studies: Sequence[StoredStudy], names: Sequence[str]) -> None:

@@ -1,6 +1,8 @@
 """A run's progress on standard error: a bar in a terminal, and occasional lines in a log."""
 
+import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +20,8 @@ def show_progress() -> Iterator[Callable[[str, int, int], None]]:
             yield update
     except KeyboardInterrupt:
         say("Interrupted. What is done is kept; run the command again to resume.")
+        if any(thread.name.startswith("difdb") for thread in threading.enumerate()):
+            os._exit(130)  # the database is closed, and Python would wait for abandoned batches
         raise
 
 

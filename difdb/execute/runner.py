@@ -1,15 +1,13 @@
 """The loop that keeps an executor busy with one study and commits what it computes."""
 
-import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
-from difdb.errors import DifdbError, UnavailableError
+from difdb.errors import DifdbError
 from difdb.execute.compute import compute_batch
 from difdb.execute.executors import Workers
 from difdb.execute.ledger import Batch, Ledger
@@ -22,13 +20,8 @@ from difdb.store.database import Database
 ProgressCallback = Callable[[str, int, int], None]
 """Takes a study's name, how much of this run's work is done, and how much there is."""
 
-Value = TypeVar("Value")
-
 _HEARTBEAT_SECONDS = 2.0
 _POLL_SECONDS = 0.2
-_OUTAGE_SECONDS = 1800.0
-
-logger = logging.getLogger("difdb")
 
 
 @dataclass(frozen=True)
@@ -45,6 +38,7 @@ class Runner:
 
     def __init__(self, database: Database, study: StoredStudy, settings: Settings) -> None:
         self._settings = settings
+        self._persist = settings.stop.persist
         self._sizer = BatchSizer(settings.batch_size)
         self._ledger = Ledger(database, study, self._sizer)
         self._running: dict[Future[list[tuple[Piece, float]]], Batch] = {}
@@ -126,17 +120,3 @@ class Runner:
         if self._settings.on_progress and self._total:
             done = self._total - self._pending
             self._settings.on_progress(self._ledger.study.name, done, self._total)
-
-    def _persist(self, action: Callable[[], Value]) -> Value:
-        """Repeat a transaction through an outage, such as a restart of the server."""
-        began, pause = time.monotonic(), _POLL_SECONDS
-        while True:
-            try:
-                return action()
-            except UnavailableError as error:
-                if self._settings.stop.reason or time.monotonic() - began > _OUTAGE_SECONDS:
-                    raise DifdbError(f"{error} What was committed is kept.") from error
-                if pause == _POLL_SECONDS:
-                    logger.warning("Waiting for the database. %s", error)
-                time.sleep(pause)
-                pause = min(2 * pause, _HEARTBEAT_SECONDS)

@@ -1,15 +1,22 @@
-"""Asking a run to stop: by Ctrl-C, by SIGTERM or by a time limit."""
+"""When a run stops: on Ctrl-C, SIGTERM or a time limit, but not for a passing outage."""
 
+import logging
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf
 from types import FrameType
+from typing import TypeVar
+
+from difdb.errors import DifdbError, UnavailableError
+
+Value = TypeVar("Value")
 
 INTERRUPTED = "interrupted"
 _SIGNALS = {signal.SIGINT: INTERRUPTED, signal.SIGTERM: "terminated"}
+_OUTAGE_SECONDS = 1800
 
 
 class Stop:
@@ -34,6 +41,20 @@ class Stop:
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
+
+    def persist(self, transaction: Callable[[], Value]) -> Value:
+        """Repeat a transaction through an outage, such as a restart of the server."""
+        began, attempt = time.monotonic(), 0
+        while True:
+            attempt += 1
+            try:
+                return transaction()
+            except UnavailableError as error:
+                if self.reason or time.monotonic() - began > _OUTAGE_SECONDS:
+                    raise DifdbError(f"{error} What was committed is kept.") from error
+                if attempt == 1:
+                    logging.getLogger("difdb").warning("Waiting for the database. %s", error)
+                time.sleep(min(0.2 * attempt, 2))
 
     def _note(self, number: int, _: FrameType | None) -> None:
         if self._signalled and number == signal.SIGINT:

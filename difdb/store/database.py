@@ -1,10 +1,12 @@
 """Connections and transactions."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import sqlalchemy as sa
 
@@ -124,10 +126,14 @@ class Database:
 
 
 def _sqlite_engine(path: Path, create: bool) -> sa.Engine:
+    # Path.as_uri would make a Windows share's server the URI's authority, which SQLite refuses.
+    quoted = quote(os.fsencode(path.as_posix()), safe="/:")
+    uri = f"file://{quoted}" if quoted.startswith("/") else f"file:///{quoted}"
+
     def connect() -> sqlite3.Connection:
         # Readers too open for writing if they may, to roll back what a crash left behind.
         connection = sqlite3.connect(
-            f"{path.as_uri()}?mode={'rwc' if create else 'rw'}",
+            f"{uri}?mode={'rwc' if create else 'rw'}",
             uri=True,
             timeout=_BUSY_MILLISECONDS / 1000,
             isolation_level=None,

@@ -122,3 +122,11 @@ def test_the_write_ahead_log_is_used_only_during_a_run_on_a_local_disk(
     complete(db, tmp_path, on_progress=lambda *_: seen.add(journal()))
     assert seen == {mode} and journal() == "delete"
     assert sorted(each.name for each in tmp_path.iterdir()) == ["design.toml", "lab.sqlite"]
+
+
+def test_a_file_name_may_hold_any_character(tmp_path):
+    db = tmp_path / "my lab #1 100% é.sqlite"
+    register(db, tmp_path)
+    assert db.exists() and difdb.status(db=f"sqlite:///{tmp_path}/{db.name}").column("study") == [
+        "small"
+    ]
