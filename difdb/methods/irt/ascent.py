@@ -17,10 +17,10 @@ from difdb.methods.irt.sample import Sample
 from difdb.records.statistics import Floats
 
 _MOST_RENEWALS = 40
-_STEPS_PER_RENEWAL = 8
+_STEPS_PER_RENEWAL = 24
 _MOST_HALVINGS = 20
 _LONGEST_STEP = 2.0
-_ROUGH = 0.99  # the information that steers needs only the first two terms of its series
+_ROUGH = 1.0  # the information that steers needs only the first term of its series
 
 
 class State(NamedTuple):
