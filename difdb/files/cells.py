@@ -8,11 +8,13 @@ _NO_VALUE = frozenset({"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "#nu
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
 # No parameter or score reaches a thousand, so a comma can only be a decimal mark.
 _PLAIN_SIGNS = str.maketrans({",": ".", "\N{MINUS SIGN}": "-", "\N{EN DASH}": "-"})
-_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff\x1a]")
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff\x1a]")
 
 
 def as_text(value: Any) -> str:
     """Give a cell as trimmed text. A whole number has no decimals, as a spreadsheet shows it."""
+    if isinstance(value, str) and value.isascii() and value.isalnum():
+        return value  # spares a million ids the work below
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", str(value))).split())
@@ -27,6 +29,11 @@ def as_number(text: str) -> float | None:
 def is_absent(text: str) -> bool:
     """Whether the cell is empty, or holds what some program writes for no value."""
     return text.casefold() in _NO_VALUE
+
+
+def holds_remarks(name: str) -> bool:
+    """Whether a column of this name is meant for people to read."""
+    return name_key(name).removesuffix("s") in ("note", "remark", "comment", "description")
 
 
 def name_key(name: str) -> str:

@@ -75,7 +75,9 @@ def select_rows(columns: Sequence[Column], keep: NDArray[np.bool_]) -> list[Colu
     """Keep some rows of columns that stand side by side."""
     if keep.all():
         return list(columns)
-    return [replace(each, codes=each.codes[keep], rows=each.rows[keep]) for each in columns]
+    numberings = {id(each.rows): each.rows for each in columns}  # a wide file has only one
+    rows = {key: numbers[keep] for key, numbers in numberings.items()}
+    return [replace(each, codes=each.codes[keep], rows=rows[id(each.rows)]) for each in columns]
 
 
 def tidy_sheet(source: str, columns: Sequence[Column]) -> Sheet:

@@ -31,10 +31,10 @@ def read_delimited(path: Path, expected: Sequence[str]) -> list[Column]:
     reader = csv.reader(lines[header.index :], delimiter=delimiter, skipinitialspace=True)
     names = [as_text(name) for name in next(reader)]
     above = header.index + reader.line_num
-    names = _fit_names(names, [_split(line, delimiter) for line in lines[above:]])
-    body = memoryview(f"{text}\n".encode())[len("".join(lines[:above]).encode()) :]
+    names = _fit_names(names, lines[above:], delimiter)
+    body = memoryview(text.encode())[len("".join(lines[:above]).encode()) :]
     del text
-    return _read_body(source, body, delimiter, names, above)
+    return _read_body(source, body or memoryview(b"\n"), delimiter, names, above)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -65,9 +65,9 @@ def _find_header(source: str, lines: Sequence[str], expected: Sequence[str]) -> 
     raise no_header(source, expected, headers.values())
 
 
-def _fit_names(names: list[str], rows: Sequence[Sequence[str]]) -> list[str]:
+def _fit_names(names: list[str], lines: Sequence[str], delimiter: str) -> list[str]:
     """Allow for a closing delimiter on the header or the rows alone, and for R's row names."""
-    rows = [row for row in rows[:ROWS_SEARCHED] if any(row)]
+    rows = [row for line in lines[:ROWS_SEARCHED] if any(row := _split(line, delimiter))]
     widths = {len(row) for row in rows}
     if len(widths) != 1:
         return names
@@ -77,6 +77,8 @@ def _fit_names(names: list[str], rows: Sequence[Sequence[str]]) -> list[str]:
     if not any(cell for row in rows for cell in row[len(names) :]):
         return names + [""] * (width - len(names))
     has_row_names = width == len(names) + 1 and len({row[0] for row in rows}) == len(rows)
+    # Among commas a decimal comma also adds a cell, so there the names need R's quotes.
+    has_row_names &= delimiter != "," or lines[0].startswith('"')
     return ["", *names] if has_row_names else names
 
 

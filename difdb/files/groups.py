@@ -15,6 +15,7 @@ from difdb.files.columns import Column
 MAX_GROUPS = 20
 LEFT_OUT = -1
 _SMALLEST_UNNAMED_GROUP = 5
+_MARKS = re.compile(r"\d+|[ _-]\w$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,12 +111,12 @@ def _refuse_misspellings(column: Column, levels: dict[str, _Level]) -> None:
 
 
 def _look_alike(one: str, other: str) -> bool:
-    """Whether one name could be a slip for the other, or its initial. Numbered names differ."""
+    """Whether one name could be a slip for the other, or short for it.
+
+    Names that differ in a number or in a closing letter, as "form A" and "form B" do, are not.
+    """
     one, other = one.casefold(), other.casefold()
-    if (
-        re.findall(r"\d+", one) != re.findall(r"\d+", other)
-        or one.split()[:-1] == other.split()[:-1] != []
-    ):
+    if _MARKS.findall(one) != _MARKS.findall(other):
         return False
     if {one, other} in ({"male", "female"}, {"men", "women"}, {"man", "woman"}):
         return False

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from difdb.errors import InputError, suggest
-from difdb.files.cells import as_number, is_absent, name_key
+from difdb.files.cells import as_number, holds_remarks, is_absent, name_key
 from difdb.files.columns import Column, Sheet
 from difdb.files.sheets import read_sheet
+
+_SUMMARIES = ("total", "totals", "sum", "mean", "average", "sd", "median", "min", "max")
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,9 @@ def read_item_table(
 ) -> ItemTable:
     """Read a table that may have the columns `numbers` and `texts`.
 
-    Any other column is refused, since a misspelt parameter would silently take its default.
-    The `required` columns need a value in every row. Row names, as R writes them, serve as the
-    column `item` where there is none.
+    Any other column but remarks is refused, since a misspelt parameter would silently take its
+    default. The `required` columns need a value in every row. Row names, as R writes them, serve
+    as the column `item` where there is none.
     """
     known = {name_key(name): name for name in (*required, *numbers, *texts)}
     table = _with_item_names(read_sheet(path, list(known.values()), sheet), "item" in texts)
@@ -46,6 +48,8 @@ def read_item_table(
     rows: list[dict[str, float | str]] = [{} for _ in first.rows]
     for column in table.columns:
         name = known.get(name_key(column.name))
+        if name is None and holds_remarks(column.name):
+            continue
         if name is None:
             raise InputError(
                 f"{table.source} has the unknown column {column.name!r}. Rename or remove it. "
@@ -59,7 +63,18 @@ def read_item_table(
                 row[name] = text
             elif name in required:
                 raise InputError(f"{column.where(position)} has no value. Fill it in.")
-    return ItemTable(table.source, tuple(rows), tuple(first.rows.tolist()))
+    items = ItemTable(table.source, tuple(rows), tuple(first.rows.tolist()))
+    _refuse_summaries(items)
+    return items
+
+
+def _refuse_summaries(items: ItemTable) -> None:
+    for index, row in enumerate(items.rows):
+        if name_key(str(row.get("item", ""))).rstrip(":") in _SUMMARIES:
+            raise InputError(
+                f"{items.where(index)}: {row['item']!r} looks like a summary of the items above. "
+                "Remove the row, or rename the item."
+            )
 
 
 def _with_item_names(table: Sheet, wanted: bool) -> Sheet:

@@ -143,9 +143,12 @@ def _score_items(
     wanted = _select(sheet, layout.items) if layout.items else set(sheet.columns)
     columns = [column for column in sheet.columns if column in wanted and column not in taken]
     named = set(map(name_key, layout.items))
-    ids = [c for c in columns if name_key(c.name) not in named and scoring.is_identifier(c)]
-    notes = [f"Left out column {column.name!r}, which identifies persons." for column in ids]
-    items = [scoring.score_column(column, missing) for column in columns if column not in ids]
+    items, notes = [], []
+    for column in columns:
+        if name_key(column.name) not in named and (reason := scoring.why_no_item(column)):
+            notes.append(f"Left out column {column.name!r}, which {reason}.")
+        else:
+            items.append(scoring.score_column(column, missing))
     if total := scoring.find_total(items):
         items.remove(total)
         notes.append(f"Left out column {total.column.name!r}, which is the sum of the items.")

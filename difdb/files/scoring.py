@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.errors import InputError
-from difdb.files.cells import as_number, is_absent, name_key, value_key
+from difdb.files.cells import as_number, holds_remarks, is_absent, name_key, value_key
 from difdb.files.columns import Column
 from difdb.records.datasets import MISSING
 
 MAX_SCORE = 20
 _NOT_A_SCORE = -2
 _FEWEST_IN_EXTRA_CATEGORIES = 5
+_HIGHEST_PARTIAL_CREDIT = 6
+_SUM_NAME = re.compile("total|sum|score", re.IGNORECASE)
 _ID_NAME = re.compile(r"(.* )?id|(person|subject|student|respondent|examinee|case)( ?id)?")
 _ROWS_AT_ONCE = 4096
 
@@ -46,13 +48,14 @@ def _score(text: str, missing: Collection[str]) -> int:
     return int(number or 0) if is_score else _NOT_A_SCORE
 
 
-def is_identifier(column: Column) -> bool:
-    """Whether the column is named like an id, or has more values than scores and none twice."""
-    if _ID_NAME.fullmatch(name_key(column.name)):
-        return True
-    return len(column.texts) >= len(column.codes) > MAX_SCORE + 1 and (
-        np.bincount(column.codes).max() == 1
-    )
+def why_no_item(column: Column) -> str | None:
+    """Say what a column holds if it is plainly no item: remarks, or an id by its name or values."""
+    if holds_remarks(column.name):
+        return "holds remarks"
+    many = len(column.texts) >= len(column.codes) > MAX_SCORE + 1
+    if _ID_NAME.fullmatch(name_key(column.name)) or (many and np.bincount(column.codes).max() == 1):
+        return "identifies persons"
+    return None
 
 
 def find_total(items: Sequence[Scored]) -> Scored | None:
@@ -75,8 +78,7 @@ def find_total(items: Sequence[Scored]) -> Scored | None:
 def check_scores(items: Sequence[Scored], declared: tuple[int, int] | None) -> int:
     """Refuse the first stray value, and give the lowest score of the scale.
 
-    Unless the range is `declared`, it is what most items have. An item may go higher if it
-    skips no score on the way and more than a few persons get there.
+    Unless the range is `declared`, it is what most items have.
     """
     for item in items:
         if item.scores.min() == _NOT_A_SCORE:
@@ -88,10 +90,7 @@ def check_scores(items: Sequence[Scored], declared: tuple[int, int] | None) -> i
             )
     lowest, usual = declared or _usual_range(items)
     for item in items:
-        highest = usual
-        higher = sum(count for score, count in item.counts.items() if score > usual)
-        if not declared and higher >= _FEWEST_IN_EXTRA_CATEGORIES and lowest in item.counts:
-            highest = max(usual, _end_of_run(item, usual))
+        highest = usual if declared else _own_highest(item, lowest, usual)
         if min(item.counts) < lowest or max(item.counts) > highest:
             strays = (item.scores > highest) | ((item.scores >= 0) & (item.scores < lowest))
             advice = "" if declared else " If it is a score, give the range in the option 'scores'."
@@ -103,6 +102,19 @@ def _usual_range(items: Sequence[Scored]) -> tuple[int, int]:
     highest = max(1, median_low(_end_of_run(item, min(item.counts)) for item in items))
     starts_at_one = highest > 1 and median_low(min(item.counts) for item in items) > 0
     return int(starts_at_one), highest
+
+
+def _own_highest(item: Scored, lowest: int, usual: int) -> int:
+    """Let an item go higher than most if it looks like one with partial credit."""
+    highest = _end_of_run(item, usual)
+    higher = sum(item.counts[score] for score in range(usual + 1, highest + 1))
+    is_credible = (
+        lowest in item.counts
+        and higher >= _FEWEST_IN_EXTRA_CATEGORIES
+        and highest <= _HIGHEST_PARTIAL_CREDIT
+        and not _SUM_NAME.search(item.column.name)
+    )
+    return highest if is_credible else usual
 
 
 def _end_of_run(item: Scored, start: int) -> int:

@@ -72,7 +72,9 @@ def _read_grids(path: Path, sheet: str | None) -> Mapping[str, Sequence[Sequence
         if sheet is not None and sheet not in names:
             raise InputError(f"{path} has no sheet {sheet!r}. {suggest(sheet, names)}")
         return {
-            name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in (names if sheet is None else [sheet])
         }
     except CalamineError as error:

@@ -15,7 +15,7 @@ from difdb.methods.irt.sample import ABILITY_RANGE, Sample, quadrature, starting
 from difdb.records.statistics import Floats
 
 _FEWEST_NODES, _MOST_NODES = 32, 512
-_SERIES_CUTOFF = 1e-3
+_SERIES_CUTOFF = 0.02
 
 
 @dataclass(frozen=True, eq=False)

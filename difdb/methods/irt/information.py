@@ -7,7 +7,7 @@ from difdb.methods.irt.curves import Curves
 from difdb.methods.irt.sample import Sample
 from difdb.records.statistics import Floats
 
-_HIGHEST_DEGREE = 8
+_HIGHEST_DEGREE = 20  # further on, rounding spoils the recurrence
 _TERMS_AT_ONCE = 256
 
 
@@ -63,7 +63,8 @@ def subtract_missing_information(
 
     The scores are smooth in ability, so a few of the polynomials that are orthonormal under the
     posterior carry the covariance, at a fraction of the cost of every node. The series stops
-    after the first term that is no more than `cutoff` times the linear one.
+    at a term under `cutoff` times the linear one, over its degree cubed: the longer a series
+    has run, the slower it falls.
     """
     responses, size, width = sample.responses, len(nodes), scores.shape[2]
     terms = np.zeros((len(matrix), _TERMS_AT_ONCE + _HIGHEST_DEGREE))
@@ -96,7 +97,7 @@ def subtract_missing_information(
                     strength += term * term
             filled += 1
             linear = linear if degree else strength
-            if strength <= cutoff * linear:
+            if strength * (degree + 1) ** 3 <= cutoff * linear:
                 break
         if filled >= _TERMS_AT_ONCE or person == persons[1] - 1:
             subtract_products(terms, filled, matrix)

@@ -1,4 +1,4 @@
-"""The likelihood-ratio test in a two-group model (Thissen, Steinberg and Wainer)."""
+"""The likelihood-ratio test in a two-group model."""
 
 import numpy as np
 

@@ -6,6 +6,7 @@ the model already implies, as the 1PL does, is kept.
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -34,23 +35,31 @@ def stocking_lord(anchors: Estimates, slope: float | None = None) -> tuple[float
     from scipy.optimize import leastsq
 
     nodes, weights = quadrature(_CURVE_NODES)
-    ranges = anchors.steps * (1 - anchors.c[:, None])
+    roots = np.sqrt(weights)
+    items, steps = np.nonzero(anchors.steps)
+    a, b, ranges = anchors.a[:, items, 0], anchors.b[:, items, steps], 1 - anchors.c[items]
+    target = np.einsum("qk,k->q", logistic(a[0] * (nodes[:, None] - b[0])), ranges)
 
-    def expected_score(group: int, abilities: Floats) -> Floats:
-        curves = logistic(anchors.a[group] * (abilities[:, None, None] - anchors.b[group]))
-        return np.asarray(np.einsum("qjk,jk->q", curves, ranges))
+    def line(intercept: float, log_slope: float = 0.0) -> tuple[float, float]:
+        return slope or math.exp(min(max(log_slope, -20), 20)), intercept
 
-    def line(free: Floats) -> tuple[float, float]:
-        return math.exp(min(max(free[1], -20), 20)) if slope is None else slope, float(free[0])
+    @cache  # the solver asks for the misfit and its derivatives in turn
+    def misfit(*free: float) -> tuple[Floats, Floats]:
+        scale, intercept = line(*free)
+        abilities = (nodes - intercept) / scale
+        curves = logistic(a[1] * (abilities[:, None] - b[1]))
+        falls = -roots * np.einsum("qk,qk,k->q", curves, 1 - curves, ranges * a[1])
+        derivatives = np.array([falls / scale, falls * abilities])[: len(free)]
+        return roots * (np.einsum("qk,k->q", curves, ranges) - target), derivatives
 
-    def misfit(free: Floats) -> Floats:
-        scale, intercept = line(free)
-        return np.asarray(roots * (expected_score(1, (nodes - intercept) / scale) - target))
-
-    target, roots = expected_score(0, nodes), np.sqrt(weights)
-    start = np.zeros(2 if slope is None else 1)
-    free, covariance, *_, outcome = leastsq(misfit, start, full_output=True, ftol=1e-12)
-    return line(free) if outcome in (1, 2, 3, 4) and covariance is not None else None
+    free, covariance, *_, outcome = leastsq(
+        lambda free: misfit(*free)[0].copy(),
+        np.zeros(1 if slope else 2),
+        Dfun=lambda free: misfit(*free)[1].copy(),
+        col_deriv=True,
+        full_output=True,
+    )
+    return line(*free.tolist()) if outcome in (1, 2, 3, 4) and covariance is not None else None
 
 
 def with_linking_error(

@@ -35,7 +35,7 @@ class Calibration:
 
 
 def lord(data: DataSets, options: LinkingOptions, anchors: Mask, tested: Mask) -> ItemStatistics:
-    """Lord's (1980) chi-square for the differences in a and every b; in b alone for the 1PL."""
+    """Lord's chi-square for the differences in a and every b; in b alone for the 1PL."""
 
     def test(linked: Estimates, areas: Floats, errors: Floats) -> dict[str, Floats]:
         statistic, df = chi_square(linked, with_slope=options.model != "1pl")
@@ -45,7 +45,7 @@ def lord(data: DataSets, options: LinkingOptions, anchors: Mask, tested: Mask) -
 
 
 def raju(data: DataSets, options: LinkingOptions, anchors: Mask, tested: Mask) -> ItemStatistics:
-    """Raju's (1990) z: the area over its standard error by the delta method, two-sided."""
+    """Raju's z: the area over its standard error by the delta method, two-sided."""
 
     def test(linked: Estimates, areas: Floats, errors: Floats) -> dict[str, Floats]:
         z = areas / errors
