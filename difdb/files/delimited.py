@@ -29,7 +29,10 @@ def read_delimited(path: Path, expected: Sequence[str]) -> list[Column]:
     lines = list(islice(io.StringIO(text[:_HEAD_BYTES], newline=""), 2 * ROWS_SEARCHED))
     delimiter, header = _find_header(source, lines, expected)
     reader = csv.reader(lines[header.index :], delimiter=delimiter, skipinitialspace=True)
-    names = [as_text(name) for name in next(reader)]
+    try:
+        names = [as_text(name) for name in next(reader)]  # a name may run over several lines
+    except csv.Error as error:
+        raise InputError(f"{source}, row {header.index + 1}: {error}. Check its quotes.") from error
     above = header.index + reader.line_num
     names = _fit_names(names, lines[above:], delimiter)
     body = memoryview(text.encode())[len("".join(lines[:above]).encode()) :]
@@ -104,7 +107,22 @@ def _read_body(
         ) from error
     numbers = np.arange(1, len(encoded[0][1]) + len(uneven) + 1, dtype=np.int32)
     rows = np.delete(numbers, [row.number - 1 for row in uneven]) + above
-    return [Column(source, name, *each, rows) for name, each in zip(names, encoded, strict=True)]
+    columns = []
+    for name, (texts, codes) in zip(names, encoded, strict=True):
+        _refuse_open_quote(Column(source, name, texts, codes, rows), delimiter, len(names))
+        columns.append(Column(source, name, [_unquote(text) for text in texts], codes, rows))
+    return columns
+
+
+def _refuse_open_quote(raw: Column, delimiter: str, width: int) -> None:
+    """A quote that is never closed swallows whole rows into one cell."""
+    for code, text in enumerate(raw.texts):
+        later_lines = text.splitlines()[1:] if "\n" in text or "\r" in text else ()
+        if width > 1 and any(line.count(delimiter) == width - 1 for line in later_lines):
+            raise InputError(
+                f"{raw.where(int((raw.codes == code).argmax()))} opens a quote that runs on over "
+                "the next rows. Close or remove it."
+            )
 
 
 def _parse(
@@ -135,6 +153,5 @@ def _parse(
             indices = np.asarray(np.from_dlpack(column.indices), np.int32)  # to_numpy loads pandas
             blocks.append(narrow(np.array(codes), len(known)).take(indices))
     return [
-        ([_unquote(text) for text in known], np.concatenate(blocks))
-        for known, blocks in zip(seen, parts, strict=True)
+        (list(known), np.concatenate(blocks)) for known, blocks in zip(seen, parts, strict=True)
     ]

@@ -15,7 +15,7 @@ class Header:
     index: int
     names: Sequence[str]
     matches: int
-    """How many of the expected names it has. Where none is expected, 1 for any row."""
+    """How many of the expected names it has. Where none is expected, 1 unless it is blank."""
 
     @property
     def merit(self) -> tuple[int, int]:
@@ -26,7 +26,7 @@ def likeliest_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> 
     """Give the first row with most of the expected names, and of those with most cells."""
     keys = set(map(name_key, expected))
     headers = (
-        Header(index, row, len(keys.intersection(map(name_key, row))) if keys else 1)
+        Header(index, row, len(keys.intersection(map(name_key, row))) if keys else any(row))
         for index, row in enumerate(rows)
     )
     return max(headers, key=lambda header: header.merit, default=Header(0, (), 0))

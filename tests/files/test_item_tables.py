@@ -66,6 +66,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table(tmp_path):
         ("a,b\n1,\n", "row 2, column 'b' has no value"),
         ("a,b\n1,2\n1,5,0,3\n", "row 3: .* has 4 cell"),
         ("a,b\n1,5,2\n0,5,2\n", "row 2: .* has 3 cell"),
+        ('a,b,notes\n1,2,"hard\n3,4,\n', "row 2, column 'notes' opens a quote"),
         ("a,b,cc\n1,2,0.2\n", "unknown column 'cc'.*Did you mean 'c'"),
         ("a,c\n1,0\n", "no column 'b'"),
         ("a,b,B\n1,2,3\n", "two columns named 'B'"),

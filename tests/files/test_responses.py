@@ -141,6 +141,14 @@ def test_focal_groups_are_sorted_or_chosen(tmp_path):
     assert "'x1' (10), 'Male' (10)" in chosen.notes[0]
 
 
+def test_with_no_group_column_everyone_is_in_one_group(tmp_path):
+    found = read(tmp_path, frame().drop(columns="sex"), group=None, reference=None)
+    np.testing.assert_array_equal(found.responses, SCORES)
+    assert not found.groups.any()
+    with pytest.raises(InputError, match="is empty"):
+        read(tmp_path, pandas.DataFrame(), group=None, reference=None)
+
+
 def test_a_covariate_is_coded_in_the_order_of_its_values(tmp_path):
     found = read(tmp_path, frame(grade=[10, 9, None, 9] * 10), covariates=["grade"])
     assert_clean(found)

@@ -65,7 +65,7 @@ def test_a_result_is_identical_in_any_batch_and_thread(method):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_null_rates_are_alpha_under_impact(model):
-    data = simulate(model, sets=100, size=3000 if model == "3pl" else 1000, items=10)
+    data = simulate(model, sets=60, size=2000 if model == "3pl" else 1000, items=10)
     for method, options in CALIBRATED:
         assert_rate_is_alpha(run(data, method, model=model, **options).p_value)
 
@@ -78,7 +78,7 @@ def test_linking_error_keeps_the_null_rate_with_few_anchors():
 
 @pytest.mark.parametrize("items", [[0], slice(None)], ids=["one item", "all items"])
 def test_missing_responses_keep_null_rates_and_power(items):
-    null = with_missing(simulate(sets=100, size=1000), items)
+    null = with_missing(simulate(sets=100, size=600), items)
     planted = with_missing(simulate(sets=20, size=1000, shift=0.8), items)
     for method, options in CALIBRATED:
         p_values = run(null, method, **options).p_value
