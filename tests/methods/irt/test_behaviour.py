@@ -66,8 +66,12 @@ def test_a_result_is_identical_in_any_batch_and_thread(method):
 @pytest.mark.parametrize("model", MODELS)
 def test_null_rates_are_alpha_under_impact(model):
     data = simulate(model, sets=60, size=2000 if model == "3pl" else 1000, items=10)
+    # A prior narrows the estimates more than their errors show, so Wald tests need a fixed c.
+    guessing = {"guessing": "fixed"} if model == "3pl" else {}
     for method, options in CALIBRATED:
-        assert_rate_is_alpha(run(data, method, model=model, **options).p_value)
+        assert_rate_is_alpha(run(data, method, model=model, **options, **guessing).p_value)
+    if guessing:
+        assert_rate_is_alpha(run(data, "irt_lrt", model=model).p_value)
 
 
 def test_linking_error_keeps_the_null_rate_with_few_anchors():
@@ -78,14 +82,18 @@ def test_linking_error_keeps_the_null_rate_with_few_anchors():
 
 @pytest.mark.parametrize("items", [[0], slice(None)], ids=["one item", "all items"])
 def test_missing_responses_keep_null_rates_and_power(items):
-    null = with_missing(simulate(sets=100, size=600), items)
+    complete = simulate(sets=100, size=1000)
+    null = with_missing(complete, items)
     planted = with_missing(simulate(sets=20, size=1000, shift=0.8), items)
     for method, options in CALIBRATED:
         p_values = run(null, method, **options).p_value
         assert_rate_is_alpha(p_values)
         assert (p_values[:, 0] <= 0.05).mean() < 0.05 + 4 * np.sqrt(0.05 * 0.95 / 100)
     for method in METHODS:
-        assert (run(null, method).p_value <= 0.05).mean() < 0.1
+        # The classical tests have no exact level, so they answer to their rate on complete data.
+        rates = [(run(data, method).p_value <= 0.05).mean(axis=1) for data in (complete, null)]
+        change = rates[1] - rates[0]
+        assert abs(change.mean()) < 4 * change.std(ddof=1) / np.sqrt(len(change))
         assert (run(planted, method).p_value[:, 0] <= 0.05).mean() >= 0.9
 
 
