@@ -1,11 +1,12 @@
 """Checking a stored study: its references, its caches, its design and the results themselves."""
 
 import random
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -19,13 +20,20 @@ from difdb.records.results import STORED_VALUES, Piece, Results, combine_tests
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.records.study import Condition
 from difdb.store.conditions import ConditionReader, read_populations
-from difdb.store.counts import Progress, count_outcomes, read_progress, read_tallies
+from difdb.store.counts import (
+    Progress,
+    Tallies,
+    count_outcomes,
+    read_item_tallies,
+    read_progress,
+    read_tallies,
+)
 from difdb.store.database import Database
 from difdb.store.integrity import broken_references
 from difdb.store.scans import Replications, chunk_replications, read_piece
 from difdb.store.studies import read_document
-from difdb.store.tables import TALLY_SUMS
-from difdb.summarize.tallies import count_tallies
+from difdb.store.tables import ITEM_SUMS, TALLY_SUMS
+from difdb.summarize.tallies import count_again
 
 # Another CPU may differ in the last bits, and an iterative fit carries that a little further.
 _RELATIVE_TOLERANCE = 1e-6
@@ -68,22 +76,39 @@ def check_caches(connection: sa.Connection, study: StoredStudy) -> Iterator[Mism
         count_outcomes(connection, study.conditions_by_id),
     )
     for pair in sorted(cached.keys() | counted.keys()):
-        if (ours := cached.get(pair, Progress())) != (true := counted.get(pair, Progress())):
-            detail = f"{ours.stored} replications are counted, and {true.stored} are stored"
+        if (ours := cached.get(pair, Progress())) != (found := counted.get(pair, Progress())):
+            detail = f"{ours.stored} replications are counted, and {found.stored} are stored"
             yield Mismatch("progress", pair[0], None, _name(study, pair[1]), None, detail)
-    tallies = read_tallies(connection, study)
-    recounted = count_tallies(connection, study, study.conditions.values())
-    nothing = np.zeros(len(TALLY_SUMS), np.int64)
-    for key in sorted(tallies.keys() | recounted.keys()):
-        sums, true_sums = tallies.get(key, nothing), recounted.get(key, nothing)
-        for index in np.flatnonzero(sums != true_sums)[:1]:
+    tallies: dict[int, Tallies] = defaultdict(dict)
+    for key, sums in read_tallies(connection, study).items():
+        tallies[key.condition_id][key] = sums
+    for conditions, true in count_again(connection, study, list(study.conditions.values())):
+        by_kind = {key: sums for each in conditions for key, sums in tallies[each.id].items()}
+        by_item = {
+            key: sums
+            for each in conditions
+            for key, sums in read_item_tallies(connection, each).items()
+        }
+        yield from _compare_tallies(study, TALLY_SUMS, by_kind, true.by_kind)
+        yield from _compare_tallies(study, ITEM_SUMS, by_item, true.by_item)
+
+
+def _compare_tallies(
+    study: StoredStudy, names: Sequence[str], cached: Mapping[Any, Any], counted: Mapping[Any, Any]
+) -> Iterator[Mismatch]:
+    for key in sorted(cached.keys() | counted.keys()):
+        sums, true = np.broadcast_arrays(cached.get(key, 0), counted.get(key, 0))
+        for place in map(tuple, np.argwhere(np.abs(sums - true) > 1e-12 * np.abs(true))[:1]):
+            among = (
+                f"at position {place[1] + 1}"
+                if place[1:]
+                else f"among {'DIF' if key.is_dif else 'other'} items"
+            )
             detail = (
-                f"{TALLY_SUMS[index]} among {'DIF' if key.is_dif else 'other'} items at alpha "
-                f"{key.alpha}: tallied {sums[index]}, but the statistics give {true_sums[index]}"
+                f"{names[place[0]]} {among}, alpha {key[2]}: tallied {sums[place]:.12g}, "
+                f"but the statistics give {true[place]:.12g}"
             )
-            yield Mismatch(
-                "tally", key.condition_id, None, _name(study, key.analysis_id), None, detail
-            )
+            yield Mismatch("tally", key[0], None, _name(study, key[1]), None, detail)
 
 
 def check_design(connection: sa.Connection, study: StoredStudy) -> Iterator[Mismatch]:

@@ -48,6 +48,17 @@ class Results:
     def succeeded(self) -> NDArray[np.bool_]:
         return self.present & ~self.failed if self.errors else self.present
 
+    def rows(self, rows: slice) -> "Results":
+        """The values and errors of a range of rows."""
+        errors = {
+            row - rows.start: text
+            for row, text in self.errors.items()
+            if rows.start <= row < rows.stop
+        }
+        return Results(
+            self.present[rows], {name: each[rows] for name, each in self.values.items()}, errors
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Piece:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from numpy.typing import ArrayLike, NDArray
 
 from difdb.store.dialects import is_sqlite
-from difdb.store.tables import progress, tallies
+from difdb.store.tables import item_tallies, progress, tallies
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -36,7 +36,7 @@ class Inserts:
     def write(self, connection: sa.Connection) -> None:
         """Insert the rows. In a table of counts, they are added to those with the same key."""
         for table, parts in self._parts.items():
-            upsert = _adding_clause(table) if table in (progress, tallies) else ""
+            upsert = _adding_clause(table) if table in (progress, tallies, item_tallies) else ""
             for _, alike in groupby(parts, key=tuple):
                 columns = _join(list(alike))
                 if not len(next(iter(columns.values()))):

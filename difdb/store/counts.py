@@ -1,5 +1,6 @@
 """The caches that commit with results: how much is done, and tallies for the declared alphas."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -7,10 +8,18 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from difdb.records.stored import StoredStudy
+from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.store.bulk import insert_columns
 from difdb.store.dialects import among, fetch_tuples
-from difdb.store.tables import TALLY_SUMS, conditions, outcomes, progress, tallies
+from difdb.store.tables import (
+    ITEM_SUMS,
+    TALLY_SUMS,
+    conditions,
+    item_tallies,
+    outcomes,
+    progress,
+    tallies,
+)
 
 
 class Progress(NamedTuple):
@@ -37,6 +46,8 @@ class TallyKey(NamedTuple):
 
 Tallies = dict[TallyKey, NDArray[np.int64]]
 """Each value holds TALLY_SUMS."""
+ItemTallies = dict[tuple[int, int, float], NDArray[np.float64]]
+"""By condition id, analysis id and alpha: [ITEM_SUMS, item, is_dif]."""
 
 
 def _of_study(table: sa.Table, study: StoredStudy) -> sa.Select[Any]:
@@ -82,10 +93,45 @@ def add_tallies(connection: sa.Connection, additions: Mapping[TallyKey, NDArray[
         insert_columns(connection, tallies, **dict(keys), **dict(sums))
 
 
-def clear_tallies(connection: sa.Connection, condition_ids: Collection[int]) -> None:
-    connection.execute(
-        tallies.delete().where(among(connection, tallies.c.condition_id, condition_ids))
+def read_item_tallies(connection: sa.Connection, condition: StoredCondition) -> ItemTallies:
+    names = ("analysis_id", "alpha", "position", "is_dif", *ITEM_SUMS)
+    query = sa.select(*item_tallies.c[names]).where(item_tallies.c.condition_id == condition.id)
+    found: ItemTallies = defaultdict(lambda: np.zeros((len(ITEM_SUMS), condition.item_total, 2)))
+    for analysis_id, alpha, position, is_dif, *sums in fetch_tuples(connection, query):
+        found[condition.id, analysis_id, alpha][:, position - 1, int(is_dif)] = sums
+    return found
+
+
+def add_item_tallies(connection: sa.Connection, additions: ItemTallies) -> None:
+    if not additions:
+        return
+    keys = sorted(additions)
+    lengths = np.array([additions[key].shape[1] for key in keys])
+    sums = np.concatenate([additions[key] for key in keys], axis=1)
+    item, is_dif = np.nonzero(sums[ITEM_SUMS.index("tests")])
+    owner = np.repeat(np.arange(len(keys)), lengths)[item]
+    condition_ids, analysis_ids, alphas = (
+        np.array(each)[owner] for each in zip(*keys, strict=True)
     )
+    *counts, effect_sum = sums[:, item, is_dif]
+    insert_columns(
+        connection,
+        item_tallies,
+        condition_id=condition_ids,
+        analysis_id=analysis_ids,
+        alpha=alphas,
+        position=item - (lengths.cumsum() - lengths)[owner] + 1,
+        is_dif=is_dif.astype(bool),
+        effect_sum=effect_sum,
+        **dict(zip(ITEM_SUMS, np.array(counts, np.int64), strict=False)),
+    )
+
+
+def clear_tallies(connection: sa.Connection, condition_ids: Collection[int]) -> None:
+    for table in (tallies, item_tallies):
+        connection.execute(
+            table.delete().where(among(connection, table.c.condition_id, condition_ids))
+        )
 
 
 def read_failures(

@@ -64,8 +64,7 @@ def write_design(
         update_rows(connection, table, {ids[part]: states[part] for part in states.keys() & ids})
         added = [part for part in states if part not in ids]
         rows = [
-            _identity(part, parts[part], stored.id, ids, condition_ids) | states[part]
-            for part in added
+            _identity(part, parts, stored.id, ids, condition_ids) | states[part] for part in added
         ]
         ids.update(zip(added, insert_rows(connection, table, rows), strict=True))
     _link_levels(connection, [part for part in ids if part not in stored.ids], parts, ids)
@@ -98,9 +97,14 @@ def _superseded_cells(parts: Mapping[Part, Any]) -> set[Part]:
 
 
 def _identity(
-    part: Part, value: Any, study_id: int, ids: Mapping[Part, int], condition_ids: Mapping[str, int]
+    part: Part,
+    parts: Mapping[Part, Any],
+    study_id: int,
+    ids: Mapping[Part, int],
+    condition_ids: Mapping[str, int],
 ) -> dict[str, Any]:
     """The columns of a part's row that never change."""
+    value = parts[part]
     match part:
         case ("alpha", _):
             return {"study_id": study_id, "alpha": value}
@@ -112,13 +116,14 @@ def _identity(
         case ("cell", _):
             return {"study_id": study_id, "condition_id": condition_ids[value.condition_key]}
     is_analysis = isinstance(value, Analysis)
+    members = [value] if is_analysis else [parts[Part("analysis", each)] for each in value.members]
     return {
         "study_id": study_id,
         "name": value.name,
         "method": value.method if is_analysis else None,
         "options": value.options if is_analysis else {value.combine: value.members},
         "method_version": value.version if is_analysis else None,
-        "has_p_value": value.has_p_value if is_analysis else None,
+        "has_p_value": any(each.has_p_value for each in members),
     }
 
 

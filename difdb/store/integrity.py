@@ -76,6 +76,7 @@ def database_faults(connection: sa.Connection) -> Iterator[str]:
         (tables.purifications.c.outcome_id, outcomes),
         (outcomes.c.condition_id, conditions),
         (replications.c.condition_id, conditions),
+        (tables.item_tallies.c.condition_id, conditions),
         (tables.tests.c.study_id, tables.studies),
         (items.c.test_id, tables.tests),
         (tables.focal_items.c.test_id, tables.tests),

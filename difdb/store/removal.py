@@ -18,6 +18,7 @@ _HOLD_SECONDS = 0.6
 _PAUSE_SECONDS = 0.11  # a waiting SQLite writer tries again every 0.1 s
 
 _OF_OUTCOME = (tables.statistics.c.outcome_id, tables.purifications.c.outcome_id, outcomes.c.id)
+_OF_CONDITION = (replications.c.condition_id, tables.item_tallies.c.condition_id, conditions.c.id)
 _OF_TEST = (
     *(table.c.test_id for table in (tables.items, tables.focal_items, tables.thresholds)),
     tests.c.id,
@@ -93,6 +94,6 @@ def _deletion_steps(connection: sa.Connection) -> Iterator[None]:
             query = sa.select(outcomes.c.id).where(among(connection, outcomes.c.condition_id, ids))
             while _remove(connection, query.limit(step), _OF_OUTCOME):
                 yield
-            _remove(connection, some, (replications.c.condition_id, conditions.c.id))
+            _remove(connection, some, _OF_CONDITION)
             yield
         connection.execute(studies.delete().where(studies.c.id == study_id))

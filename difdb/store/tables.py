@@ -51,6 +51,7 @@ def _numbered(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
 
 
 def _keyed(name: str, key: list[str], *parts: sa.schema.SchemaItem) -> sa.Table:
+    # List the key's columns first: otherwise SQLite 3.40's integrity check sees faults in error.
     return sa.Table(name, metadata, *parts, sa.PrimaryKeyConstraint(*key), sqlite_with_rowid=False)
 
 
@@ -121,7 +122,7 @@ analyses = _numbered(
     sa.Column("method", Text),  # NULL for a rule, whose options hold `any` or `all`
     _required("options", Json),
     sa.Column("method_version", Text),
-    sa.Column("has_p_value", Boolean),
+    _required("has_p_value", Boolean),
     _required("position", Integer),
     _required("retired", Boolean),
     sa.UniqueConstraint("study_id", "name"),
@@ -242,10 +243,10 @@ statistics = _keyed(  # keyed by a rising id, so that every write is an append
     "statistics",
     ["outcome_id", "position"],
     _required("outcome_id", Id),
-    *_doubles("statistic", "df", "p_value", "effect", "effect_se"),
     _required("position", Integer),
     _required("status", SmallInteger),
     sa.Column("effect_class", SmallInteger),
+    *_doubles("statistic", "df", "p_value", "effect", "effect_se"),
     sa.Column("decision", SmallInteger),
 )
 statuses = _keyed("statuses", ["code"], _required("code", SmallInteger), _required("name", Text))
@@ -304,4 +305,16 @@ tallies = _keyed(
     _required("alpha", Double),
     _required("is_dif", Boolean),
     *(_required(name, BigInteger) for name in TALLY_SUMS),
+)
+ITEM_SUMS = ("flagged", "tests", "undefined", "effects", "effect_sum")
+item_tallies = _keyed(  # behind the view item_rates
+    "item_tallies",
+    ["condition_id", "analysis_id", "alpha", "position", "is_dif"],
+    _required("condition_id", Id),
+    _required("analysis_id", Id),
+    _required("alpha", Double),
+    _required("position", Integer),
+    _required("is_dif", Boolean),
+    *(_required(name, Integer) for name in ITEM_SUMS[:-1]),
+    _required("effect_sum", Double),
 )

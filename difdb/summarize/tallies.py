@@ -1,20 +1,85 @@
-"""Tallies: sums per condition, analysis or rule, declared alpha and kind of item."""
+"""Tallies: sums per condition, analysis or rule, and declared alpha; by kind, and by item."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from difdb.records.results import Piece, Results
+from difdb.records.statistics import Floats
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.records.study import Analysis, Rule
-from difdb.store.counts import Tallies, TallyKey, add_tallies, clear_tallies
+from difdb.store.counts import (
+    ItemTallies,
+    Tallies,
+    TallyKey,
+    add_item_tallies,
+    add_tallies,
+    clear_tallies,
+)
 from difdb.store.results import store_pieces
-from difdb.store.scans import read_results
+from difdb.store.scans import Wanted, read_results, read_rows
 from difdb.summarize.counting import Grouping
 from difdb.summarize.flags import Mask, analyses_behind, flag, needed_for_flags
-from difdb.summarize.scanning import scan
+from difdb.summarize.scanning import spans
+
+_CONDITIONS_AT_ONCE = 200
+# Effects are added as multiples of this, so that their sum is exact in any order.
+_EFFECT_STEP = 2.0**-36
+
+
+class Tally:
+    """Sums on their way to the database."""
+
+    def __init__(self, study: StoredStudy) -> None:
+        self._study = study
+        self.by_kind: Tallies = {}
+        self.by_item: ItemTallies = {}
+
+    def count(
+        self,
+        condition: StoredCondition,
+        is_dif: Mask,
+        measures: Iterable[Analysis | Rule],
+        results: Mapping[str, Results],
+    ) -> None:
+        """Add some replications of a condition. `is_dif` has a row for each, or one for all."""
+        grouping = Grouping(is_dif.astype(np.intp), 2, len(next(iter(results.values())).present))
+        for measure in measures:
+            effects = None
+            for alpha in self._study.alphas:
+                flags = flag(measure, results, alpha)
+                key = condition.id, self._study.analysis_id(measure.name), alpha
+                for kind, sums in enumerate(grouping.count(flags)):
+                    if sums.any():
+                        kind_key = TallyKey(*key, bool(kind))
+                        self.by_kind[kind_key] = self.by_kind.get(kind_key, 0) + sums
+                effects = effects or _effects(results.get(measure.name), flags.tested)
+                quantities = flags.flagged, flags.tested, flags.undefined, *effects
+                self.by_item[key] = self.by_item.get(key, 0) + _sum_by_item(quantities, is_dif)
+
+    def store(self, connection: sa.Connection) -> None:
+        add_tallies(connection, self.by_kind)
+        add_item_tallies(connection, self.by_item)
+
+
+def _effects(results: Results | None, tested: Mask) -> tuple[Mask, Floats]:
+    """Where an effect is known, and its value there. A rule has no results of its own."""
+    effect = results.values.get("effect", np.nan) if results else np.nan
+    known = tested & ~np.isnan(effect)
+    return known, np.where(known, np.rint(effect / _EFFECT_STEP) * _EFFECT_STEP, 0)
+
+
+def _sum_by_item(quantities: Sequence[NDArray[Any]], is_dif: Mask) -> Floats:
+    if len(is_dif) == 1:
+        totals = np.array([each.sum(axis=0) for each in quantities])
+        return np.asarray(totals[..., None] * (is_dif.T == [False, True]))
+    return np.array(
+        [[each.sum(axis=0, where=kind) for each in quantities] for kind in (~is_dif, is_dif)]
+    ).transpose(1, 2, 0)
 
 
 def store_and_tally(
@@ -22,15 +87,15 @@ def store_and_tally(
 ) -> list[Piece]:
     """Store what is new in these pieces, with its tallies, and give that much of them."""
     fresh = store_pieces(connection, study, pieces, run_id)
-    tallies: Tallies = {}
+    tally = Tally(study)
     for piece in fresh:
         condition = study.conditions[piece.condition_key]
         analyses = [each for each in study.analyses if each.name in piece.results]
-        _add(tallies, study, condition, piece.is_dif, analyses, piece.results)
+        tally.count(condition, piece.is_dif, analyses, piece.results)
         for rule in study.rules:
             if completed := _completed_members(connection, study, condition, piece, rule):
-                _add(tallies, study, condition, piece.is_dif, [rule], completed)
-    add_tallies(connection, tallies)
+                tally.count(condition, piece.is_dif, [rule], completed)
+    tally.store(connection)
     return fresh
 
 
@@ -55,17 +120,23 @@ def _completed_members(
     return {name: replace(each, present=each.present & added) for name, each in members.items()}
 
 
-def count_tallies(
-    connection: sa.Connection, study: StoredStudy, conditions: Iterable[StoredCondition]
-) -> Tallies:
-    """Work the tallies out anew from the stored statistics."""
+def count_again(
+    connection: sa.Connection, study: StoredStudy, conditions: Sequence[StoredCondition]
+) -> Iterator[tuple[Sequence[StoredCondition], Tally]]:
+    """Work the tallies out from the stored statistics, for a few conditions at a time."""
     measures: list[Analysis | Rule] = [*study.analyses, *study.rules]
-    names, wanted = analyses_behind(measures), needed_for_flags(study.alphas)
-    tallies: Tallies = {}
-    for condition in conditions:
-        for chunk in scan(connection, study, condition, names, wanted):
-            _add(tallies, study, condition, chunk.items["is_dif"], measures, chunk.results)
-    return tallies
+    names = analyses_behind(measures)
+    wanted = Wanted((*needed_for_flags(study.alphas).values, "effect"))
+    for start in range(0, len(conditions), _CONDITIONS_AT_ONCE):
+        some, tally = conditions[start : start + _CONDITIONS_AT_ONCE], Tally(study)
+        for span in spans(connection, some, len(names)):
+            results = read_rows(connection, study, span.rows, dict.fromkeys(names, wanted))
+            starts = np.flatnonzero(np.diff(span.conditions, prepend=-1)).tolist()
+            for rows in map(slice, starts, [*starts[1:], len(span.conditions)]):
+                own = {name: each.rows(rows) for name, each in results.items()}
+                is_dif = span.items["is_dif"][np.unique(span.tests[rows])]
+                tally.count(some[span.conditions[rows.start]], is_dif, measures, own)
+        yield some, tally
 
 
 def rebuild_tallies(
@@ -73,23 +144,5 @@ def rebuild_tallies(
 ) -> None:
     """Replace the tallies of some conditions of a held study."""
     clear_tallies(connection, [condition.id for condition in conditions])
-    add_tallies(connection, count_tallies(connection, study, conditions))
-
-
-def _add(
-    tallies: Tallies,
-    study: StoredStudy,
-    condition: StoredCondition,
-    is_dif: Mask,
-    measures: Iterable[Analysis | Rule],
-    results: Mapping[str, Results],
-) -> None:
-    if not results:
-        return
-    grouping = Grouping(is_dif.astype(np.intp), 2, len(next(iter(results.values())).present))
-    for measure in measures:
-        for alpha in study.alphas:
-            for kind, sums in enumerate(grouping.count(flag(measure, results, alpha))):
-                if sums.any():
-                    key = TallyKey(condition.id, study.analysis_id(measure.name), alpha, bool(kind))
-                    tallies[key] = tallies.get(key, 0) + sums
+    for _, tally in count_again(connection, study, conditions):
+        tally.store(connection)

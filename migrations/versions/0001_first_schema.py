@@ -9,19 +9,11 @@ down_revision = None
 ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
-ITEM_COLUMNS = """
-    i.block, i.form, i.a, i.b, i.c, i.a_difference, i.b_difference,
-    i.p_difference, i.signed_area, i.unsigned_area"""
-
 OUTCOMES = """
     studies s
     JOIN conditions c ON c.study_id = s.id AND s.name IS NOT NULL
     JOIN analyses a ON a.study_id = s.id
     JOIN outcomes o ON o.condition_id = c.id AND o.analysis_id = a.id"""
-
-STATISTICS = f"""{OUTCOMES}
-    JOIN replications r ON r.condition_id = o.condition_id AND r.replication = o.replication
-    JOIN statistics t ON t.outcome_id = o.id"""
 
 # Each item of each test in use, once for each group. A fixed test has no replication.
 ITEMS_BY_GROUP = """
@@ -37,10 +29,9 @@ DIFFERENCES = ("a_difference", "b_difference", "p_difference", "signed_area", "u
 GROUP_DIFFERENCES = ", ".join(
     f"CASE WHEN f.test_id IS NULL THEN 0 ELSE f.{name} END AS {name}" for name in DIFFERENCES
 )
-# Over forms and redrawn tests, an item column keeps its value only if it has just one.
-POOLED_COLUMNS = ", ".join(
-    f"CASE WHEN MIN(i.{name}) = MAX(i.{name}) THEN MIN(i.{name}) END AS {name}"
-    for name in ("block", "form", "a", "b", "c", *DIFFERENCES)
+FIXED_COLUMNS = ", ".join(
+    f"MIN(CASE WHEN c.test_id > 0 THEN i.{name} END) AS {name}"
+    for name in ("a", "b", "c", *DIFFERENCES)
 )
 
 VIEWS = {
@@ -49,34 +40,37 @@ VIEWS = {
             i.dif_type <> 'none' AS is_dif, i.dif_type,
             t.statistic, t.df, t.p_value, t.effect, t.effect_se, u.name AS status,
             CASE t.effect_class WHEN 0 THEN 'A' WHEN 1 THEN 'B' WHEN 2 THEN 'C' END AS effect_class,
-            t.decision = 1 AS decision, {ITEM_COLUMNS}, i.position,
+            t.decision = 1 AS decision, i.block, i.form, i.a, i.b, i.c, i.a_difference,
+            i.b_difference, i.p_difference, i.signed_area, i.unsigned_area, i.position,
             a.method, a.method_version, o.run_id, (a.retired OR c.replications = 0) AS retired
-        FROM {STATISTICS}
+        FROM {OUTCOMES}
+        JOIN replications r ON r.condition_id = o.condition_id AND r.replication = o.replication
+        JOIN statistics t ON t.outcome_id = o.id
         JOIN items i ON i.test_id = r.test_id AND i.position = t.position
         LEFT JOIN statuses u ON u.code = t.status""",
+    # Names come from the fixed test, or else from any one that was drawn. A method without a
+    # p-value is tallied alike under every alpha, so one of them serves.
     "item_rates": f"""
-        SELECT n.study, n.condition_id, i.item, n.analysis, n.alpha,
-            i.dif_type <> 'none' AS is_dif, i.dif_type,
-            CAST(SUM(n.flagged) AS BIGINT) AS flagged,
-            CAST(SUM(n.tests) AS BIGINT) AS tests,
-            CAST(SUM(n.undefined) AS BIGINT) AS undefined,
-            CAST(SUM(n.flagged) AS DOUBLE PRECISION) / SUM(n.tests) AS rate,
-            SUM(n.effect_sum) / NULLIF(SUM(n.effects), 0) AS mean_effect,
-            {POOLED_COLUMNS}, n.retired
-        FROM (
-            SELECT s.name AS study, c.id AS condition_id, a.name AS analysis, l.alpha,
-                (a.retired OR c.replications = 0 OR COALESCE(l.retired, FALSE)) AS retired,
-                r.test_id, t.position, COUNT(*) AS tests,
-                COUNT(CASE WHEN t.p_value <= l.alpha OR t.decision = 1 THEN 1 END) AS flagged,
-                COUNT(CASE WHEN t.p_value IS NULL AND t.decision IS NULL THEN 1 END) AS undefined,
-                SUM(t.effect) AS effect_sum, COUNT(t.effect) AS effects
-            FROM {STATISTICS}
-            LEFT JOIN alphas l ON l.study_id = s.id AND a.has_p_value
-            WHERE t.status <> 1  -- not_tested
-            GROUP BY 1, 2, 3, 4, 5, 6, 7
-        ) n
-        JOIN items i ON i.test_id = n.test_id AND i.position = n.position
-        GROUP BY n.study, n.condition_id, n.analysis, n.alpha, i.item, i.dif_type, n.retired""",
+        SELECT s.name AS study, c.id AS condition_id, i.item, a.name AS analysis,
+            CASE WHEN a.has_p_value THEN t.alpha END AS alpha, t.is_dif,
+            MIN(CASE WHEN NOT t.is_dif THEN 'none' WHEN c.test_id > 0 THEN i.dif_type END)
+                AS dif_type,
+            SUM(t.flagged) AS flagged, SUM(t.tests) AS tests, SUM(t.undefined) AS undefined,
+            CAST(SUM(t.flagged) AS DOUBLE PRECISION) / SUM(t.tests) AS rate,
+            SUM(t.effect_sum) / NULLIF(SUM(t.effects), 0) AS mean_effect,
+            MIN(i.block) AS block, CASE WHEN COUNT(*) = 1 THEN MIN(i.form) END AS form,
+            {FIXED_COLUMNS},
+            (a.retired OR c.replications = 0 OR a.has_p_value AND l.retired) AS retired
+        FROM studies s
+        JOIN conditions c ON c.study_id = s.id AND s.name IS NOT NULL
+        JOIN item_tallies t ON t.condition_id = c.id
+        JOIN analyses a ON a.id = t.analysis_id
+        JOIN alphas l ON l.study_id = s.id AND l.alpha = t.alpha
+        JOIN items i ON i.position = t.position AND i.test_id = COALESCE(
+            c.test_id, (SELECT r.test_id FROM replications r WHERE r.condition_id = c.id LIMIT 1)
+        )
+        WHERE a.has_p_value OR l.id = (SELECT MIN(id) FROM alphas WHERE study_id = s.id)
+        GROUP BY s.name, c.id, a.id, a.name, l.id, t.alpha, i.item, t.is_dif""",
     # A retired cell is shown only if its condition has no other, or joins would count it twice.
     "condition_levels": """
         SELECT s.name AS study, e.id AS cell_id, e.condition_id, f.name AS factor, v.label,
@@ -143,6 +137,28 @@ def create_tables() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "item_tallies",
+        sa.Column("condition_id", ID, nullable=False),
+        sa.Column("analysis_id", ID, nullable=False),
+        sa.Column("alpha", sa.Double(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("is_dif", sa.Boolean(), nullable=False),
+        sa.Column("flagged", sa.Integer(), nullable=False),
+        sa.Column("tests", sa.Integer(), nullable=False),
+        sa.Column("undefined", sa.Integer(), nullable=False),
+        sa.Column("effects", sa.Integer(), nullable=False),
+        sa.Column("effect_sum", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint(
+            "condition_id",
+            "analysis_id",
+            "alpha",
+            "position",
+            "is_dif",
+            name=op.f("pk_item_tallies"),
+        ),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "items",
         sa.Column("test_id", ID, nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
@@ -202,14 +218,14 @@ def create_tables() -> None:
     op.create_table(
         "statistics",
         sa.Column("outcome_id", ID, nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("status", sa.SmallInteger(), nullable=False),
+        sa.Column("effect_class", sa.SmallInteger()),
         sa.Column("statistic", sa.Double()),
         sa.Column("df", sa.Double()),
         sa.Column("p_value", sa.Double()),
         sa.Column("effect", sa.Double()),
         sa.Column("effect_se", sa.Double()),
-        sa.Column("position", sa.Integer(), nullable=False),
-        sa.Column("status", sa.SmallInteger(), nullable=False),
-        sa.Column("effect_class", sa.SmallInteger()),
         sa.Column("decision", sa.SmallInteger()),
         sa.PrimaryKeyConstraint("outcome_id", "position", name=op.f("pk_statistics")),
         sqlite_with_rowid=False,
@@ -292,7 +308,7 @@ def create_tables() -> None:
         sa.Column("method", sa.Text()),
         sa.Column("options", sa.Text(), nullable=False),
         sa.Column("method_version", sa.Text()),
-        sa.Column("has_p_value", sa.Boolean()),
+        sa.Column("has_p_value", sa.Boolean(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("retired", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(

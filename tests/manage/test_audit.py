@@ -23,6 +23,7 @@ def test_an_untouched_study_verifies(db, tmp_path):
         (f"UPDATE statistics SET statistic = 9 WHERE outcome_id = {FIRST}", "statistic", "as 9,"),
         ("UPDATE replications SET checksum = 1 WHERE replication = 4", "checksum", "responses"),
         ("UPDATE tallies SET flagged = flagged + 1", "tally", "flagged among"),
+        ("UPDATE item_tallies SET tests = 9 WHERE position = 3", "tally", "tests at position 3"),
         ("UPDATE progress SET done = 3", "progress", "3 replications are counted"),
         ("UPDATE focal_items SET p_difference = 0.5", "design", "p_difference"),
         ("UPDATE items SET p_difference = 0.5 WHERE position = 1", "design", "p_difference"),

@@ -57,6 +57,18 @@ def changes(request, tmp_path):
     return {"factors.share": None, "replications": 6, **KINDS[request.param]}
 
 
+def without_ids(table):
+    return sorted((row[2:] for row in table.rows), key=str)
+
+
+def item_counts(db):
+    key = "item, analysis, alpha, is_dif"
+    found = difdb.sql(
+        f"SELECT {key}, SUM(flagged), SUM(tests) FROM item_rates GROUP BY {key}", db=db
+    )
+    return {row[:4]: row[4:] for row in found.rows}
+
+
 def test_it_is_stored_amended_copied_and_verified(db, tmp_path, changes):
     once = tmp_path / "once.sqlite"
     complete(once, tmp_path, changes)
@@ -78,6 +90,12 @@ def test_it_is_stored_amended_copied_and_verified(db, tmp_path, changes):
     for question in ({}, {"by": "item"}, {"by": "b"}):
         assert rate_rows(db, **question) == rate_rows(once, **question)
     assert rate_rows(db) == rate_rows(db, where="form > 0")  # the tallies, and a scan
+    by_item = "SELECT * FROM item_rates"
+    assert without_ids(difdb.sql(by_item, db=db)) == without_ids(difdb.sql(by_item, db=once))
+    counts = item_counts(db)
+    for row in difdb.rates(db=db, by="item", weight="tests"):
+        key = row["item"], row["analysis"], row["alpha"], row["kind"] == "detection"
+        assert counts[key] == (row["flagged"], row["tests"])
     difdb.delete("small", db=db)
     assert one(db, "SELECT COUNT(*) FROM items") == len(difdb.db_check(db=db)) == 0
 

@@ -90,7 +90,7 @@ def test_the_item_rates_view_agrees_with_rates(db, tmp_path):
     key = ["condition_id", "item", "analysis", "alpha"]
     view = difdb.sql("SELECT * FROM item_rates", db=db).to_pandas().sort_values(key)
     ours = difdb.rates(db=db, by=["condition_id", "item", "b"], effects=True).to_pandas()
-    ours = ours[~ours["analysis"].isin(DESIGN["rules"])].sort_values(key)
+    ours = ours.sort_values(key)
     columns = [*key, "b", "flagged", "tests", "undefined", "rate", "mean_effect"]
     pandas.testing.assert_frame_equal(
         *(each[columns].reset_index(drop=True) for each in (view, ours))
