@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, ConfigDict, Field
 
 from difdb.design import limits
-from difdb.design.tables import Rows
+from difdb.design.tables import STEPS, Model, Rows
 from difdb.design.validation import Part, either
 from difdb.design.values import Distribution, Number, Spaced
 
@@ -26,7 +26,6 @@ Size = Annotated[int, Field(ge=2, le=limits.GROUP_SIZE)]
 Replications = Annotated[int, Field(ge=1, le=limits.REPLICATIONS)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(gt=0, le=1e9)]
-_STEPS = Field(min_length=1, max_length=limits.CATEGORIES - 1)
 
 
 class Total(Part):
@@ -61,7 +60,7 @@ Truth = Annotated[Any, either(list=list[Item], table=EffectTruth)]
 
 
 class Grid(Part):
-    """An item for every combination of these values."""
+    """An item for every combination of these values. The first key here changes slowest."""
 
     a: Axis | None = None
     """Slopes."""
@@ -90,7 +89,7 @@ class Block(Part):
     """How many items. A table or grid gives its first rows."""
     copies: Annotated[int, Field(ge=1, le=limits.POSITIONS)] = 1
     """How many times a table or grid is repeated."""
-    model: Literal["1pl", "2pl", "3pl", "grm", "gpcm"] | None = None
+    model: Model | None = None
     """Needed with thresholds. Otherwise it follows from the parameters given."""
     a: Values | None = None
     """The slope, where the source has none. By default 1."""
@@ -100,7 +99,7 @@ class Block(Part):
     """The lower asymptote, where the source has none. By default 0."""
     nuisance_a: Values | None = None
     """The slope on the nuisance trait, where the source has none. By default 0."""
-    thresholds: Annotated[list[Scalar], _STEPS] | None = None
+    thresholds: Annotated[list[Scalar], STEPS] | None = None
     """A value for each step of an ordered item. A graded item's are sorted if any is drawn."""
     drawn: Drawn | None = None
     """When the bank is sampled and the distributions are drawn. Needed if there are any."""
@@ -142,7 +141,7 @@ class Dif(Part):
     """Added to c."""
     nuisance_a: Values | None = None
     """Added to the slope on the nuisance trait."""
-    thresholds: Annotated[list[Scalar], _STEPS] | None = None
+    thresholds: Annotated[list[Scalar], STEPS] | None = None
     """Added to the thresholds, one by one."""
     a_ratio: Values | None = None
     """Multiplies a. Ratios apply before shifts."""
@@ -152,7 +151,7 @@ class Dif(Part):
     """Multiplies c."""
     nuisance_a_ratio: Values | None = None
     """Multiplies the slope on the nuisance trait."""
-    thresholds_ratio: Annotated[list[Scalar], _STEPS] | None = None
+    thresholds_ratio: Annotated[list[Scalar], STEPS] | None = None
     """Multiplies the thresholds, one by one."""
     shared_nuisance_a: Values | None = None
     """Added to the slope on the nuisance trait in every group, the reference group too."""

@@ -14,7 +14,7 @@ from difdb.design.blocks import ItemList, TestPlan, plan_test
 from difdb.design.dif import declare_dif, plan_dif
 from difdb.design.drafts import Draft, Setting
 from difdb.design.factors import Factors, Labels, Varying
-from difdb.design.people import STANDARD_NORMAL, STANDARD_NUISANCE, GroupPlan
+from difdb.design.people import STANDARD_NUISANCE, GroupPlan
 from difdb.design.tables import read_rows
 from difdb.design.validation import digest, located, validate
 from difdb.errors import InputError
@@ -28,9 +28,10 @@ from difdb.simulate.assembly import (
     split_tests,
 )
 from difdb.simulate.items import Plan
+from difdb.simulate.laws import STANDARD_NORMAL
 from difdb.simulate.streams import Draws
 
-_ITEMS_AT_ONCE = 50_000
+_ITEMS_AT_ONCE = 10_000
 _TABLES = (
     ("test", "items"),
     ("test", "bank"),

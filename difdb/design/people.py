@@ -11,10 +11,9 @@ from difdb.design.factors import label_of
 from difdb.design.validation import canonical, validate
 from difdb.design.values import as_law
 from difdb.errors import InputError
-from difdb.simulate.laws import moments
+from difdb.simulate.laws import STANDARD_NORMAL, moments
 
 REFERENCE = "reference"
-STANDARD_NORMAL = {"distribution": "normal", "mean": 0, "sd": 1}
 STANDARD_NUISANCE = {"mean": 0, "sd": 1, "correlation": 0}
 
 

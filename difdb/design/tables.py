@@ -18,7 +18,8 @@ _STEP_COLUMNS = {
     for key, letter in (("thresholds", "b"), ("intercepts", "d"))
 }
 _TEXTS = ("item", "block", "model")
-_STEPS = Field(min_length=1, max_length=limits.CATEGORIES - 1)
+STEPS = Field(min_length=1, max_length=limits.CATEGORIES - 1)
+Model = Literal["1pl", "2pl", "3pl", "grm", "gpcm"]
 Text = Annotated[str, Field(min_length=1, max_length=100)]
 
 
@@ -29,7 +30,7 @@ class Row(Part):
     """The item's name. By default its position, after the block's name if there are blocks."""
     block: Text | None = None
     """The block to report the item under, such as a subtest."""
-    model: Literal["1pl", "2pl", "3pl", "grm", "gpcm"] | None = None
+    model: Model | None = None
     """Overrides the block's model."""
     a: Annotated[float, Field(gt=0, le=100)] | None = None
     """The slope."""
@@ -37,11 +38,11 @@ class Row(Part):
     """The difficulty."""
     c: Annotated[float, Field(ge=0, lt=1)] | None = None
     """The lower asymptote."""
-    thresholds: Annotated[list[Number], _STEPS] | None = None
+    thresholds: Annotated[list[Number], STEPS] | None = None
     """The steps of an ordered item. In a file, the columns b1, b2 and so on."""
     d: Number | None = None
     """The intercept, where the logit is D (a theta + d)."""
-    intercepts: Annotated[list[Number], _STEPS] | None = None
+    intercepts: Annotated[list[Number], STEPS] | None = None
     """In a file, d1, d2 and so on. For gpcm, category k has the logit D (k a theta + dk)."""
     nuisance_a: Number | None = None
     """The slope on the nuisance trait."""

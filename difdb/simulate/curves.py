@@ -15,8 +15,9 @@ from difdb.simulate.roots import find_roots
 Regression = tuple[float, float, float]
 """A group's nuisance trait given theta is normal: the intercept, the slope and the SD."""
 
-# Where to look for crossings, in units of the logit around each step of each curve.
-_SEARCH = np.sinh(np.linspace(-3.7, 3.7, 11))
+# Where to look for crossings beyond an item's outermost steps, in units of the logit.
+_TAILS = np.array([0.5, 1, 1.5, 2, 3, 5, 9, 20])
+_MOST_SEARCH_POINTS = 1000
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,15 @@ class Curves:
     def step_counts(self) -> NDArray[np.int64]:
         return np.asarray(np.isfinite(self.intercepts).sum(axis=1))
 
+    def steepness(self) -> Floats:
+        """Give the fastest that a logit can change. Partial credit steps out of order add up."""
+        return np.abs(self.slope) * np.where(self.partial_credit, self.step_counts(), 1)
+
     def _average(self, theta: Floats, *formulas: Callable[[Floats], Floats]) -> Floats:
         """Apply each item's formula to its logits [step, item, point], averaging over the noise."""
         logits = self.intercepts.T[:, :, None] + self.slope[:, None] * theta
         result = np.empty(logits.shape[1:])
-        kinds = self.partial_credit + 2 * (self.spread > 0)
+        kinds = self.partial_credit + 2 * (self.spread > 0) + 2 * (self.spread > 2.5)
         for kind in set(kinds.tolist()):
             formula, rows = formulas[kind % 2], np.flatnonzero(kinds == kind)
             chosen = logits if len(rows) == len(kinds) else logits[:, rows]
@@ -79,13 +84,18 @@ class Curves:
                 result[rows] = formula(chosen)
             else:
                 spread = self.spread[rows, None]
-                result[rows] = sum(w * formula(chosen + x * spread) for x, w in _noise_points())
+                points = _noise_points(wide=kind >= 4)
+                result[rows] = sum(w * formula(chosen + x * spread) for x, w in points)
         return result
 
 
 @cache
-def _noise_points() -> list[tuple[float, float]]:
+def _noise_points(*, wide: bool) -> list[tuple[float, float]]:
+    """Gauss-Hermite points; or an even grid, where a curve is too abrupt beside the noise."""
     points, weights = np.polynomial.hermite_e.hermegauss(21)
+    if wide:
+        points = np.linspace(-6, 6, 121)
+        weights = np.exp(-(points**2) / 2)
     return list(zip(points, weights / weights.sum(), strict=True))
 
 
@@ -108,12 +118,6 @@ def _partial_credit_score(logits: Floats) -> Floats:
 
 def _partial_credit_integral(logits: Floats) -> Floats:
     return np.asarray(np.logaddexp.reduce(logits.cumsum(axis=0), axis=0, initial=0))
-
-
-def expected_scores(curves: Curves, quadrature: tuple[Floats, Floats]) -> Floats:
-    """Give each item's mean score over an ability distribution."""
-    points, weights = quadrature
-    return np.asarray((curves.scores(points) * weights).sum(axis=1))
 
 
 def areas(reference: Curves, focal: Curves) -> tuple[Floats, Floats]:
@@ -146,11 +150,7 @@ def _raju_area(reference: Curves, focal: Curves, signed: Floats) -> Floats:
 
 def _summed_area(reference: Curves, focal: Curves, signed: Floats) -> Floats:
     """Find where the curves cross, and add up the exact areas between the crossings."""
-    grids = []
-    for curves in (reference, focal):
-        steps = np.where(np.isinf(curves.intercepts), 0, curves.intercepts)
-        grids += [(_SEARCH - step[:, None]) / curves.slope[:, None] for step in steps.T]
-    theta = np.sort(np.concatenate(grids, axis=1), axis=1)
+    theta = _search_grid(reference, focal)
     above = reference.scores(theta) > focal.scores(theta)
     rows, cells = np.nonzero(above[:, 1:] != above[:, :-1])
     first, second = reference[rows], focal[rows]
@@ -162,3 +162,17 @@ def _summed_area(reference: Curves, focal: Curves, signed: Floats) -> Floats:
     so_far = (first.integrals(crossings) - second.integrals(crossings))[:, 0]
     turns = np.bincount(rows, np.where(above[rows, cells], so_far, -so_far), len(signed))
     return np.asarray(2 * turns + np.where(above[:, -1], signed, -signed))
+
+
+def _search_grid(*both: Curves) -> Floats:
+    """Give rising abilities [item, point], padded by repeats so that no row depends on another."""
+    steps = np.hstack([-each.intercepts / each.slope[:, None] for each in both])
+    low, high = (
+        steps.min(axis=1)[:, None],
+        np.where(np.isinf(steps), -np.inf, steps).max(axis=1)[:, None],
+    )
+    steepness = np.maximum(*(each.steepness() for each in both))[:, None]
+    counts = np.clip(np.ceil(2 * steepness * (high - low)), 1, _MOST_SEARCH_POINTS)
+    between = low + (high - low) * np.minimum(np.arange(counts.max() + 1) / counts, 1)
+    tails = np.maximum(*((1 + each.spread) / each.slope for each in both))[:, None] * _TAILS
+    return np.hstack([low - tails[:, ::-1], between, high + tails])

@@ -20,7 +20,7 @@ from difdb.records.statistics import Floats
 from difdb.records.study import Condition
 from difdb.simulate.assembly import build_tests
 from difdb.simulate.items import Plan
-from difdb.simulate.laws import draw
+from difdb.simulate.laws import STANDARD_NORMAL, draw
 from difdb.simulate.responses import (
     Integers,
     Responses,
@@ -31,8 +31,6 @@ from difdb.simulate.responses import (
 )
 from difdb.simulate.streams import GENERATOR_VERSION, Draws
 from difdb.simulate.truth import nuisance_regression
-
-_STANDARD_NORMAL = {"distribution": "normal", "mean": 0, "sd": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +106,7 @@ def _draw_traits(groups: Sequence[Plan], bounds: Integers, draws: Draws) -> tupl
         theta[own] = draw(group["ability"], theta[own])
     if "nuisance" not in groups[0]:
         return theta, theta  # no item has a slope on the second
-    eta = draw(_STANDARD_NORMAL, draws.uniforms("nuisance", bounds[-1]))
+    eta = draw(STANDARD_NORMAL, draws.uniforms("nuisance", bounds[-1]))
     for group, own in zip(groups, persons, strict=True):
         intercept, slope, sd = nuisance_regression(group)
         eta[own] = intercept + slope * theta[own] + sd * eta[own]

@@ -18,11 +18,11 @@ from difdb.records.statistics import Floats
 Law = Mapping[str, Any]
 Function = Callable[[Any], Any]
 
+STANDARD_NORMAL = {"distribution": "normal", "mean": 0, "sd": 1}
+
 _REACH, _STEPS_PER_UNIT = 7.2, 300
 _GRID = np.linspace(-_REACH, _REACH, round(2 * _REACH * _STEPS_PER_UNIT) + 1)
 _DENSITY = np.exp(-(_GRID**2) / 2)
-# The trapezoid rule converges geometrically on smooth curves, so 91 of the points are enough.
-_COARSE = 48
 _SHAPE_KEYS = ("df", "skewness", "kurtosis", "shape1", "shape2", "sdlog")
 
 
@@ -55,8 +55,8 @@ def _draw_mixture(law: Law, uniforms: Floats) -> Floats:
     return values
 
 
-def quadrature(law: Law, stride: int = _COARSE) -> tuple[Floats, Floats]:
-    """Give points, and weights that sum to 1, for expectations over `law`."""
+def quadrature(law: Law, stride: int) -> tuple[Floats, Floats]:
+    """Give points, and weights that sum to 1, for expectations: every `stride`-th of 4,321."""
     if law["distribution"] == "mixture":
         parts = [(part["weight"], *quadrature(part, stride)) for part in law["components"]]
         return (

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from difdb.records.items import DIF_TYPES, TrueDif
 from difdb.records.statistics import Floats
-from difdb.simulate.curves import Curves, Regression, areas, expected_scores
+from difdb.simulate.curves import Curves, Regression, areas
 from difdb.simulate.items import DECIMALS, Items, Plan, mean_step
-from difdb.simulate.laws import moments, quadrature
+from difdb.simulate.laws import Law, moments, quadrature
 
 # Coarser than the solver's error, so that items sized to one target report the same value.
 _EFFECT_DECIMALS = 9
+# The trapezoid rule converges geometrically: 91 points give 6 decimals up to this slope per SD.
+_STEEP, _COARSE, _FINE = 8, 48, 6
 _UNIFORM, _NONUNIFORM, _MIXED = map(DIF_TYPES.index, ("uniform", "nonuniform", "mixed"))
 
 
@@ -36,13 +38,13 @@ class Comparison:
     scale: float
     reference_nuisance: Regression
     focal_nuisance: Regression
-    focal_abilities: tuple[Floats, Floats]
+    focal_ability: Law
 
     @classmethod
     def of(cls, plan: Plan, group: int) -> "Comparison":
         reference, focal = plan["groups"][0], plan["groups"][group]
         regressions = nuisance_regression(reference), nuisance_regression(focal)
-        return cls(plan["scale"], *regressions, quadrature(focal["ability"]))
+        return cls(plan["scale"], *regressions, focal["ability"])
 
     def reference_curves(self, items: Items) -> Curves:
         return Curves.of(items, self.scale, self.reference_nuisance)
@@ -51,7 +53,15 @@ class Comparison:
         return Curves.of(items, self.scale, self.focal_nuisance)
 
     def mean_scores(self, curves: Curves) -> Floats:
-        return expected_scores(curves, self.focal_abilities)
+        """Give each item's mean score over the focal abilities, on a finer grid if it is steep."""
+        steep = curves.steepness() * moments(self.focal_ability)[1] > _STEEP
+        means = np.empty(len(steep))
+        for rows, stride in ((~steep, _COARSE), (steep, _FINE)):
+            if rows.any():
+                points, weights = quadrature(self.focal_ability, stride)
+                chosen = curves if rows.all() else curves[rows]
+                means[rows] = (chosen.scores(points) * weights).sum(axis=1)
+        return means
 
 
 def true_dif(plan: Plan, groups: Sequence[Items]) -> TrueDif:

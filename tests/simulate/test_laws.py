@@ -46,7 +46,7 @@ def test_a_law_has_the_quantiles_and_moments_of_scipys(given, peer):
     law = law_of(given)
     assert draw(law, SHARES) == pytest.approx(peer.ppf(SHARES), abs=1e-5)
     assert moments(law) == pytest.approx((peer.mean(), peer.std()), abs=1e-7)
-    points, weights = quadrature(law)
+    points, weights = quadrature(law, 48)
     assert np.tanh(points) @ weights == pytest.approx(peer.expect(np.tanh), abs=1e-6)
     values = sample(given)
     for power in (1, 2, 3):

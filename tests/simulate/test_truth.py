@@ -41,7 +41,22 @@ def test_effect_sizes_of_random_items_match_numerical_integration(model):
         assert effects(tests.truth, 0, 0, item) == pytest.approx(expected, abs=1e-4)
 
 
-def test_kennedys_p_value_differences_are_near_those_of_her_table_4():
+@pytest.mark.parametrize("model", ["grm", "gpcm"])
+def test_effect_sizes_hold_for_steep_items_whose_curves_cross_many_times(model):
+    test = {"scale": 1.7, "count": 15, "a": uniform(2, 12), "thresholds": [uniform(-3, 3)] * 5}
+    change = {
+        "count": 15,
+        "a_ratio": uniform(0.7, 1.4),
+        "b": uniform(-0.02, 0.02),
+        "drawn": "study",
+    }
+    tests = condition(test=test | {"model": model, "drawn": "study"}, dif=[change]).test
+    for item in range(15):
+        expected = integrated_effects(as_row(tests, 0, item), as_row(tests, 1, item))
+        assert effects(tests.truth, 0, 0, item) == pytest.approx(expected, abs=1e-4)
+
+
+def test_kennedys_p_value_differences_are_near_those_of_table_4():
     study = load_design("kennedy-1994")
     cell = next(
         x for x in study.cells if x.labels == {"n": "100", "dif_size": "0.8", "percent_dif": "9"}
@@ -132,24 +147,24 @@ def test_targets_are_solved_anew_for_redrawn_items_and_for_each_group():
 
 def marginal_score(item, theta, mean, sd):
     """The expected score at theta, where the nuisance trait has this mean and SD."""
-    noise = np.linspace(-7, 7, 71)
+    noise = np.linspace(-7, 7, 141)
     weights = stats.norm.pdf(noise) / stats.norm.pdf(noise).sum()
     return sum(
         w * score(item, theta, eta=mean + sd * x) for x, w in zip(noise, weights, strict=True)
     )
 
 
-@pytest.mark.parametrize("item", MIXED[1:], ids=["3pl", "grm", "gpcm"])
-def test_nuisance_dif_is_measured_on_the_curves_given_ability(item):
+@pytest.mark.parametrize(("item", "loading"), list(zip(MIXED, [3, 0.6, 0.6, 0.6], strict=True)))
+def test_nuisance_dif_is_measured_on_the_curves_given_ability(item, loading):
     groups = focal(ability={"mean": -0.5, "sd": 1.2}, nuisance={"mean": -0.7, "correlation": 0.6})
-    truth = truth_of(item, {"shared_nuisance_a": 0.6}, groups=groups)
-    loaded = item | {"nuisance_a": 0.6}
+    truth = truth_of(item, {"shared_nuisance_a": loading}, groups=groups)
+    loaded = item | {"nuisance_a": loading}
 
     def gap(theta):
         in_focal = marginal_score(loaded, theta, -0.7 + 0.6 / 1.2 * (theta + 0.5), 0.8)
         return marginal_score(loaded, theta, 0, 1) - in_focal
 
-    theta, step = np.linspace(-25, 25, 5001, retstep=True)
+    theta, step = np.linspace(-60, 60, 6001, retstep=True)
     wide = gap(theta)
     expected = gap(1.2 * THETA - 0.5) @ NORMAL, wide.sum() * step, np.abs(wide).sum() * step
     assert effects(truth, 0, 0, 0) == pytest.approx(expected, abs=1e-4)
