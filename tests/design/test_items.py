@@ -31,14 +31,14 @@ def test_a_file_a_list_and_a_grid_of_the_same_items_are_one_condition(tmp_path):
 def test_one_file_can_hold_every_model_with_names_and_subtests(tmp_path):
     text = (
         "item,block,model,a,b,c,b1,b2,b3\n"
-        "sum,maths,,1.2,0.5,0.2,,,\n"
+        "area,maths,,1.2,0.5,0.2,,,\n"
         "essay,writing,GRM,0.9,,,-1,0,2.5\n"
         "proof,maths,gpcm,1.1,,,1,0,\n"
         "quiz,maths,,1.5,-1,,,,\n"
     )
     (only,) = from_file(tmp_path, text).conditions
     test = only.test
-    assert test.names == ("sum", "essay", "proof", "quiz")
+    assert test.names == ("area", "essay", "proof", "quiz")
     assert test.blocks == ("maths", "writing", "maths", "maths")
     assert (only.model, test.models.tolist()) == ("mixed", [["3pl", "grm", "gpcm", "2pl"]])
     assert test.parameters.b[0, 0].tolist() == [0.5, 0.5, 0.5, -1]
