@@ -4,30 +4,39 @@ import csv
 import json
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
+from math import isfinite
 from typing import Any, TextIO
 
 from difdb.records.table import Table
+from difdb.report.latex import latex_text
 
-_LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # At the start of a row these would be read as arguments of the \\ before them.
-        "[": "{[}",
-        "*": "{*}",
-    }
-)
+_GAP = "  "
+_NARROWEST_TEXT = 20
+_ROWS_ON_A_PAGE = 45
+# Line breaks, terminal codes, marks that reorder text, and what XML cannot hold.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]+")
+_FORMULA = re.compile(r"[\t\r]|\s*(?:[=@]|[+-](?![\d.]*(?:\d\.?[eE][+-]?\d+)?\Z))")
+# A number, perhaps with its error and marks, or the marks alone. "2pl" is text.
+_FIGURE = re.compile(r"[+-]?\.?\d(?!.*[^\W\d_]{2}).*|\W*")
 
 
 def write_table(table: Table, format: str, stream: TextIO) -> None:
-    """Write `table` in one of the formats of `--format`."""
+    """Write the rows of `table` in one of the formats of `--format`."""
     _WRITERS[format](table, stream)
+
+
+def write_sections(sections: Iterable[tuple[str, Table]], format: str, stream: TextIO) -> None:
+    """Write tables with their titles and notes, as "latex" or "markdown" for a manuscript."""
+    text, start = (latex_text, r"\noindent ") if format == "latex" else (_markdown_text, "")
+    for title, table in sections:
+        if title:
+            stream.write(f"{start}{text(display(title))}\n\n")
+        if table.columns:
+            write_table(table, format, stream)
+            stream.write("\n")
+        stream.writelines(f"{start}{text(display(note))}\n\n" for note in table.notes)
 
 
 def display(value: Any) -> str:
@@ -35,27 +44,39 @@ def display(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, float):
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", str(value))
+        return f"{value:.0f}" if 9999.5 <= abs(value) < 1e15 else f"{value + 0:.4g}"
+    return _CONTROLS.sub(" ", str(value))
 
 
 def as_spreadsheet_text(value: Any) -> Any:
     """Keep a spreadsheet from running text as a formula, by a leading apostrophe."""
-    is_formula = isinstance(value, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", value)
-    return f"'{value}" if is_formula else value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def numeric_columns(table: Table) -> list[bool]:
+    """Whether each column holds figures, which align to the right and are never wrapped."""
+    return [
+        all(
+            not isinstance(value := row[index], str) or _FIGURE.fullmatch(value)
+            for row in table.rows
+        )
+        for index in range(len(table.columns))
+    ]
 
 
 def fit_to_terminal(table: Table, key_count: int) -> list[Table]:
     """Cut a table into as few as fit the terminal, each with the first `key_count` columns."""
-    width = shutil.get_terminal_size((120, 0)).columns
-    widths = [
-        2 + max(len(display(value)) for value in column)
-        for column in zip(table.columns, *table.rows, strict=True)
-    ]
+    return split_columns(table, key_count, shutil.get_terminal_size((120, 0)).columns)
+
+
+def split_columns(table: Table, key_count: int, width: int) -> list[Table]:
+    """Cut a table into as few as fit in `width` characters, each with the key columns."""
+    widths = [len(_GAP) + each for each in _widths(_cells(table))]
     keys = list(range(key_count))
-    parts = [[*keys, key_count]]
-    for index in range(key_count + 1, len(widths)):
-        if sum(widths[each] for each in (*parts[-1], index)) > width + 2:
+    parts = [keys.copy()]
+    for index in range(key_count, len(widths)):
+        needed = sum(widths[each] for each in (*parts[-1], index)) - len(_GAP)
+        if needed > width and parts[-1] != keys:
             parts.append(keys.copy())
         parts[-1].append(index)
     return [
@@ -68,57 +89,110 @@ def fit_to_terminal(table: Table, key_count: int) -> list[Table]:
     ]
 
 
-def _numeric_columns(table: Table) -> list[bool]:
-    return [
-        all(row[index] is None or re.match(r"-?\.?\d", str(row[index])) for row in table.rows)
-        for index in range(len(table.columns))
-    ]
+def _cells(table: Table) -> list[Sequence[str]]:
+    return [[display(value) for value in row] for row in (table.columns, *table.rows)]
+
+
+def _widths(lines: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(_width, column)) for column in zip(*lines, strict=True)]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def _write_terminal(table: Table, stream: TextIO) -> None:
-    from rich.cells import cell_len
-
-    # Padded by hand: a table that is fitted to the terminal would cut digits off.
-    lines = [[display(value) for value in row] for row in (table.columns, *table.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    # Padded by hand: rich fits a table by cutting digits off, and takes seconds over long ones.
+    lines, numeric = _cells(table), numeric_columns(table)
+    if room := shutil.get_terminal_size((0, 0)).columns:  # in a pipe, a row stays on one line
+        lines = _wrapped(lines, numeric, room)
+    widths = _widths(lines)
     lines.insert(1, ["-" * width for width in widths])
-    numeric = _numeric_columns(table)
     for line in lines:
         padded = []
         for text, width, to_the_right in zip(line, widths, numeric, strict=True):
-            padding = " " * (width - cell_len(text))
+            padding = " " * (width - _width(text))
             padded.append(padding + text if to_the_right else text + padding)
-        stream.write("  ".join(padded).rstrip() + "\n")
+        stream.write(_GAP.join(padded).rstrip() + "\n")
+
+
+def _wrapped(lines: list[Sequence[str]], numeric: list[bool], room: int) -> list[Sequence[str]]:
+    """Narrow the widest columns of text until the table fits, breaking only between words."""
+    natural = _widths(lines)
+    excess = sum(natural) + len(_GAP) * (len(natural) - 1) - room
+    if excess <= 0:
+        return lines
+    floors = {
+        index: max(
+            _NARROWEST_TEXT,
+            _width(column[0]),
+            *(_width(word) for text in set(column) for word in text.split(" ")),
+        )
+        for index, column in enumerate(zip(*lines, strict=True))
+        if not numeric[index]
+    }
+    widths = natural.copy()
+    for _ in range(excess):
+        if not (loose := [index for index, floor in floors.items() if widths[index] > floor]):
+            break
+        widths[max(loose, key=widths.__getitem__)] -= 1
+    return [part for line in lines for part in zip_longest(*map(_wrap, line, widths), fillvalue="")]
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    """textwrap would count a wide character as one column."""
+    first, *words = text.split(" ")
+    lines = [first]
+    for word in words:
+        if _width(lines[-1]) + 1 + _width(word) <= width:
+            lines[-1] += f" {word}"
+        elif word:
+            lines.append(word)
+    return lines
 
 
 def _write_csv(table: Table, stream: TextIO) -> None:
-    csv.writer(stream, lineterminator="\n").writerows(
+    # csv quotes a lone \r only if rows end in one, so they do until they are written.
+    class Lines:
+        def write(self, line: str) -> None:
+            stream.write(line.removesuffix("\r\n") + "\n")
+
+    csv.writer(Lines()).writerows(
         map(as_spreadsheet_text, row) for row in (table.columns, *table.rows)
     )
 
 
 def _write_json(table: Table, stream: TextIO) -> None:
-    rows = ",\n".join(json.dumps(row, default=str) for row in table)
-    stream.write(f"[\n{rows}\n]\n")
+    def legal(value: Any) -> Any:
+        return str(value) if isinstance(value, float) and not isfinite(value) else value
+
+    rows = (dict(zip(table.columns, map(legal, row), strict=True)) for row in table.rows)
+    stream.write("[\n" + ",\n".join(json.dumps(row, default=str) for row in rows) + "\n]\n")
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~$^]|\b_|_\b|^#|^[+-](?= )", r"\\\g<0>", text)
 
 
 def _write_markdown(table: Table, stream: TextIO) -> None:
-    lines = [
-        [re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", display(value)) for value in row]
-        for row in (table.columns, *table.rows)
-    ]
-    lines.insert(1, ["---:" if numeric else "---" for numeric in _numeric_columns(table)])
+    lines = [list(map(_markdown_text, line)) for line in _cells(table)]
+    lines.insert(1, ["---:" if numeric else "---" for numeric in numeric_columns(table)])
     stream.writelines(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def _write_latex(table: Table, stream: TextIO) -> None:
-    header, *body = (
-        " & ".join(display(value).translate(_LATEX_ESCAPES) for value in row) + r" \\"
-        for row in (table.columns, *table.rows)
-    )
-    alignment = "".join("r" if numeric else "l" for numeric in _numeric_columns(table))
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *body]
-    stream.write("\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""]))
+    header, *body = (" & ".join(map(latex_text, line)) + r" \\" for line in _cells(table))
+    head, kind = [r"\toprule", header, r"\midrule"], "tabular"
+    if len(body) > _ROWS_ON_A_PAGE:  # a tabular would run off the page
+        stream.write("% This table needs the packages booktabs and longtable.\n")
+        head, kind = [*head, r"\endhead"], "longtable"
+    alignment = "".join("r" if numeric else "l" for numeric in numeric_columns(table))
+    lines = [rf"\begin{{{kind}}}{{{alignment}}}", *head, *body, r"\bottomrule", rf"\end{{{kind}}}"]
+    stream.write("\n".join(lines) + "\n")
 
 
 _WRITERS: dict[str, Callable[[Table, TextIO], None]] = {
