@@ -1,0 +1,195 @@
+"""Raw results as Arrow batches: the columns of the `results` view, and the factors."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from difdb.errors import InputError, suggest
+from difdb.records.statistics import EFFECT_CLASSES, Status
+from difdb.records.stored import Part, StoredStudy
+from difdb.records.study import ITEM_COLUMNS, Analysis, Factor
+from difdb.store.exports import MEASURES, Block, read_blocks
+from difdb.summarize.completeness import percent_done
+from difdb.summarize.counting import LEFT_OUT
+from difdb.summarize.progress import read_standing
+from difdb.summarize.selection import Key, level_value, select
+
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_ITEM_TYPES = dict.fromkeys(ITEM_COLUMNS, pa.float64()) | {
+    **dict.fromkeys(("item", "block", "dif_type"), _TEXT),
+    "form": pa.int32(),
+}
+_AFTER_FACTORS = (
+    *("replication", "analysis", "item", "is_dif", "dif_type", *MEASURES),
+    *("status", "effect_class", "decision"),
+    *(name for name in ITEM_COLUMNS if name not in ("item", "dif_type")),
+    *("position", "method", "method_version", "run_id", "retired"),
+)
+
+
+class RawResults:
+    """Each stored result once; or, with `each_cell`, once for each cell that shares it."""
+
+    def __init__(
+        self, study: StoredStudy, *, where: Sequence[str], analysis: Sequence[str], each_cell: bool
+    ) -> None:
+        self._study, self._each_cell = study, each_cell
+        self._selection = select([study], (), where)
+        self._analyses = _choose_analyses(study, analysis)
+        by_factors = replace(self._selection, by=tuple(factor.name for factor in study.factors))
+        cells = by_factors.conditions(_without_replaced_cells(study))
+        self._conditions = sorted(cells, key=lambda condition: condition.id)
+        self._shared = sum(len(keys) > 1 for keys in cells.values())
+        self._cells = [
+            cells[each] if each_cell else [_in_common(cells[each])] for each in self._conditions
+        ]
+        self._cell_counts = np.array(list(map(len, self._cells)), np.intp)
+        self._first_cells = self._cell_counts.cumsum() - self._cell_counts
+        self._cell_columns = self._describe_cells()
+
+    def batches(self, connection: sa.Connection) -> Iterator[pa.RecordBatch]:
+        """Give at least one batch, so that even no results have columns."""
+        names = [analysis.name for analysis in self._analyses]
+        for block in read_blocks(connection, self._study, self._conditions, names):
+            items = {**block.items, "is_dif": block.items["dif_type"].astype(object) != "none"}
+            kept = np.ones(len(block.item_of_row), bool)
+            if self._selection.filters and len(kept):
+                codes, _ = self._selection.group_items({k: x[None] for k, x in items.items()})
+                kept = (codes[0] != LEFT_OUT)[block.item_of_row]
+            condition = block.outcomes["condition"][block.outcome_of_row]
+            copies = self._cell_counts[condition]
+            for copy in range(copies.max(initial=1)):
+                rows = np.flatnonzero(kept & (copies > copy))
+                cell = pa.array(self._first_cells[condition[rows]] + copy)
+                columns = {name: each.take(cell) for name, each in self._cell_columns.items()}
+                results = self._result_columns(block, items, rows)
+                yield pa.record_batch(columns | {name: results[name] for name in _AFTER_FACTORS})
+
+    def notes(self, connection: sa.Connection) -> list[str]:
+        """What the rows do not show by themselves."""
+        name, standing = self._study.name, read_standing(connection, self._study)
+        done, failed, pending = (
+            sum(counts[self._study.analysis_id(each.name)] for each in self._analyses)
+            for counts in (standing.done, standing.failed, standing.pending)
+        )
+        notes = []
+        if pending:
+            percent = percent_done(done + failed, pending)
+            notes.append(f"{name} is {percent:g}% done; `difdb run {name}` does the rest.")
+        if failed:
+            notes.append(
+                f"Analyses that raised an error have no rows. {name} has {failed:,}; "
+                f"`difdb status {name} --by failure` lists them."
+            )
+        if self._shared:
+            notes.append(
+                f"Several cells share {self._shared:,} of the conditions. "
+                + (
+                    "Their results are repeated for each cell; is_repeat marks the copies."
+                    if self._each_cell
+                    else "Their results are written once, with a factor left empty where the "
+                    "cells differ in it; --each-cell repeats them for each cell."
+                )
+            )
+        return notes
+
+    def _describe_cells(self) -> dict[str, pa.Array]:
+        cells = [
+            (condition.id, number, key)
+            for condition, keys in zip(self._conditions, self._cells, strict=True)
+            for number, key in enumerate(keys)
+        ]
+        columns = {
+            "study": pa.array([self._study.name] * len(cells), _TEXT),
+            "condition_id": pa.array([cell[0] for cell in cells], pa.int64()),
+        }
+        if self._each_cell:
+            columns["is_repeat"] = pa.array([cell[1] > 0 for cell in cells], pa.bool_())
+        taken = {*columns, *_AFTER_FACTORS}
+        factor_names = {factor.name.lower() for factor in self._study.factors}
+        for index, factor in enumerate(self._study.factors):
+            name = factor.name
+            while name.lower() in (taken if name == factor.name else factor_names):
+                name = f"factor_{name}"
+            columns[name] = _levels(factor, [cell[2][index] for cell in cells])
+        return columns
+
+    def _result_columns(
+        self, block: Block, items: Mapping[str, NDArray[Any]], rows: NDArray[np.intp]
+    ) -> dict[str, pa.Array]:
+        outcome = block.outcome_of_row[rows]
+        analysis = block.outcomes["analysis"][outcome]
+        item = pa.array(block.item_of_row[rows])
+        values = {name: each[rows] for name, each in block.values.items()}
+        types = _ITEM_TYPES | {"is_dif": pa.bool_()}
+        return {
+            **{name: _array(items[name], kind).take(item) for name, kind in types.items()},
+            **{name: _array(values[name], pa.float64()) for name in MEASURES},
+            "replication": _array(block.outcomes["replication"][outcome], pa.int32()),
+            "run_id": _array(block.outcomes["run_id"][outcome], pa.int64()),
+            "position": _array(values["position"], pa.int32()),
+            "status": _coded(values["status"], [status.name.lower() for status in Status]),
+            "effect_class": _coded(values["effect_class"], EFFECT_CLASSES),
+            "decision": pa.array(values["decision"] == 1, mask=values["decision"] < 0),
+            "analysis": _coded(analysis, [each.name for each in self._analyses]),
+            "method": _coded(analysis, [each.method for each in self._analyses]),
+            "method_version": _coded(analysis, [each.version for each in self._analyses]),
+            "retired": pa.array(self._retired(block)[outcome]),
+        }
+
+    def _retired(self, block: Block) -> NDArray[np.bool_]:
+        ranks, inverse = np.unique(block.outcomes["condition"], return_inverse=True)
+        conditions = np.array([not self._conditions[each].replications for each in ranks], bool)
+        analyses = [Part("analysis", each.name) in self._study.retired for each in self._analyses]
+        return np.asarray(
+            conditions[inverse] | np.array(analyses, bool)[block.outcomes["analysis"]]
+        )
+
+
+def _choose_analyses(study: StoredStudy, names: Sequence[str]) -> list[Analysis]:
+    known: dict[str, tuple[str, ...]] = {each.name: (each.name,) for each in study.analyses}
+    members = known | {each.name: each.members for each in study.rules}
+    for name in names:
+        if name not in members:
+            raise InputError(f"There is no analysis or rule {name!r}. {suggest(name, members)}")
+    wanted = {member for name in names or known for member in members[name]}
+    return [each for each in study.analyses if each.name in wanted]
+
+
+def _without_replaced_cells(study: StoredStudy) -> StoredStudy:
+    """As in `condition_levels`, a retired cell counts only if its condition has no other."""
+    dropped = (
+        cell for cell in study.cells if not study.conditions[cell.condition_key].replications
+    )
+    return replace(study, cells=(*study.current.cells, *dropped))
+
+
+def _in_common(keys: Sequence[Key]) -> Key:
+    return tuple(values[0] if len(set(values)) == 1 else None for values in zip(*keys, strict=True))
+
+
+def _levels(factor: Factor, values: Sequence[Any]) -> pa.Array:
+    """A factor is a column of numbers if all its labels are, whichever of them were chosen."""
+    labels = {level_value(level): level.label for level in factor.levels}
+    if any(isinstance(value, str) for value in labels):
+        return pa.array([labels.get(value) for value in values], _TEXT)
+    if all(isinstance(value, int) and abs(value) < 2**53 for value in labels):
+        return pa.array(values, pa.int64())
+    return _array(np.array(values, float), pa.float64())
+
+
+def _array(values: NDArray[Any], kind: pa.DataType) -> pa.Array:
+    if kind == _TEXT:
+        return pa.array(values.astype(object), pa.string()).dictionary_encode()
+    return pa.array(values, kind, from_pandas=True)  # which makes NaN null
+
+
+def _coded(codes: NDArray[Any], names: Sequence[str]) -> pa.Array:
+    """The name at each code, or null where there is none."""
+    missing = (codes < 0) | (codes >= len(names))
+    return pa.array(names, _TEXT).take(pa.array(codes, mask=missing))
