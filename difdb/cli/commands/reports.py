@@ -1,0 +1,128 @@
+"""report and export."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from difdb.cli import asking
+from difdb.cli.shared import DbOption, StudyArgument, WhereOption, say
+
+app = typer.Typer()
+
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
+
+
+class FigureFormat(StrEnum):
+    PDF = "pdf"
+    SVG = "svg"
+    PNG = "png"
+
+
+@app.command()
+def report(
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="An .html file; with --figure .pdf, .svg or .png.")
+    ],
+    study: Annotated[
+        str | None, typer.Argument(metavar="[STUDY]", help="Default: every study.")
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="The axis of the crossed figures; repeat it, at most twice, for their panels.",
+        ),
+    ] = None,
+    where: WhereOption = None,
+    alpha: Annotated[
+        list[float] | None,
+        typer.Option(metavar="A", help="Default: the design's. Figures use the first. Repeatable."),
+    ] = None,
+    analysis: asking.AnalysisOption = None,
+    figure: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Write just this figure, such as detection.")
+    ] = None,
+    figures: Annotated[
+        FigureFormat | None, typer.Option(help="Also save every figure beside the page.")
+    ] = None,
+    overwrite: OverwriteOption = False,
+    db: DbOption = None,
+) -> None:
+    """Write a self-contained HTML report, or its figures."""
+    from difdb.api.reporting import write_report
+
+    page, *beside = write_report(
+        study,
+        out,
+        db=db,
+        by=by or (),
+        where=where or (),
+        alpha=alpha or (),
+        analysis=analysis or (),
+        figure=figure,
+        figures=figures.value if figures else None,
+        overwrite=overwrite,
+    )
+    say(f"Wrote {page}{f' and {len(beside)} figure files beside it' * bool(beside)}.")
+
+
+@app.command()
+def export(
+    study: StudyArgument,
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE", help="A .parquet or .csv file; for rates also .json, .tex, .md."
+        ),
+    ],
+    where: WhereOption = None,
+    analysis: asking.AnalysisOption = None,
+    each_cell: Annotated[
+        bool, typer.Option("--each-cell", help="Repeat results for cells that share a condition.")
+    ] = False,
+    retired: asking.RetiredOption = False,
+    overwrite: OverwriteOption = False,
+    db: DbOption = None,
+    rates: Annotated[
+        bool, typer.Option("--rates", help="Write rates. The options below are for them.")
+    ] = False,
+    by: asking.ByOption = None,
+    alpha: asking.AlphaOption = None,
+    adjust: asking.AdjustOption = None,
+    effect_class: asking.EffectClassOption = None,
+    min_effect: asking.MinEffectOption = None,
+    familywise: asking.FamilywiseOption = False,
+    undefined: asking.UndefinedOption = asking.Undefined.UNFLAGGED,
+    weight: asking.WeightOption = asking.Weight.CONDITIONS,
+    bradley: asking.BradleyOption = None,
+    effects: asking.EffectsOption = False,
+    true_effect: asking.TrueEffectOption = None,
+) -> None:
+    """Write raw results or rates to a file."""
+    from difdb.api.exporting import export
+
+    options: dict[str, Any] = {
+        "by": by,
+        "alpha": alpha,
+        "weight": weight.value,
+        "bradley": bradley and bradley.value,
+        "effects": effects,
+        "true_effect": true_effect,
+        **asking.flagging(adjust, effect_class, min_effect, undefined, familywise),
+    }
+    defaults = (asking.Weight.CONDITIONS, asking.Undefined.UNFLAGGED)
+    count = export(
+        study,
+        out,
+        db=db,
+        where=where or (),
+        analysis=analysis or (),
+        retired=retired,
+        each_cell=each_cell,
+        rates=rates,
+        overwrite=overwrite,
+        **{name: value for name, value in options.items() if value and value not in defaults},
+    )
+    say(f"Wrote {count:,} {'rates' if rates else 'rows'} to {out}.")
