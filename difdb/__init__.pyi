@@ -4,6 +4,7 @@ from .api.designs import Registration as Registration
 from .api.designs import design_schema as design_schema
 from .api.designs import new as new
 from .api.designs import register as register
+from .api.exporting import export as export
 from .api.inspecting import responses as responses
 from .api.inspecting import show as show
 from .api.inspecting import show_design as show_design
@@ -11,6 +12,7 @@ from .api.inspecting import show_items as show_items
 from .api.inspecting import sql as sql
 from .api.inspecting import status as status
 from .api.rates import rates as rates
+from .api.reporting import write_report as write_report
 from .api.reproducing import reproduce as reproduce
 from .api.running import RunSummary as RunSummary
 from .api.running import run as run

@@ -6,7 +6,7 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
-from difdb.api.reporting import write_report
+from difdb import write_report
 from tests.report.programs import program
 from tests.studies import complete, register
 

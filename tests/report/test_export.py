@@ -5,8 +5,7 @@ import pyarrow.parquet
 import pytest
 
 import difdb
-from difdb import InputError
-from difdb.api.exporting import export
+from difdb import InputError, export
 from difdb.errors import StorageError
 from difdb.report.saving import new_file
 from tests.commands import difdb_command

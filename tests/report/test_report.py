@@ -7,8 +7,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 import difdb
-from difdb import InputError
-from difdb.api.reporting import write_report
+from difdb import InputError, write_report
 from difdb.design import bundled_studies
 from difdb.report import canvas
 from tests.commands import difdb_command

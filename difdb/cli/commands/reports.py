@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+import difdb
 from difdb.cli import asking
 from difdb.cli.shared import DbOption, StudyArgument, WhereOption, say
 
@@ -51,9 +52,7 @@ def report(
     db: DbOption = None,
 ) -> None:
     """Write a self-contained HTML report, or its figures."""
-    from difdb.api.reporting import write_report
-
-    page, *beside = write_report(
+    page, *beside = difdb.write_report(
         study,
         out,
         db=db,
@@ -101,8 +100,6 @@ def export(
     true_effect: asking.TrueEffectOption = None,
 ) -> None:
     """Write raw results or rates to a file."""
-    from difdb.api.exporting import export
-
     options: dict[str, Any] = {
         "by": by,
         "alpha": alpha,
@@ -113,7 +110,7 @@ def export(
         **asking.flagging(adjust, effect_class, min_effect, undefined, familywise),
     }
     defaults = (asking.Weight.CONDITIONS, asking.Undefined.UNFLAGGED)
-    count = export(
+    count = difdb.export(
         study,
         out,
         db=db,
