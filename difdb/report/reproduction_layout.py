@@ -12,15 +12,34 @@ def side_by_side(comparisons: Table, *, fit: bool = True) -> list[tuple[str, Tab
     tables: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
     for row in comparisons:
         tables[row["table"]][row["row"]][heading(row)] = _cell(row)
+    return _sections(tables, "% ours / paper", fit)
+
+
+def _sections(
+    tables: dict[str, dict[str, dict[str, str]]], corner: str, fit: bool
+) -> list[tuple[str, Table]]:
     sections = []
     for title, rows in tables.items():
         headings = list(next(iter(rows.values())))
         body = [(label, *map(cells.get, headings)) for label, cells in rows.items()]
-        table = Table(("% ours / paper", *headings), body)
+        table = Table((corner, *headings), body)
         sections += [(title, part) for part in (fit_to_terminal(table, 1) if fit else [table])]
     return sections
 
 
+def regressions_side_by_side(regressions: Table, *, fit: bool = True) -> list[tuple[str, Table]]:
+    tables: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+    for row in regressions:
+        decimals = 4 if abs(row["published"]) < 0.1 else 3 if abs(row["published"]) < 5 else 2
+        cell = " / ".join(f"{row[each]:.{decimals}f}" for each in ("estimate", "published"))
+        tables[row["table"]][row["term"]][heading(row)] = cell + _mark(row)
+    return _sections(tables, "ours / paper", fit)
+
+
+def _mark(row: dict[str, Any]) -> str:
+    return " (!)" * (row["agrees"] is False)
+
+
 def _cell(row: dict[str, Any]) -> str:
     published = "-" if row["published"] is None else f"{100 * row['published']:.1f}"
-    return f"{100 * row['rate']:.1f} / {published:>4}{' (!)' * (row['agrees'] is False)}"
+    return f"{100 * row['rate']:.1f} / {published:>4}{_mark(row)}"

@@ -79,14 +79,14 @@ def as_number(text: str) -> float | None:
         return None
 
 
-def parse_filters(expression: str) -> list[Filter]:
+def parse_filters(expression: str, option: str = "--where") -> list[Filter]:
     """Read comparisons joined by `and`, such as `n >= 400 and block in (core, anchor)`."""
     filters: list[Filter] = []
     position = 0
     while position < len(expression) or not filters:
         if not (clause := _CLAUSE.match(expression, position)):
             raise InputError(
-                f"--where {expression!r} cannot be read. Write comparisons such as "
+                f"{option} {expression!r} cannot be read. Write comparisons such as "
                 '"n >= 400", "block = core" or "n in (100, 200)", joined by "and", '
                 "and put a value that has spaces in quotes."
             )

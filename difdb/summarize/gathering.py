@@ -126,6 +126,11 @@ class Scan:
             entry_ids, groups[selected] = np.unique(ids, return_inverse=True)
             yield Batch(self._connection, question, span, groups[span.tests], entry_ids)
 
+    @property
+    def key_count(self) -> int:
+        """How many groups of items have turned up so far."""
+        return len(self._keys)
+
     def describe(self, entry_ids: NDArray[np.int64]) -> tuple[NDArray[np.intp], list[Key]]:
         """Give the condition and the key of entries, as Sums has them."""
         conditions, codes = np.divmod(entry_ids, 1 << _KEY_BITS)

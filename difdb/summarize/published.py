@@ -9,6 +9,7 @@ from typing import Any
 
 from difdb.errors import InputError, suggest
 from difdb.summarize.filters import as_number, parse_filters
+from difdb.summarize.observations import Outcome
 
 _STUDIES = Path(__file__).parents[1] / "studies"
 
@@ -36,9 +37,30 @@ class Margin:
 
     table: str
     label: str
-    cells: PrintedCells
-    where: Sequence[str]
+    cells: str
     figures: Sequence[Printed]
+
+
+@dataclass(frozen=True)
+class PrintedFit:
+    """A least-squares fit, with an intercept, to the items of some printed cells."""
+
+    table: str
+    cells: str
+    outcome: Outcome
+    unit: int
+    """100 for rates, which papers give in percent."""
+    terms: Sequence[Sequence[str]]
+    """Each is a product of columns."""
+    printed: Mapping[str, tuple[float, float]]
+    """For `intercept`, `r_squared` or a term, its value and what that is rounded to."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: str
+    pairs: Sequence[tuple[PrintedFit, PrintedFit]]
+    """The first of each is said to explain more of the variance than the second."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +69,8 @@ class Paper:
     replications: int
     cells: Mapping[str, PrintedCells]
     margins: Sequence[Margin]
+    fits: Sequence[PrintedFit]
+    findings: Sequence[Finding]
 
 
 def published_studies() -> list[str]:
@@ -70,7 +94,26 @@ def read_paper(name: str) -> Paper:
     margins = [
         each for table in document["tables"] for each in _margins(table, cells[table["cells"]])
     ]
-    return Paper(document["source"], document["replications"], cells, margins)
+    regressions = [(each, list(_fits(each))) for each in document.get("regressions", ())]
+    named = {each.get("name"): fits for each, fits in regressions}
+    findings = [
+        Finding(each["claim"], list(zip(named[each["better"]], named[each["than"]], strict=True)))
+        for each in document.get("findings", ())
+    ]
+    all_fits = [fit for _, fits in regressions for fit in fits]
+    return Paper(document["source"], document["replications"], cells, margins, all_fits, findings)
+
+
+def _fits(regression: Mapping[str, Any]) -> Iterator[PrintedFit]:
+    terms = [term.split(":") for term in regression["terms"]]
+    for row in regression["printed"]:
+        name, unit = ("rate", 100) if "alpha" in row else ("mean_effect", 1)
+        printed = {
+            column: (float(text), 10.0 ** -len(text.partition(".")[2]))
+            for column, text in zip(regression["columns"], row["figures"].split(), strict=True)
+        }
+        outcome = Outcome(name, row["analysis"], row.get("alpha"))
+        yield PrintedFit(regression["title"], regression["cells"], outcome, unit, terms, printed)
 
 
 def _where(section: Mapping[str, Any]) -> list[str]:
@@ -99,4 +142,4 @@ def _margins(table: Mapping[str, Any], cells: PrintedCells) -> Iterator[Margin]:
         figures = cells.figures
         for test in (each for text in where for each in parse_filters(text)):
             figures = [figure for figure in figures if test.accepts(figure[test.column])]
-        yield Margin(table["title"], label, cells, [*cells.where, *where], figures)
+        yield Margin(table["title"], label, table["cells"], figures)

@@ -1,7 +1,7 @@
-"""Our rates beside a paper's, and whether they agree."""
+"""Our rates and regressions beside a paper's, and whether they agree."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -13,14 +13,17 @@ from difdb.errors import InputError
 from difdb.records.stored import StoredStudy
 from difdb.records.table import Table
 from difdb.summarize.estimates import critical_values
-from difdb.summarize.published import Margin, Paper
+from difdb.summarize.observations import Indices, Influence, Observations, Outcome, Series, observe
+from difdb.summarize.published import Finding, Margin, Paper, PrintedCells, PrintedFit
 from difdb.summarize.questions import Request, ask
-from difdb.summarize.rates import Summary, rate_table
+from difdb.summarize.regression.linear import LeastSquares, Sample, gain
 
 # The paper's own error is estimated from our replications, which takes this many.
 LEAST_REPLICATIONS = 20
 # How often chance alone may fail a faithful reproduction, over all of its comparisons.
 _FALSE_ALARMS = 0.01
+
+_FIGURES = ("mcse", "published", "published_se", "z", "agrees")
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,14 @@ class Reproduction:
     agrees: bool
     verdict: str
     table: Table
-    """A row for each comparison, with rates as proportions."""
+    """A row for each rate that is compared, as a proportion."""
+    regressions: Table
+    """A row for each coefficient and R² that is compared, in the paper's units."""
 
 
 class _Comparison(NamedTuple):
-    table: str
-    row: str
-    analysis: str
-    alpha: float
-    rate: float
+    place: tuple[Any, ...]
+    ours: float
     mcse: float
     published: float | None
     published_se: float | None
@@ -45,79 +47,162 @@ class _Comparison(NamedTuple):
 
 
 def compare_with_paper(connection: sa.Connection, study: StoredStudy, paper: Paper) -> Reproduction:
-    """Agree if no difference is beyond Monte Carlo error, with Bonferroni's correction."""
-    rows = [row for margin in paper.margins for row in _compare(connection, study, paper, margin)]
-    tested = [row for row in rows if row.z is not None]
-    limits = critical_values(np.array([row.df for row in tested]), _FALSE_ALARMS / len(tested))
-    within = {
-        row: abs(row.z or 0) <= limit for row, limit in zip(tested, limits.tolist(), strict=True)
-    }
-    beyond = len(tested) - sum(within.values())
-    worst = max(tested, key=lambda row: abs(row.z or 0))
-    mean = fmean(abs(row.rate - (row.published or 0)) for row in tested)
-    verdict = (
-        f"{'DOES NOT AGREE' if beyond else 'AGREES'} with {paper.source}: {beyond or 'none'} of "
-        f"{len(tested)} rates differ by more than the Monte Carlo error of both studies allows.\n"
-        f"The mean difference is {100 * mean:.2f} points; the largest is "
-        f"{abs(worst.z or 0):.1f} standard errors (limit {limits[tested.index(worst)]:.1f})."
-    )
-    table = Table(
-        (*_Comparison._fields[:-1], "agrees"), [(*row[:-1], within.get(row)) for row in rows]
-    )
-    return Reproduction(not beyond, verdict, table)
-
-
-def _compare(
-    connection: sa.Connection, study: StoredStudy, paper: Paper, margin: Margin
-) -> Iterator[_Comparison]:
-    factors = [key for key in margin.cells.keys if any(key == each.name for each in study.factors)]
-    printed: dict[tuple[str, float], dict[tuple[Any, ...], list[Any]]] = defaultdict(dict)
-    for figure in margin.figures:
-        cells = printed[figure["analysis"], figure["alpha"]]
-        cells.setdefault(tuple(figure[key] for key in margin.cells.keys), []).append(figure)
-    names, alphas = (list(dict.fromkeys(each)) for each in zip(*printed, strict=True))
-    where = [*margin.where, f"kind = {margin.cells.kind}"]
-    questions = ask(connection, [study], Request(factors, where, alphas, names))
+    """Agree if the paper's findings hold and no difference is beyond Monte Carlo error."""
     ours = {
-        (row["analysis"], row["alpha"], *(row[factor] for factor in factors)): row
-        for row in rate_table(connection, questions, Summary())
+        name: _Ours(study, paper, cells, _observe(connection, study, paper, name))
+        for name, cells in paper.cells.items()
     }
-    for (name, alpha), cells in printed.items():
-        # Each printed cell weighs the same, so a condition weighs as much as it has cells here.
-        places = Counter(tuple(copies[0][key] for key in factors) for copies in cells.values())
-        conditions = [ours.get((name, alpha, *place), {}) for place in places]
-        if any(each.get("replications", 0) < LEAST_REPLICATIONS for each in conditions):
-            raise InputError(
-                f"{margin.table} cannot be compared: {study.name!r} does not have "
-                f"{LEAST_REPLICATIONS} replications of {name} in each of the paper's conditions "
-                f"with {margin.label}."
-            )
-        percents = [[figure["percent"] for figure in copies] for copies in cells.values()]
-        published = None if None in percents[0] else fmean(map(fmean, percents)) / 100
-        weights = [count / len(cells) for count in places.values()]
-        yield _weigh(paper, margin, conditions, weights, published)
+    rates = [row for margin in paper.margins for row in ours[margin.cells].rates(margin)]
+    fits = [row for fit in paper.fits for row in ours[fit.cells].fit(fit)]
+    tested = [row for row in (*rates, *fits) if row.z is not None]
+    level = _FALSE_ALARMS / len(tested)  # Bonferroni's correction
+    limits = critical_values(np.array([row.df for row in tested]), level).tolist()
+    within = {row: abs(row.z or 0) <= limit for row, limit in zip(tested, limits, strict=True)}
+    findings = [ours[each.pairs[0][0].cells].finding(each) for each in paper.findings]
+    beyond = len(tested) - sum(within.values())
+    agrees = not beyond and all(holds for holds, _ in findings)
+    worst = max(tested, key=lambda row: abs(row.z or 0))
+    mean = fmean(abs(row.ours - row.published) for row in rates if row.published is not None)
+    verdict = [
+        f"{'AGREES' if agrees else 'DOES NOT AGREE'} with {paper.source}: {beyond or 'none'} of "
+        f"{len(tested)} figures differ by more than the Monte Carlo error of both studies allows.",
+        f"Rates differ by {100 * mean:.2f} points on average; the largest difference is "
+        f"{abs(worst.z or 0):.1f} standard errors (limit {limits[tested.index(worst)]:.1f}).",
+        *(text for _, text in findings),
+    ]
 
+    def table(columns: Sequence[str], rows: Sequence[_Comparison]) -> Table:
+        return Table((*columns, *_FIGURES), [(*x.place, *x[1:-1], within.get(x)) for x in rows])
 
-def _weigh(
-    paper: Paper,
-    margin: Margin,
-    conditions: Sequence[dict[str, Any]],
-    weights: Sequence[float],
-    published: float | None,
-) -> _Comparison:
-    rates, errors, counts = (
-        np.array([each[column] for each in conditions])
-        for column in ("rate", "mcse", "replications")
+    return Reproduction(
+        agrees,
+        "\n".join(verdict),
+        table(("table", "row", "analysis", "alpha", "rate"), rates),
+        table(("table", "outcome", "analysis", "alpha", "term", "estimate"), fits),
     )
-    rate, ours = float(rates @ weights), (errors * weights) ** 2
-    theirs = ours * counts / paper.replications
-    rounding = (margin.cells.rounded_to / 100) ** 2 / 12
-    both = ours + theirs
-    with np.errstate(divide="ignore", invalid="ignore"):
-        df = float(both.sum() ** 2 / (both**2 / (counts - 1)).sum())
-    published_se = z = None
-    if published is not None:
-        published_se = float(np.sqrt(theirs.sum() + rounding))
-        z = (rate - published) / max(float(np.sqrt(both.sum() + rounding)), 1e-12)
-    place = margin.table, margin.label, conditions[0]["analysis"], conditions[0]["alpha"]
-    return _Comparison(*place, rate, float(np.sqrt(ours.sum())), published, published_se, z, df)
+
+
+def _observe(
+    connection: sa.Connection, study: StoredStudy, paper: Paper, name: str
+) -> Observations:
+    cells, fits = paper.cells[name], [fit for fit in paper.fits if fit.cells == name]
+    by = [*cells.keys, *(column for fit in fits for term in fit.terms for column in term)]
+    names, alphas = ([figure[key] for figure in cells.figures] for key in ("analysis", "alpha"))
+    where = [*cells.where, f"kind = {cells.kind}"]
+    request = Request([*by, "item"] if fits else by, where, alphas, list(dict.fromkeys(names)))
+    effects = [fit.outcome.label for fit in fits if fit.outcome.name == "mean_effect"]
+    return observe(connection, ask(connection, [study], request), effects=effects)
+
+
+class _Ours:
+    """Our observations of one of the paper's detailed tables."""
+
+    def __init__(
+        self, study: StoredStudy, paper: Paper, cells: PrintedCells, observations: Observations
+    ) -> None:
+        self._study, self._paper, self._keys = study, paper, cells.keys
+        self._rounded_to = cells.rounded_to / 100
+        self._observations = observations
+        self._rows = defaultdict(list)
+        keys = zip(*(observations.columns[key] for key in cells.keys), strict=True)
+        for row, key in enumerate(keys):
+            self._rows[key].append(row)
+        self._printed_rows = self._rows_of(cells.figures)
+
+    def _rows_of(self, figures: Sequence[Mapping[str, Any]]) -> Indices:
+        keys = dict.fromkeys(tuple(figure[key] for key in self._keys) for figure in figures)
+        for key in keys:
+            if key not in self._rows:
+                place = ", ".join(f"{x} = {y}" for x, y in zip(self._keys, key, strict=True))
+                raise InputError(
+                    f"{self._study.name!r} has no results for the paper's cell with {place}. "
+                    "Keep the paper's levels and items in your design."
+                )
+        return np.array([row for key in keys for row in self._rows[key]])
+
+    def _series(self, outcome: Outcome, rows: Indices) -> Series:
+        series = self._observations.series[outcome]
+        if series.counts[rows].min() < 1 or series.fewest_replications(rows) < LEAST_REPLICATIONS:
+            raise InputError(
+                f"{self._study.name!r} does not have {LEAST_REPLICATIONS} replications of "
+                f"{outcome.label} in each of the paper's conditions. Give more --replications."
+            )
+        return series
+
+    def rates(self, margin: Margin) -> Iterator[_Comparison]:
+        """The printed cells choose the items, and each cell weighs the same on both sides."""
+        printed: dict[Outcome, dict[tuple[Any, ...], list[Any]]] = defaultdict(dict)
+        for figure in margin.figures:
+            cells = printed[Outcome("rate", figure["analysis"], figure["alpha"])]
+            cells.setdefault(tuple(figure[key] for key in self._keys), []).append(figure["percent"])
+        for outcome, cells in printed.items():
+            rows = np.array([row for key in cells for row in self._rows[key]])
+            sizes = np.array([len(self._rows[key]) for key in cells])
+            weights = (1 / len(cells) / sizes).repeat(sizes)[:, None]
+            series, percents = self._series(outcome, rows), list(cells.values())
+            published = None if None in percents[0] else fmean(map(fmean, percents)) / 100
+            rate = (series.values[rows] @ weights).item()
+            yield from self._compare(
+                [((margin.table, margin.label, *outcome[1:]), rate, published, self._rounded_to)],
+                series,
+                rows,
+                Influence(weights, 0 * weights),
+            )
+
+    def _least_squares(self, fit: PrintedFit) -> tuple[Sample, LeastSquares]:
+        rows, columns = self._printed_rows, self._observations.columns
+        sample = Sample(self._series(fit.outcome, rows), rows, np.arange(len(rows)))
+        terms = (np.prod([columns[name] for name in term], axis=0)[rows] for term in fit.terms)
+        return sample, LeastSquares(sample, np.column_stack([np.ones(len(rows)), *terms]))
+
+    def fit(self, fit: PrintedFit) -> Iterator[_Comparison]:
+        sample, found = self._least_squares(fit)
+        names = ["intercept", *map(":".join, fit.terms), "r_squared"]
+        units = np.array([fit.unit] * len(found.coefficients) + [1])
+        estimates = (np.append(found.coefficients, found.r_squared) * units).tolist()
+        both = zip(found.influence, found.r_squared_influence, strict=True)
+        influence = Influence(*(np.hstack(pair) * units for pair in both))
+        kept = [index for index, name in enumerate(names) if name in fit.printed]
+        figures = [
+            ((fit.table, *fit.outcome, names[index]), estimates[index], *fit.printed[names[index]])
+            for index in kept
+        ]
+        influence = Influence(*(each[:, kept] for each in influence))
+        return self._compare(figures, sample.series, sample.rows, influence)
+
+    def finding(self, finding: Finding) -> tuple[bool, str]:
+        """Whether the first of each pair of models explains more, beyond Monte Carlo error."""
+        gains, errors = [], []
+        for better, worse in finding.pairs:
+            (sample, first), (_, second) = self._least_squares(better), self._least_squares(worse)
+            more, influence = gain(first, second)
+            gains.append(more)
+            errors.append(sample.errors(influence).item())
+        limit = critical_values(np.array([np.inf]), _FALSE_ALARMS).item()
+        holds = all(more > limit * error for more, error in zip(gains, errors, strict=True))
+        return holds, (
+            f"{'Confirmed' if holds else 'NOT CONFIRMED'}: {finding.claim} (R² differs by "
+            f"{min(gains):.2f} to {max(gains):.2f}, with errors up to {max(errors):.3f})."
+        )
+
+    def _compare(
+        self,
+        figures: Sequence[tuple[tuple[Any, ...], float, float | None, float]],
+        series: Series,
+        rows: Indices,
+        influence: Influence,
+    ) -> Iterator[_Comparison]:
+        """Each figure has its place, our value, the printed one, and what that was rounded to."""
+        counts = series.replications
+        variances = series.variances(rows, series.scores(rows, influence))
+        for (place, value, published, step), ours in zip(figures, variances.T, strict=True):
+            theirs, rounding = ours * counts / self._paper.replications, step**2 / 12
+            both = ours + theirs
+            with np.errstate(divide="ignore", invalid="ignore"):
+                df = float(both.sum() ** 2 / (both**2 / (counts - 1).clip(1)).sum())
+            published_se = z = None
+            if published is not None:
+                published_se = float(np.sqrt(theirs.sum() + rounding))
+                z = (value - published) / max(float(np.sqrt(both.sum() + rounding)), 1e-12)
+            mcse = float(np.sqrt(ours.sum()))
+            yield _Comparison(place, value, mcse, published, published_se, z, df)

@@ -29,11 +29,14 @@ def reproduce(
         Path | None, typer.Option(metavar="FILE", help="Run your edit of the bundled design.")
     ] = None,
     workers: WorkersOption = None,
+    regressions: Annotated[
+        bool, typer.Option("--regressions", help="With --format, give the regressions, not rates.")
+    ] = False,
     format: FormatOption = Format.TABLE,
     db: DbOption = None,
 ) -> None:
     """Run a published study and compare with its figures."""
-    from difdb.report.reproduction_layout import side_by_side
+    from difdb.report.reproduction_layout import regressions_side_by_side, side_by_side
 
     with show_progress() as on_progress:
         found = difdb.reproduce(
@@ -45,10 +48,10 @@ def reproduce(
             on_progress=on_progress,
         )
     if format is Format.TABLE:
-        print_sections(side_by_side(found.table))
+        print_sections([*side_by_side(found.table), *regressions_side_by_side(found.regressions)])
         print(f"\n{found.verdict}")
     else:
-        print_table(found.table, format)
+        print_table(found.regressions if regressions else found.table, format)
         say(found.verdict)
     if not found.agrees:
         raise typer.Exit(1)

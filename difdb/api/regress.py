@@ -1,0 +1,93 @@
+"""Meta-regression of items' rates and mean effects."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack, get_args
+
+import sqlalchemy as sa
+
+from difdb.api.arguments import as_list
+from difdb.api.asking import Flagging, check_choice, read_criteria, read_names, reading_studies
+from difdb.errors import InputError
+from difdb.records.stored import StoredStudy
+from difdb.records.study import ITEM_COLUMNS
+from difdb.records.table import Table
+from difdb.store.location import Target
+from difdb.summarize.filters import parse_filters
+from difdb.summarize.observations import Observations, observe
+from difdb.summarize.pooling import check_shared_columns, shared_alphas, tell_apart
+from difdb.summarize.questions import Question, Request, ask
+from difdb.summarize.rates import notes_on
+from difdb.summarize.regression.formulas import Model, read_formula
+from difdb.summarize.regression.tables import Family, Regression, Show
+from difdb.summarize.selection import CONDITION_COLUMNS, level_value
+
+
+def regress(
+    *studies: str,
+    formula: str,
+    db: Target = None,
+    model: Family = "linear",
+    show: Show = "coefficients",
+    at: str | Sequence[str] = (),
+    where: str | Sequence[str] = (),
+    alpha: float | Sequence[float] = (),
+    analysis: str | Sequence[str] = (),
+    retired: bool = False,
+    **flagging: Unpack[Flagging],
+) -> Table:
+    """Regress each item's rate (a proportion) or mean effect in each condition, over all studies.
+
+    There is one fit for each analysis and alpha. Unless `where` or the formula names `kind`, it is
+    to the items with DIF, if any are selected. Arguments not listed are those of `rates`.
+
+    Args:
+        formula: `rate` or `mean_effect` on factors, item columns, condition facts, `study` and
+            `kind`, in Formulaic's notation. Parts of it run as Python, so write it yourself.
+        model: "linear" for least squares, or "binomial", which gives each study an intercept.
+        show: "coefficients" or "fitted"; for least squares also "shares" of the variance, the
+            best "subsets", or "correlations".
+        at: give predictions instead, at values such as "p_difference = 0.1 and n in (200, 400)".
+
+    Example:
+        regress("kennedy-1994", formula="rate ~ p_difference * n", analysis="mh", alpha=0.05)
+    """
+    check_choice("model", model, *get_args(Family))
+    check_choice("show", show, *get_args(Show))
+    criteria = read_criteria(flagging, as_list(alpha))
+    if criteria.familywise:
+        raise InputError("Regression is of single items, so it cannot be familywise.")
+    with reading_studies(db, studies, retired) as (connection, chosen):
+        levels = defaultdict(list)
+        for factor in (factor for study in chosen for factor in study.factors):
+            levels[factor.name] += map(level_value, factor.levels)
+        terms = read_formula(formula, [*levels, *ITEM_COLUMNS, *CONDITION_COLUMNS, "study", "kind"])
+        if model == "binomial" and (
+            terms.outcome != "rate" or show not in ("coefficients", "fitted")
+        ):
+            raise InputError(
+                "--model binomial is of rates, and shows coefficients or fitted values. "
+                "For the rest, use --model linear."
+            )
+        by = [name for name in (*terms.variables, "item") if name not in ("study", "kind")]
+        alphas = as_list(alpha) or shared_alphas(chosen)
+        request = Request(by, as_list(where), alphas, *read_names(analysis), criteria)
+        questions, observations = _observe(connection, chosen, request, terms)
+        table = Regression(observations, terms, model, levels).table(show, as_list(at))
+        return replace(table, notes=(*notes_on(connection, questions, table.rows), *table.notes))
+
+
+def _observe(
+    connection: sa.Connection, studies: Sequence[StoredStudy], request: Request, model: Model
+) -> tuple[list[Question], Observations]:
+    named = {*model.variables, *(x.column for text in request.where for x in parse_filters(text))}
+    is_rate = model.outcome == "rate"
+    for kind in [[]] if "kind" in named else [["kind = detection"], []]:
+        questions = ask(connection, studies, replace(request, where=[*request.where, *kind]))
+        check_shared_columns(questions)
+        questions = tell_apart(questions)
+        found = observe(connection, questions, rates=is_rate, effects=() if is_rate else None)
+        if found.series:
+            break
+    return questions, found

@@ -1,0 +1,199 @@
+"""The answers of `regress`: one fit for each analysis and alpha."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import expit
+
+from difdb.errors import InputError, suggest
+from difdb.records.study import ITEM_COLUMNS
+from difdb.records.table import Table
+from difdb.summarize.counting import combinations, factorize
+from difdb.summarize.estimates import Floats
+from difdb.summarize.filters import as_number, parse_filters
+from difdb.summarize.observations import Indices, Influence, Observations, Outcome
+from difdb.summarize.regression import variance
+from difdb.summarize.regression.formulas import Design, Model, build_design
+from difdb.summarize.regression.linear import LeastSquares, Sample
+from difdb.summarize.selection import KINDS
+
+Family = Literal["linear", "binomial"]
+Show = Literal["coefficients", "shares", "subsets", "correlations", "fitted"]
+Rows = Iterator[tuple[Any, ...]]
+
+_COEFFICIENT_COLUMNS = (
+    *("term", "estimate", "se", "mcse"),
+    *("observations", "r_squared", "r_squared_mcse"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Case:
+    outcome: Outcome
+    kind: str | None
+    model: Model
+    sample: Sample
+    design: Design
+    columns: Mapping[str, list[Any]]
+
+
+class Regression:
+    def __init__(
+        self,
+        observations: Observations,
+        model: Model,
+        family: Family,
+        levels: Mapping[str, Sequence[Any]],
+    ) -> None:
+        """`levels` has the factors' levels in the order of the designs."""
+        columns = dict(observations.columns)
+        columns["kind"] = [KINDS[is_dif] for is_dif in columns["is_dif"]]
+        self._columns = {name: np.array(values, object) for name, values in columns.items()}
+        self._model, self._family, self._levels = model, family, levels
+        self._series = observations.series
+        self._complete = np.ones(len(columns["kind"]), bool)
+        self.notes = []
+        for name in model.variables:
+            if missing := [row for row, value in enumerate(columns[name]) if value is None]:
+                self._complete[missing] = False
+                self.notes.append(
+                    f"{len(missing):,} observations have no {name}, and are left out."
+                )
+
+    def _sample(self, outcome: Outcome, rows: Indices) -> Sample:
+        # Cells that share a condition are observations of their own where the formula parts them.
+        names = [x for x in self._columns if x not in (*ITEM_COLUMNS, "is_dif", "kind")]
+        codes = (factorize(self._columns[name][rows])[0] for name in (*names, "item", "kind"))
+        return Sample(self._series[outcome], rows, combinations(*codes)[0])
+
+    def _cases(self) -> Iterator[_Case]:
+        for outcome, series in self._series.items():
+            if not len(rows := np.flatnonzero(self._complete & (series.counts > 0))):
+                self.notes.append(f"{_name(outcome)} has no {outcome.name} to fit.")
+                continue
+            columns = {name: values[rows].tolist() for name, values in self._columns.items()}
+            model, kinds = self._model, set(columns["kind"])
+            if self._family == "binomial" and len(set(columns["study"])) > 1:
+                model = model.with_study_effect()
+            design = build_design(model, columns, self._levels)
+            kind = kinds.pop() if len(kinds) == 1 else None
+            yield _Case(outcome, kind, model, self._sample(outcome, rows), design, columns)
+
+    def table(self, show: Show, at: Sequence[str]) -> Table:
+        """Give one view of the fits, or with `at` their predictions there."""
+        cases = list(self._cases())
+        variables = list(dict.fromkeys(name for case in cases for name in case.model.variables))
+        placing = list(dict.fromkeys(["study", "condition_id", "item", *variables]))
+        views: dict[str, tuple[Sequence[str], Any]] = {
+            "coefficients": (_COEFFICIENT_COLUMNS, self._coefficients),
+            "shares": (variance.SHARE_COLUMNS, lambda x: variance.shares(x.sample, x.design)),
+            "subsets": (
+                variance.SUBSET_COLUMNS,
+                lambda x: variance.best_subsets(x.sample, x.design),
+            ),
+            "correlations": (("x", "y", "r", "mcse"), lambda x: self._correlations(x, cases)),
+            "fitted": (
+                (*placing, self._model.outcome, "tests", "fitted"),
+                lambda x: self._fitted(x, placing),
+            ),
+            "at": ((*variables, "fitted", "mcse"), lambda x: self._predictions(x, variables, at)),
+        }
+        columns, rows_of = views["at" if at else show]
+        rows = [
+            (*case.outcome[1:], case.kind, *(None if each != each else each for each in row))
+            for case in cases
+            for row in rows_of(case)
+        ]
+        return Table(("analysis", "alpha", "kind", *columns), rows, tuple(self.notes))
+
+    def _estimate(self, case: _Case) -> tuple[Floats, Influence]:
+        if self._family == "linear":
+            linear = LeastSquares(case.sample, case.design.matrix)
+            return linear.coefficients, linear.influence
+        from difdb.summarize.regression.binomial import Logit
+
+        logit = Logit(case.sample, case.design.matrix)
+        return logit.coefficients, logit.influence
+
+    def _coefficients(self, case: _Case) -> Rows:
+        estimates, influence = self._estimate(case)
+        errors = mcse = case.sample.errors(influence)
+        explained: tuple[Any, ...] = None, None
+        if self._family == "linear":
+            fit = LeastSquares(case.sample, case.design.matrix)
+            errors = fit.standard_errors
+            explained = fit.r_squared, case.sample.errors(fit.r_squared_influence).item()
+        figures = (each.tolist() for each in (estimates, errors, mcse))
+        for row in zip(case.design.names, *figures, strict=True):
+            yield *row, len(case.sample.rows), *explained
+
+    def _predict(self, matrix: Floats, estimates: Floats) -> tuple[Floats, Floats]:
+        """Give predictions, and their derivatives by the linear predictor."""
+        if self._family == "linear":
+            return matrix @ estimates, np.ones(len(matrix))
+        rate = expit(matrix @ estimates)
+        return rate, rate * (1 - rate)
+
+    def _fitted(self, case: _Case, placing: Sequence[str]) -> Rows:
+        fitted, _ = self._predict(case.design.matrix, self._estimate(case)[0])
+        figures = (
+            each.tolist() for each in (case.sample.y, case.sample.counts.astype(int), fitted)
+        )
+        yield from zip(*(case.columns[name] for name in placing), *figures, strict=True)
+
+    def _predictions(self, case: _Case, variables: Sequence[str], at: Sequence[str]) -> Rows:
+        points = [point for text in at for point in _points(text, case, variables)]
+        frame = {name: [point[name] for point in points] for name in case.model.variables}
+        matrix = case.design.matrix_at(frame or {"": [0] * len(points)})
+        estimates, influence = self._estimate(case)
+        fitted, slopes = self._predict(matrix, estimates)
+        errors = slopes * case.sample.errors(Influence(*(each @ matrix.T for each in influence)))
+        for point, *figures in zip(points, fitted.tolist(), errors.tolist(), strict=True):
+            yield *map(point.get, variables), *figures
+
+    def _correlations(self, case: _Case, cases: Sequence[_Case]) -> Rows:
+        sample, design, name = case.sample, case.design, case.outcome.name
+        predictors = [
+            (each, design.matrix[:, column])
+            for column, each in enumerate(design.names)
+            if column not in design.intercept
+        ]
+        for other in (each for each in cases if each is not case):
+            if len(rows := np.intersect1d(sample.rows, other.sample.rows)) > 1:
+                own, theirs = self._sample(case.outcome, rows), self._sample(other.outcome, rows)
+                label = f"{name} of {_name(other.outcome)}"
+                yield name, label, *variance.correlation(own, theirs.y, theirs)
+        for predictor, values in predictors:
+            yield name, predictor, *variance.correlation(sample, values, None)
+        for index, (first, x) in enumerate(predictors):
+            for second, y in predictors[index + 1 :]:
+                [[xx, xy], [_, yy]] = np.cov(x, y, aweights=sample.weights).tolist()
+                yield first, second, round(xy / np.sqrt(xx * yy).item(), 14) + 0.0, None
+
+
+def _name(outcome: Outcome) -> str:
+    return outcome.label if outcome.alpha is None else f"{outcome.label} at {outcome.alpha:g}"
+
+
+def _points(text: str, case: _Case, variables: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """Read `n in (100, 200) and p_difference = 0.1` as every combination of those values."""
+    filters = parse_filters(text, "--at")
+    given = {each.column: each.values for each in filters}
+    if any(x.sign != "in" for x in filters) or sorted(x.column for x in filters) != sorted(
+        variables
+    ):
+        example = " and ".join(f"{name} = ..." for name in variables)
+        raise InputError(f'--at {text!r} must give each predictor once. Write "{example}".')
+    axes: dict[str, list[Any]] = {}
+    for name in case.model.variables:
+        found = dict.fromkeys(case.columns[name])
+        labels = list(map(str, found)) if any(isinstance(each, str) for each in found) else None
+        axes[name] = [value if labels else as_number(value) for value in given[name]]
+        for value in given[name]:
+            if value not in labels if labels else as_number(value) is None:
+                advice = suggest(value, labels) if labels else "Give a number."
+                raise InputError(f"--at: {name} has no value {value!r}. {advice}")
+    return (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
