@@ -59,7 +59,7 @@ def regress(
     if criteria.familywise:
         raise InputError("Regression is of single items, so it cannot be familywise.")
     with reading_studies(db, studies, retired) as (connection, chosen):
-        levels = defaultdict(list)
+        levels: dict[str, list[float | str]] = defaultdict(list)
         for factor in (factor for study in chosen for factor in study.factors):
             levels[factor.name] += map(level_value, factor.levels)
         terms = read_formula(formula, [*levels, *ITEM_COLUMNS, *CONDITION_COLUMNS, "study", "kind"])

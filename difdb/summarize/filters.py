@@ -33,6 +33,11 @@ class Filter:
     def __str__(self) -> str:
         return f"{self.column} {self.sign} {', '.join(self.values)}"
 
+    def as_text(self) -> str:
+        """Write it so that `parse_filters` reads it back."""
+        values = ", ".join("'" + value.replace("'", "''") + "'" for value in self.values)
+        return f"{self.column} {self.sign} {values if self.sign in _ORDERINGS else f'({values})'}"
+
     def accepts(self, value: Any) -> bool:
         """Test one value of a column. As in SQL, NULL passes no filter."""
         if value is None:

@@ -76,7 +76,7 @@ class Series:
 
     @cached_property
     def _means(self) -> Floats:
-        return self._by_entry(self._x) / self._counts.clip(1)
+        return np.asarray(self._by_entry(self._x) / self._counts.clip(1))
 
     @cached_property
     def counts(self) -> Floats:
@@ -96,8 +96,15 @@ class Series:
     def _conditions(self, rows: Indices) -> Indices:
         return self._layout.conditions_of_entries[self._layout.entries_of_observations[rows]]
 
-    def fewest_replications(self, rows: Indices) -> int:
-        return int(self.replications[self._conditions(rows)].min())
+    def replications_of(self, rows: Indices) -> Floats:
+        return np.asarray(self.replications[self._conditions(rows)])
+
+    def noise(self, rows: Indices) -> Floats:
+        """The Monte Carlo variance of each of these observations."""
+        residuals = self._x - self._means[self._layout.entries_of_slots] * self._n
+        squares = self._by_entry(residuals**2)[self._layout.entries_of_observations[rows]]
+        count = self.replications_of(rows)
+        return np.asarray(squares * count / (count - 1) / self.counts[rows] ** 2)
 
     def scores(self, rows: Indices, influence: Influence) -> Floats:
         """Give [replication, figure]: what each replication adds to figures of these rows."""
@@ -111,7 +118,7 @@ class Series:
         return np.transpose(scores)
 
     def variances(self, rows: Indices, scores: Floats) -> Floats:
-        """Give [condition, figure]: its part of the Monte Carlo variance; NaN from one replication."""
+        """Give [condition, figure]: its part of the variance, or NaN from one replication."""
         layout, count = self._layout, self.replications
         owners = layout.conditions_of_replications
         used = np.zeros(len(count), bool)
@@ -126,7 +133,7 @@ class Series:
 
     def errors(self, rows: Indices, influence: Influence) -> Floats:
         """The Monte Carlo errors of figures of these rows, clustered on the replication."""
-        return np.sqrt(self.variances(rows, self.scores(rows, influence)).sum(axis=0))
+        return np.asarray(np.sqrt(self.variances(rows, self.scores(rows, influence)).sum(axis=0)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Our rates and regressions beside a paper's, and whether they agree."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -107,22 +107,25 @@ class _Ours:
         keys = zip(*(observations.columns[key] for key in cells.keys), strict=True)
         for row, key in enumerate(keys):
             self._rows[key].append(row)
-        self._printed_rows = self._rows_of(cells.figures)
-
-    def _rows_of(self, figures: Sequence[Mapping[str, Any]]) -> Indices:
-        keys = dict.fromkeys(tuple(figure[key] for key in self._keys) for figure in figures)
-        for key in keys:
+        self._printed = {tuple(x[key] for key in cells.keys): x for x in cells.figures}
+        for key in self._printed:
             if key not in self._rows:
                 place = ", ".join(f"{x} = {y}" for x, y in zip(self._keys, key, strict=True))
                 raise InputError(
                     f"{self._study.name!r} has no results for the paper's cell with {place}. "
                     "Keep the paper's levels and items in your design."
                 )
-        return np.array([row for key in keys for row in self._rows[key]])
+
+    def _predictor(self, name: str) -> list[float]:
+        """As the paper prints it, if it does, so that its rounding is no difference between us."""
+        ours = self._observations.columns[name]
+        return [
+            x.get(name, ours[row]) for key, x in self._printed.items() for row in self._rows[key]
+        ]
 
     def _series(self, outcome: Outcome, rows: Indices) -> Series:
         series = self._observations.series[outcome]
-        if series.counts[rows].min() < 1 or series.fewest_replications(rows) < LEAST_REPLICATIONS:
+        if series.counts[rows].min() < 1 or series.replications_of(rows).min() < LEAST_REPLICATIONS:
             raise InputError(
                 f"{self._study.name!r} does not have {LEAST_REPLICATIONS} replications of "
                 f"{outcome.label} in each of the paper's conditions. Give more --replications."
@@ -150,16 +153,23 @@ class _Ours:
             )
 
     def _least_squares(self, fit: PrintedFit) -> tuple[Sample, LeastSquares]:
-        rows, columns = self._printed_rows, self._observations.columns
+        rows = np.array([row for key in self._printed for row in self._rows[key]])
         sample = Sample(self._series(fit.outcome, rows), rows, np.arange(len(rows)))
-        terms = (np.prod([columns[name] for name in term], axis=0)[rows] for term in fit.terms)
+        terms = (np.prod(list(map(self._predictor, term)), axis=0) for term in fit.terms)
         return sample, LeastSquares(sample, np.column_stack([np.ones(len(rows)), *terms]))
+
+    def _r_squared(self, sample: Sample, found: LeastSquares) -> float:
+        """Noise lowers R², so ours is given as it would be at the paper's replications."""
+        series, rows = sample.series, sample.rows
+        more = series.noise(rows) @ (series.replications_of(rows) / self._paper.replications - 1)
+        unexplained = found.residuals @ found.residuals + more * found.residual_df / len(rows)
+        return float(1 - unexplained / ((sample.centred(sample.y) ** 2).sum() + more))
 
     def fit(self, fit: PrintedFit) -> Iterator[_Comparison]:
         sample, found = self._least_squares(fit)
         names = ["intercept", *map(":".join, fit.terms), "r_squared"]
         units = np.array([fit.unit] * len(found.coefficients) + [1])
-        estimates = (np.append(found.coefficients, found.r_squared) * units).tolist()
+        estimates = (np.append(found.coefficients, self._r_squared(sample, found)) * units).tolist()
         both = zip(found.influence, found.r_squared_influence, strict=True)
         influence = Influence(*(np.hstack(pair) * units for pair in both))
         kept = [index for index, name in enumerate(names) if name in fit.printed]

@@ -1,8 +1,12 @@
 """The two founding papers, run in full."""
 
+import pandas
 import pytest
+from statsmodels.formula.api import ols
 
 import difdb
+from difdb.api.regress import regress
+from difdb.summarize.published import read_paper
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +46,38 @@ def test_rebuilt_tables_are_those_that_the_thesis_prints(kennedy):
     }
     for table, figures in printed.items():  # the thesis's own sums are off by a few tenths
         assert published(kennedy, table, "mh", 0.05) == pytest.approx(figures, abs=0.5)
+
+
+def test_kennedys_regressions_and_finding_are_reproduced(kennedy, papers):
+    compared = {(x["analysis"], x["alpha"], x["term"]): x for x in list(kennedy.regressions)[:23]}
+    assert compared["mh", 0.05, "p_difference:n"]["published"] == 0.767
+    assert compared["mh", None, "p_difference"]["published"] == -9.789
+    assert len(kennedy.regressions) == 4 * 5 + 3 + 4 + 4 and all(
+        kennedy.regressions.column("agrees")
+    )
+    assert "Confirmed: the p-value difference predicts detection better" in kennedy.verdict
+
+    # The same fit by statsmodels, on our rates and the p-value differences that the thesis prints.
+    keys = ["percent_dif", "n", "dif_size", "a", "b"]
+    question = {"where": "kind = detection", "analysis": "mh", "alpha": 0.05}
+    ours = difdb.rates("kennedy-1994", db=papers, by=[*keys, "item"], **question).to_pandas()
+    printed = pandas.DataFrame(read_paper("kennedy-1994").cells["detection"].figures)
+    ours = ours.merge(printed[[*keys, "p_difference"]].drop_duplicates(keys))
+    fit = ols("I(100 * rate) ~ p_difference * n", ours).fit()
+    terms = "intercept", "p_difference", "n", "p_difference:n", "r_squared"
+    assert fit.nobs == 360
+    assert [compared["mh", 0.05, term]["estimate"] for term in terms] == pytest.approx(
+        [*fit.params, fit.rsquared]
+    )
+
+
+def test_r_squared_is_compared_as_at_the_papers_number_of_replications(tmp_path):
+    found = difdb.reproduce("kennedy-1994", db=tmp_path / "few.sqlite", replications=20)
+    assert found.agrees, found.verdict
+    [delta] = [x for x in found.regressions if x["alpha"] is None and x["term"] == "r_squared"]
+    asked = {"formula": "mean_effect ~ p_difference", "analysis": "mh"}
+    raw = regress(db=tmp_path / "few.sqlite", **asked).column("r_squared")[0]
+    assert raw < delta["published"] - 4 * delta["mcse"] < delta["estimate"]
 
 
 def test_kennedy_fails_with_the_wrong_scale(tmp_path):

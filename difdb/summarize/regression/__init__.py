@@ -1,1 +1,1 @@
-"""Regression of items' rates and mean effects. Only `formulas` and `binomial` are slow to import."""
+"""Regression of items' rates and mean effects. `linear` needs nothing but NumPy."""

@@ -148,7 +148,7 @@ def _check_rank(matrix: Floats, names: Sequence[str]) -> None:
     if not names:
         raise InputError(f"--formula has no terms. {_EXAMPLE}")
     lengths = np.linalg.norm(matrix, axis=0)
-    new = np.abs(np.linalg.qr(matrix / np.where(lengths, lengths, 1), mode="r").diagonal())
+    new = np.abs(np.diag(np.linalg.qr(matrix / np.where(lengths, lengths, 1), mode="r")))
     for index, name in enumerate(names):
         if index >= len(new) or new[index] < 1e-9:
             advice = ' For no intercept of each study, add "- study".' * name.startswith("study[")

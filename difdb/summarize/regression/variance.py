@@ -31,7 +31,7 @@ def _fit(sample: Sample, design: Design, terms: Sequence[Term]) -> LeastSquares:
 
 
 def shares(sample: Sample, design: Design) -> Iterator[tuple[Any, ...]]:
-    """What each term explains alone, after those before it, and after all that do not contain it."""
+    """What each term explains alone, after those before it, and after all not containing it."""
     full = _fit(sample, design, design.terms)
     for index, term in enumerate(design.terms):
         others = [each for each in design.terms if not term.factors <= each.factors]

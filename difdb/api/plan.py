@@ -1,0 +1,204 @@
+"""The smallest group size at which an analysis finds some DIF with a wanted power."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Unpack
+
+from difdb import methods
+from difdb.api.arguments import as_list
+from difdb.api.asking import Flagging, read_criteria
+from difdb.api.plan_designs import OpenDesign, Scenario, load_quietly
+from difdb.api.rates import rates
+from difdb.api.running import run
+from difdb.design import load_design
+from difdb.errors import DifdbError, InputError
+from difdb.manage.registration import register_design
+from difdb.records.study import ITEM_COLUMNS
+from difdb.records.table import Table
+from difdb.store.location import Target
+from difdb.store.schema import open_database
+from difdb.store.studies import read_study, study_ids
+from difdb.summarize.filters import parse_filters
+from difdb.summarize.search import Crossing, Point, search
+
+LEAST_REPLICATIONS = 50
+
+_AT_A_SIZE = (
+    *("reference_n", "focal_n", "power", "power_mcse"),
+    *("false_positive_rate", "false_positive_mcse", "bradley"),
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    size: int | None
+    """None if even the largest size that was allowed falls short."""
+    table: Table
+    """One row: the size with its 95% interval, and the rates there (or at the largest size)."""
+    steps: Table
+    """A row for each size that was run."""
+    summary: str
+
+
+def plan(
+    design: str | Path | Scenario,
+    *,
+    db: Target = None,
+    power: float = 0.8,
+    alpha: float | None = None,
+    analysis: str | None = None,
+    where: str | Sequence[str] = (),
+    vary: str = "n",
+    sizes: tuple[int, int] = (10, 20_000),
+    replications: int = 2000,
+    name: str | None = None,
+    workers: int | None = None,
+    methods_from: Sequence[str] = (),
+    **flagging: Unpack[Flagging],
+) -> Plan:
+    """Search by simulation, and store what was run as an ordinary study.
+
+    Args:
+        design: a Scenario, a design file, or a bundled study's name.
+        power: the detection rate to reach, averaged over the chosen items with DIF.
+        alpha: by default the design's first.
+        analysis: one analysis or rule of the design, if it has several.
+        where: one level of each other factor, and if you like the items to find.
+        vary: the factor that sets the group size. Its levels are replaced.
+        sizes: the least and the most to try.
+        replications: for each size. Four times as many halve the interval.
+        name: the study's; by default one that the scenario decides, so a repeat costs nothing.
+        flagging: as for `rates`, like the other arguments for `run`.
+
+    Example:
+        plan(Scenario("mh", b_difference=0.5, test_length=40), power=0.9).size
+    """
+    _check_numbers(power, alpha, sizes, replications)
+    effects_alone = read_criteria(flagging, [alpha] if alpha else []).effects_alone
+    filters = [each for text in as_list(where) for each in parse_filters(text)]
+    methods.load_modules(methods_from)
+    with TemporaryDirectory() as folder:
+        if isinstance(design, Scenario):
+            study = load_quietly(design.write(Path(folder), vary))
+        else:
+            study = load_design(design, replications=replications)
+        opened = OpenDesign(study, Path(folder), vary)
+        analysis, alpha = opened.keep_analysis(analysis), alpha or study.alphas[0]
+        opened.keep_levels(filters)
+        question = {"analysis": analysis, "alpha": () if effects_alone else alpha, **flagging}
+        items = [each.as_text() for each in filters if each.column in ITEM_COLUMNS]
+        name = opened.settle(name, alpha, replications)
+        options = {"workers": workers, "methods_from": methods_from}
+        trials = _Trials(opened, db, name, vary, question, items, options)
+        crossing = search(trials.simulate, power, *sizes)
+        trials.simulate([crossing.size or sizes[1]])
+    return _report(trials, crossing, power, sizes)
+
+
+def _check_numbers(
+    power: float, alpha: float | None, sizes: tuple[int, int], replications: int
+) -> None:
+    for option, value in (("power", power), ("alpha", alpha)):
+        if value is not None and not 0 < value < 1:
+            raise InputError(f"--{option} is {value}; give a proportion between 0 and 1.")
+    if not 2 <= sizes[0] < sizes[1]:
+        raise InputError(
+            f"--sizes is {sizes[0]} {sizes[1]}; give 2 or more, and then a larger one."
+        )
+    if replications * min(power, 1 - power) < 5 or replications < LEAST_REPLICATIONS:
+        needed = max(LEAST_REPLICATIONS, 5 / min(power, 1 - power) + 0.5)
+        raise InputError(
+            f"{replications} replications cannot tell where power reaches {power}. "
+            f"Give --replications {needed:.0f} or more."
+        )
+
+
+@dataclass
+class _Trials:
+    """Runs sizes as further levels of one study."""
+
+    design: OpenDesign
+    db: Target
+    study: str
+    factor: str
+    question: dict[str, Any]
+    items: list[str]
+    run_options: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        self.found: dict[int, dict[str, Any]] = {}
+
+    def simulate(self, sizes: Sequence[int]) -> dict[int, Point]:
+        if new := [size for size in sizes if size not in self.found]:
+            self._register(new)
+            summary = run(self.study, db=self.db, **self.run_options)
+            if summary.pending or summary.failed:
+                raise DifdbError("\n".join([f"{self.study} did not finish.", *summary.notes]))
+            self._read(new)
+        return {x: Point(*(self.found[x][y] for y in ("power", "low", "high"))) for x in sizes}
+
+    def _register(self, sizes: Sequence[int]) -> None:
+        # A faulty design is refused before a database is made.
+        if not any(each.dif_item_share for each in self.design.at(sizes).conditions):
+            raise InputError("This scenario has no item with DIF, so there is nothing to find.")
+        with open_database(self.db, create=True) as database, database.writing() as connection:
+            study_id = study_ids(connection).get(self.study)
+            factors = read_study(connection, study_id).factors if study_id else ()
+            levels = (x for factor in factors if factor.name == self.factor for x in factor.levels)
+            earlier = {int(level.number) for level in levels if level.number}
+            register_design(connection, self.design.at({*earlier, *sizes}))
+
+    def _read(self, sizes: Sequence[int]) -> None:
+        def rows(kind: str, *where: str) -> dict[int, dict[str, Any]]:
+            by = [self.factor, "reference_n", "focal_n"]
+            where += f"kind = {kind}", f"{self.factor} in ({', '.join(map(str, sizes))})"
+            asked = {"db": self.db, "by": by, "where": where, "bradley": "liberal", **self.question}
+            return {row[self.factor]: row for row in rates(self.study, **asked)}
+
+        detected, null = rows("detection", *self.items), rows("false_positive")
+        for size in sizes:
+            if not (row := detected.get(size)):
+                raise InputError("--where leaves no item with DIF that the analysis tests.")
+            false = null.get(size, {})
+            values = [row[each] for each in ("reference_n", "focal_n", "rate", "mcse")]
+            values += map(false.get, ("rate", "mcse", "bradley"))
+            found = dict(zip(_AT_A_SIZE, values, strict=True))
+            # With every test undefined and omitted there is no rate, and nothing is found.
+            found |= {"power": row["rate"] or 0.0, "alpha": row["alpha"]}
+            self.found[size] = found | {"low": row["ci_low"] or 0.0, "high": row["ci_high"] or 1.0}
+            message = f"{self.factor} = {size:,}: power {found['power']:.1%}"
+            logging.getLogger("difdb").info("%s", message)
+
+
+def _report(trials: _Trials, crossing: Crossing, power: float, sizes: tuple[int, int]) -> Plan:
+    size, low, high = crossing
+    there, factor = trials.found[size or sizes[1]], trials.factor
+    head = trials.study, trials.question["analysis"], there["alpha"], power, size, low, high
+    table = Table(
+        ("study", "analysis", "alpha", "wanted_power", "size", "ci_low", "ci_high", *_AT_A_SIZE),
+        [(*head, *map(there.get, _AT_A_SIZE))],
+    )
+    steps = [(x, *map(found.get, _AT_A_SIZE)) for x, found in sorted(trials.found.items())]
+    if size is None:
+        answer = f"does not reach a power of {100 * power:g}% by {factor} = {sizes[1]:,}"
+    else:
+        interval = " to ".join(f"{each:,}" if each else "unbounded" for each in (low, high))
+        answer = f"reaches a power of {100 * power:g}% at {factor} = {size:,}"
+        answer += ", the least allowed" if size == sizes[0] else f" (95% interval {interval})"
+    lines = [
+        f"{trials.question['analysis']} {answer}.",
+        f"With {there['reference_n']:,} reference and {there['focal_n']:,} focal persons, power "
+        f"is {there['power']:.1%}{_false_positives(there)}.",
+        f"The runs are stored as {trials.study}.",
+    ]
+    return Plan(size, table, Table(("size", *_AT_A_SIZE), steps), "\n".join(lines))
+
+
+def _false_positives(there: dict[str, Any]) -> str:
+    if there["false_positive_rate"] is None:
+        return ""
+    inflated = ", which is inflated and flatters the power" * (there["bradley"] == "inflated")
+    return f" and the false-positive rate {there['false_positive_rate']:.1%}{inflated}"

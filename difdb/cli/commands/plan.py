@@ -1,0 +1,107 @@
+"""plan."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from difdb.cli import asking
+from difdb.cli.commands.analyze import _settings as read_settings
+from difdb.cli.shared import (
+    DbOption,
+    Format,
+    FormatOption,
+    ModulesOption,
+    WhereOption,
+    WorkersOption,
+    print_table,
+    say,
+)
+from difdb.errors import InputError
+
+app = typer.Typer()
+
+
+def _scenario(text: str) -> Any:
+    return typer.Option(metavar="X", help=f"Without a design: {text}")
+
+
+@app.command()
+def plan(
+    design: Annotated[
+        Path | None, typer.Argument(metavar="[DESIGN]", help="A design file or a bundled study.")
+    ] = None,
+    power: Annotated[float, typer.Option(metavar="P", help="The detection rate to reach.")] = 0.8,
+    alpha: Annotated[
+        float | None, typer.Option(metavar="A", help="Default: the design's first, or 0.05.")
+    ] = None,
+    method: Annotated[str | None, _scenario("the method.")] = None,
+    options: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Without a design: its options."),
+    ] = None,
+    b_difference: Annotated[float | None, _scenario("the focal b minus the reference b.")] = None,
+    a_difference: Annotated[float | None, _scenario("the same for a.")] = None,
+    a: Annotated[float | None, _scenario("every item's slope. Default: 1.")] = None,
+    b: Annotated[float | None, _scenario("the DIF item's difficulty. Default: 0.")] = None,
+    c: Annotated[float | None, _scenario("every item's asymptote. Default: 0.")] = None,
+    scale: Annotated[float | None, _scenario("D. Default: 1.7.")] = None,
+    test_length: Annotated[int | None, _scenario("the number of items. Default: 30.")] = None,
+    focal_mean: Annotated[float | None, _scenario("the focal mean ability. Default: 0.")] = None,
+    analysis: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The design's analysis or rule.")
+    ] = None,
+    where: WhereOption = None,
+    vary: Annotated[
+        str, typer.Option(metavar="FACTOR", help="The design's factor of group size.")
+    ] = "n",
+    sizes: Annotated[
+        tuple[int, int], typer.Option(metavar="LEAST MOST", help="The sizes to search between.")
+    ] = (10, 20_000),
+    replications: Annotated[int, typer.Option(metavar="N", help="For each size tried.")] = 2000,
+    adjust: asking.AdjustOption = None,
+    effect_class: asking.EffectClassOption = None,
+    min_effect: asking.MinEffectOption = None,
+    name: Annotated[str | None, typer.Option(help="The name to store the study under.")] = None,
+    workers: WorkersOption = None,
+    methods_from: ModulesOption = None,
+    format: FormatOption = Format.TABLE,
+    db: DbOption = None,
+) -> None:
+    """Find the smallest group size that reaches a power."""
+    from difdb.api.plan import plan
+    from difdb.api.plan_designs import Scenario
+
+    scenario: dict[str, Any] = {
+        **{"method": method, "b_difference": b_difference, "a_difference": a_difference},
+        **{"a": a, "b": b, "c": c, "scale": scale, "test_length": test_length},
+        **{"focal_mean": focal_mean, "options": read_settings(options) if options else None},
+    }
+    given = {key: value for key, value in scenario.items() if value is not None}
+    if bool(given) if design else not method:
+        raise InputError(
+            "Give either a design, or --method with a scenario such as --b-difference 0.5."
+        )
+    found = plan(
+        design or Scenario(**given),
+        db=db,
+        power=power,
+        alpha=alpha,
+        analysis=analysis,
+        where=where or (),
+        vary=vary,
+        sizes=sizes,
+        replications=replications,
+        name=name,
+        workers=workers,
+        methods_from=methods_from or (),
+        **asking.flagging(adjust, effect_class, min_effect),
+    )
+    if format is Format.TABLE:
+        print_table(found.steps, format)
+        print(f"\n{found.summary}")
+    else:
+        print_table(found.table, format)
+        say(found.summary)
+    if found.size is None:
+        raise typer.Exit(1)
