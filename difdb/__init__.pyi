@@ -1,5 +1,6 @@
 from .api.analyze import analyze as analyze
 from .api.analyze import list_methods as list_methods
+from .api.compare import compare as compare
 from .api.designs import Registration as Registration
 from .api.designs import design_schema as design_schema
 from .api.designs import new as new
@@ -11,7 +12,12 @@ from .api.inspecting import show_design as show_design
 from .api.inspecting import show_items as show_items
 from .api.inspecting import sql as sql
 from .api.inspecting import status as status
+from .api.nulls import null_check as null_check
+from .api.plan import Plan as Plan
+from .api.plan import plan as plan
+from .api.plan_designs import Scenario as Scenario
 from .api.rates import rates as rates
+from .api.regress import regress as regress
 from .api.reporting import write_report as write_report
 from .api.reproducing import reproduce as reproduce
 from .api.running import RunSummary as RunSummary
@@ -30,4 +36,5 @@ from .errors import DifdbError as DifdbError
 from .errors import InputError as InputError
 from .methods import method as method
 from .records.table import Table as Table
+from .summarize.nulls import NullCheck as NullCheck
 from .summarize.reproduction import Reproduction as Reproduction

@@ -1,4 +1,4 @@
-"""Going through conditions' results together with their items, in chunks of bounded size."""
+"""Going through conditions' replications together with their items, in spans of bounded size."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,12 +10,11 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from difdb.records.items import DIF_TYPES
-from difdb.records.results import Results
-from difdb.records.stored import StoredCondition, StoredStudy
+from difdb.records.stored import StoredCondition
 from difdb.store import scans
 from difdb.store.item_scans import read_item_numbers
 from difdb.store.items import read_item_columns
-from difdb.store.scans import ALL_REPLICATIONS, Rows, Wanted
+from difdb.store.scans import ALL_REPLICATIONS, Rows
 
 Items = Mapping[str, NDArray[Any]]
 """Item columns and `is_dif`, each [test, item]."""
@@ -36,28 +35,6 @@ class Span:
     """A condition has a test for each replication, or one for all."""
     tests: NDArray[np.intp]
     """[row]. An index into `items`."""
-
-
-@dataclass(frozen=True, eq=False)
-class Chunk:
-    replications: NDArray[np.int64]
-    items: Items
-    results: Mapping[str, Results]
-
-
-def scan(
-    connection: sa.Connection,
-    study: StoredStudy,
-    condition: StoredCondition,
-    analyses: Sequence[str],
-    wanted: Wanted,
-    *,
-    item_columns: Sequence[str] = (),
-) -> Iterator[Chunk]:
-    """Read one condition. Its items are [replication, item], or [1, item] for a fixed test."""
-    for span in spans(connection, [condition], len(analyses), item_columns):
-        results = scans.read_rows(connection, study, span.rows, dict.fromkeys(analyses, wanted))
-        yield Chunk(span.rows.numbers, span.items, results)
 
 
 def spans(

@@ -104,7 +104,7 @@ def parts(found, rows, by):
 
 
 def jackknife(rows, figures):
-    """Errors from nudging the `weight` of one replication at a time (the infinitesimal jackknife)."""
+    """Errors from nudging the `weight` of each replication: the infinitesimal jackknife."""
     variance, nudge, base = 0, 1e-6, np.array(figures(rows.assign(weight=1.0)))
     for _, condition in rows.groupby("condition_id"):
         slopes = [

@@ -3,7 +3,6 @@
 import pytest
 
 import difdb
-from difdb.api.compare import compare
 from tests.summarize import by_hand
 from tests.summarize.by_hand import ITEM, results, significant
 
@@ -33,11 +32,11 @@ def check(found, rows):
     [("fixed", "coin", "anchored"), ("redrawn", "gap", "mh"), ("forms", "lr", "coin")],
 )
 def test_only_the_items_and_data_sets_that_both_have_count(lab, study, a, b):
-    check(compare(study, a, b, db=lab, by="n", alpha=0.1), paired(lab, study, a, b))
+    check(difdb.compare(study, a, b, db=lab, by="n", alpha=0.1), paired(lab, study, a, b))
 
 
 def test_omitting_undefined_tests_drops_the_pair(sqlite_lab):
-    found = compare("fixed", "mh", "coin", db=sqlite_lab, by="n", alpha=0.1, undefined="omit")
+    found = difdb.compare("fixed", "mh", "coin", db=sqlite_lab, by="n", alpha=0.1, undefined="omit")
     rows = paired(sqlite_lab, "fixed", "mh", "coin").dropna(subset=["flag_a", "flag_b"])
     check(found, rows)
 
@@ -46,11 +45,11 @@ def test_families_are_made_of_the_items_that_both_test(sqlite_lab):
     rows = paired(sqlite_lab, "fixed", "coin", "anchored")
     tests = rows.groupby([*ITEM[:2], "n", "kind"])[["flag_a", "flag_b"]].max().reset_index()
     asked = {"db": sqlite_lab, "by": "n", "alpha": 0.1, "familywise": True}
-    check(compare("fixed", "coin", "anchored", **asked), tests)
+    check(difdb.compare("fixed", "coin", "anchored", **asked), tests)
 
 
 def test_analyses_that_never_disagree_still_have_an_interval(sqlite_lab):
-    for row in compare("fixed", "mh", "any(mh)", db=sqlite_lab):
+    for row in difdb.compare("fixed", "mh", "any(mh)", db=sqlite_lab):
         assert (row["difference"], row["mcse"], row["agreement"]) == (0, 0, 1)
         assert 2 / row["tests"] < row["ci_high"] == -row["ci_low"] < 3 / row["tests"]
 
@@ -65,4 +64,4 @@ def test_analyses_that_never_disagree_still_have_an_interval(sqlite_lab):
 )
 def test_bad_comparisons_are_refused(sqlite_lab, a, b, options, message):
     with pytest.raises(difdb.InputError, match=message):
-        compare("fixed", a, b, db=sqlite_lab, **options)
+        difdb.compare("fixed", a, b, db=sqlite_lab, **options)

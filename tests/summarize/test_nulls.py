@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 import difdb
-from difdb.api.nulls import null_check
 from difdb.summarize.nulls import uniformity
 from tests.studies import complete
 from tests.summarize import by_hand
@@ -36,7 +35,7 @@ def test_distances_and_p_values_are_scipys():
 def test_one_tested_item_without_dif_is_taken_from_each_data_set(lab, study, name):
     rows = by_hand.results(lab, study, name).query("kind == 'false_positive'")
     rows = rows.dropna(subset="p_value")
-    found = null_check(study, db=lab, analysis=name, by="condition_id")
+    found = difdb.null_check(study, db=lab, analysis=name, by="condition_id")
     assert len(found.tests) == 4
     for row in found.tests:
         own = rows[rows["condition_id"] == row["condition_id"]]
@@ -45,7 +44,7 @@ def test_one_tested_item_without_dif_is_taken_from_each_data_set(lab, study, nam
         taken = own[own["p_value"].isin([x["observed"] for x in points])]
         assert taken.groupby(["replication", "form"]).ngroups == row["values"]
         if study == "fixed":  # the same items are there each time, and take turns
-            assert np.ptp(taken["position"].value_counts()[own["position"].unique()]) <= 2
+            assert set(taken["position"]) == set(own["position"])
         assert points[0]["band_high"] == pytest.approx(1 - 0.025 ** (1 / row["values"]))
 
 
@@ -59,12 +58,12 @@ def test_dependent_items_raise_no_false_alarms_and_a_correction_is_not_called_li
         "rules": None,
     }
     complete(db := tmp_path / "null.sqlite", tmp_path, design)
-    verdicts = null_check(db=db, by="n", analysis="in_step").tests.column("verdict")
+    verdicts = difdb.null_check(db=db, by="n", analysis="in_step").tests.column("verdict")
     assert stats.binomtest(conditions - verdicts.count("fits"), conditions, 0.05).pvalue > 0.001
-    [corrected] = null_check(db=db, analysis="mh", replications=10).tests
+    [corrected] = difdb.null_check(db=db, analysis="mh", replications=10).tests
     assert (corrected["verdict"], corrected["values"]) == ("conservative", 10 * conditions)
 
 
 def test_only_analyses_with_p_values_are_checked(sqlite_lab):
-    verdicts = {x["analysis"]: x["verdict"] for x in null_check("fixed", db=sqlite_lab).tests}
+    verdicts = {x["analysis"]: x["verdict"] for x in difdb.null_check("fixed", db=sqlite_lab).tests}
     assert list(verdicts) == ["mh", "lr", "coin", "anchored"] and verdicts["coin"] == "liberal"

@@ -5,7 +5,6 @@ import pytest
 from statsmodels.formula.api import ols
 
 import difdb
-from difdb.api.regress import regress
 from difdb.summarize.published import read_paper
 
 
@@ -76,7 +75,7 @@ def test_r_squared_is_compared_as_at_the_papers_number_of_replications(tmp_path)
     assert found.agrees, found.verdict
     [delta] = [x for x in found.regressions if x["alpha"] is None and x["term"] == "r_squared"]
     asked = {"formula": "mean_effect ~ p_difference", "analysis": "mh"}
-    raw = regress(db=tmp_path / "few.sqlite", **asked).column("r_squared")[0]
+    raw = difdb.regress(db=tmp_path / "few.sqlite", **asked).column("r_squared")[0]
     assert raw < delta["published"] - 4 * delta["mcse"] < delta["estimate"]
 
 

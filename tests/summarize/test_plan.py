@@ -7,8 +7,6 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 import difdb
-from difdb.api.plan import plan
-from difdb.api.plan_designs import Scenario
 from difdb.summarize.search import Point, search
 from tests.studies import write_design
 
@@ -43,7 +41,9 @@ def test_the_interval_covers_the_true_size(curve, power):
     covered = np.mean([(x.low or 0) <= true <= (x.high or np.inf) for x in found])
     assert covered > 0.95 - 3 * np.sqrt(0.95 * 0.05 / runs)
     assert np.median([x.size for x in found]) == pytest.approx(true, rel=0.02)
-    assert np.median([(x.high or np.inf) / x.low for x in found]) < 1.25
+    # No wider than if the curve's slope were known and two sizes had been run.
+    error = np.sqrt(power * (1 - power) / 2000) / (curve(true + 1) - curve(true))
+    assert np.median([(x.high or np.inf) - x.low for x in found]) < 2 * 1.96 * error
 
 
 def test_the_search_stops_at_its_limits():
@@ -53,23 +53,25 @@ def test_the_search_stops_at_its_limits():
 
 
 def test_a_plan_is_an_ordinary_study_and_asking_again_runs_nothing(db):
-    scenario = Scenario("mh", b_difference=0.8, test_length=8, options={"correct": "false"})
-    found = plan(scenario, db=db, replications=200)
+    scenario = difdb.Scenario("mh", b_difference=0.8, test_length=8, options={"correct": "false"})
+    found = difdb.plan(scenario, db=db, replications=200)
     [row] = found.table
     assert row["ci_low"] <= row["size"] <= row["ci_high"] and row["focal_n"] == row["size"]
     assert abs(row["power"] - 0.8) < 4 * np.sqrt(2) * row["power_mcse"]
     stored = difdb.rates(row["study"], db=db, where=f"n = {row['size']}")
     assert stored.column("rate") == [row["power"], row["false_positive_rate"]]
     before = difdb.sql("SELECT COUNT(*) FROM runs", db=db)
-    assert plan(scenario, db=db, replications=200) == found
+    assert difdb.plan(scenario, db=db, replications=200) == found
     assert difdb.sql("SELECT COUNT(*) FROM runs", db=db) == before
-    assert plan(scenario, db=db, replications=200, adjust="holm").size > row["ci_high"]
+    assert difdb.plan(scenario, db=db, replications=200, adjust="holm").size > row["ci_high"]
     assert set(found.steps.column("size")) < set(difdb.rates(db=db, by="n").column("n"))
 
 
 def test_a_design_is_cut_down_to_one_scenario(tmp_path):
     db, where = tmp_path / "lab.sqlite", "dif_size = 0.9 and share = 2 and item = 2"
-    found = plan(write_design(tmp_path), db=db, analysis="either", where=where, replications=100)
+    found = difdb.plan(
+        write_design(tmp_path), db=db, analysis="either", where=where, replications=100
+    )
     rates = difdb.rates(db=db, by=["dif_size", "share", "item"], where=f"n = {found.size}")
     assert set(rates.column("analysis")) == {"mh", "low", "either"}
     [row] = (x for x in rates if (x["analysis"], x["item"]) == ("either", "2"))
@@ -93,5 +95,5 @@ def test_a_design_is_cut_down_to_one_scenario(tmp_path):
 def test_bad_plans_are_refused_before_anything_is_written(tmp_path, options, message):
     asked = {"analysis": "mh", "where": "dif_size = 0.9 and share = 1", **options}
     with pytest.raises(difdb.InputError, match=message):
-        plan(write_design(tmp_path), db=tmp_path / "lab.sqlite", **asked)
+        difdb.plan(write_design(tmp_path), db=tmp_path / "lab.sqlite", **asked)
     assert not (tmp_path / "lab.sqlite").exists()

@@ -11,7 +11,6 @@ from statsmodels.genmod.families import Binomial
 from statsmodels.stats.anova import anova_lm
 
 import difdb
-from difdb.api.regress import regress
 from tests.studies import complete
 from tests.summarize import by_hand
 
@@ -42,7 +41,7 @@ def least_squares(items, *terms, outcome="rate"):
 @pytest.mark.parametrize("outcome", ["rate", "mean_effect"])
 def test_least_squares_is_statsmodels(lab, study, outcome):
     formula = f"{outcome} ~ p_difference * log(n) + C(dif_size)"
-    found = regress(study, db=lab, formula=formula, analysis="mh").to_pandas()
+    found = difdb.regress(study, db=lab, formula=formula, analysis="mh").to_pandas()
     fit = ols(formula.replace("log", "np.log"), per_item(dif_items(lab, study))).fit()
     assert sorted(found["estimate"]) == pytest.approx(sorted(fit.params))
     assert sorted(found["se"]) == pytest.approx(sorted(fit.bse))
@@ -66,7 +65,7 @@ def test_errors_of_coefficients_r_squared_shares_and_correlations(sqlite_lab):
 
     asked = {"db": sqlite_lab, "formula": FORMULA, "analysis": ["mh", "lr"]}
     fit, shares, pairs = (
-        list(regress("fixed", show=each, **asked))
+        list(difdb.regress("fixed", show=each, **asked))
         for each in ("coefficients", "shares", "correlations")
     )
     assert [each["y"] for each in pairs[:2]] == ["rate of lr at 0.05", "p_difference"]
@@ -91,7 +90,7 @@ def test_the_draws_of_a_redrawn_item_share_its_weight(sqlite_lab):
 
     rows = dif_items(sqlite_lab, "redrawn")[[*by_hand.ITEM, "item", "rate", "p_difference", "n"]]
     rows = rows.assign(weight=1.0)
-    found = regress("redrawn", db=sqlite_lab, formula=FORMULA, analysis="mh")
+    found = difdb.regress("redrawn", db=sqlite_lab, formula=FORMULA, analysis="mh")
     fit = wls(FORMULA, rows, weights=weighed(rows)["weight"]).fit()
     assert found.column("estimate") == pytest.approx(list(fit.params))
     assert found.column("se") == pytest.approx(list(fit.bse))
@@ -101,7 +100,7 @@ def test_the_draws_of_a_redrawn_item_share_its_weight(sqlite_lab):
 
 def test_shares_are_the_analysis_of_variance(sqlite_lab):
     formula = "rate ~ C(dif_size) + b + n + b:n"
-    found = regress("fixed", db=sqlite_lab, formula=formula, analysis="mh", show="shares")
+    found = difdb.regress("fixed", db=sqlite_lab, formula=formula, analysis="mh", show="shares")
     items = per_item(dif_items(sqlite_lab, "fixed"))
     fit = ols(formula, items).fit()
     first, second = (anova_lm(fit, typ=each)[:-1] for each in (1, 2))
@@ -116,7 +115,7 @@ def test_best_subsets_keep_an_interactions_parts(sqlite_lab):
     terms = ["p_difference", "n", "b", "dif_size", "p_difference:n"]
     asked = {"formula": f"rate ~ {' + '.join(terms)}", "analysis": "mh", "show": "subsets"}
     items = per_item(dif_items(sqlite_lab, "fixed"))
-    found = list(regress("fixed", db=sqlite_lab, **asked))
+    found = list(difdb.regress("fixed", db=sqlite_lab, **asked))
     for size in range(1, 6):
         allowed = (
             x for x in combinations(terms, size) if terms[4] not in x or x[:2] == tuple(terms[:2])
@@ -136,31 +135,35 @@ def test_the_binomial_model_has_study_effects_and_errors_clustered_on_the_replic
     meat = sum(len(part) * part.cov().to_numpy() for _, part in scores.groupby(level=0))
     covariance = fit.cov_params().to_numpy() @ meat @ fit.cov_params().to_numpy()
     asked = {"db": sqlite_lab, "formula": FORMULA, "analysis": "mh", "model": "binomial"}
-    found = regress(**asked).to_pandas().set_index("term").loc[fit.params.index]
+    found = difdb.regress(**asked).to_pandas().set_index("term").loc[fit.params.index]
     assert list(found["estimate"]) == pytest.approx(list(fit.params), rel=1e-5)
     assert list(found["se"]) == pytest.approx(np.sqrt(np.diag(covariance)), rel=1e-4)
 
-    near, far = regress(at="study = forms and p_difference = 0.2 and n in (100, 900)", **asked)
+    near, far = difdb.regress(
+        at="study = forms and p_difference = 0.2 and n in (100, 900)", **asked
+    )
     point = np.array([1, 1, 0, 0.2, 100, 20])
     rate = expit(point @ fit.params)
     error = rate * (1 - rate) * np.sqrt(point @ covariance @ point)
     assert (near["fitted"], near["mcse"]) == pytest.approx((rate, error), rel=1e-4)
     assert near["fitted"] < far["fitted"] <= 1
-    fitted = regress(show="fitted", **asked).to_pandas()
+    fitted = difdb.regress(show="fitted", **asked).to_pandas()
     assert fitted["fitted"] @ fitted["tests"] == pytest.approx(rows["rate"].sum())
-    assert len(regress(**{**asked, "formula": f"{FORMULA} - study"})) == 4
+    assert len(difdb.regress(**{**asked, "formula": f"{FORMULA} - study"})) == 4
 
 
 def test_a_study_that_lacks_an_analysis_has_no_part_in_its_fit(sqlite_lab):
     asked = {"db": sqlite_lab, "formula": FORMULA}
-    among_all = [row for row in regress(**asked).rows if row[0] == "anchored"]
-    alone = regress("fixed", analysis="anchored", **asked).rows
+    among_all = [row for row in difdb.regress(**asked).rows if row[0] == "anchored"]
+    alone = difdb.regress("fixed", analysis="anchored", **asked).rows
     assert [row[4:] for row in among_all] == [pytest.approx(row[4:]) for row in alone]
 
 
 def test_items_without_dif_are_fitted_when_asked_for(sqlite_lab):
     for where in ("kind = false_positive", "dif_type = none"):
-        [row] = regress("fixed", db=sqlite_lab, formula="rate ~ 1", analysis="mh", where=where)
+        [row] = difdb.regress(
+            "fixed", db=sqlite_lab, formula="rate ~ 1", analysis="mh", where=where
+        )
         [rate] = difdb.rates("fixed", db=sqlite_lab, analysis="mh", where=where)
         assert (row["estimate"], row["mcse"]) == pytest.approx((rate["rate"], rate["mcse"]))
 
@@ -174,9 +177,9 @@ def test_nothing_in_the_database_runs_as_code(tmp_path):
     }
     complete(db := tmp_path / "lab.sqlite", tmp_path, design)
     for show in ("coefficients", "shares", "subsets", "correlations", "fitted"):
-        assert len(regress(db=db, formula="rate ~ log + np.log(n)", show=show))
-    assert f"log[T.{labels[1]}]" in regress(db=db, formula="rate ~ log").column("term")
-    assert "log(n)" in regress(db=db, formula="rate ~ log(n)").column("term")
+        assert len(difdb.regress(db=db, formula="rate ~ log + np.log(n)", show=show))
+    assert f"log[T.{labels[1]}]" in difdb.regress(db=db, formula="rate ~ log").column("term")
+    assert "log(n)" in difdb.regress(db=db, formula="rate ~ log(n)").column("term")
     assert not marker.exists()
 
 
@@ -201,4 +204,4 @@ def test_nothing_in_the_database_runs_as_code(tmp_path):
 )
 def test_bad_regressions_are_refused(sqlite_lab, formula, options, message):
     with pytest.raises(difdb.InputError, match=message):
-        regress("fixed", db=sqlite_lab, formula=formula, analysis="mh", **options)
+        difdb.regress("fixed", db=sqlite_lab, formula=formula, analysis="mh", **options)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+import difdb
 from difdb.cli import asking
 from difdb.cli.commands.analyze import _settings as read_settings
 from difdb.cli.shared import (
@@ -69,9 +70,6 @@ def plan(
     db: DbOption = None,
 ) -> None:
     """Find the smallest group size that reaches a power."""
-    from difdb.api.plan import plan
-    from difdb.api.plan_designs import Scenario
-
     scenario: dict[str, Any] = {
         **{"method": method, "b_difference": b_difference, "a_difference": a_difference},
         **{"a": a, "b": b, "c": c, "scale": scale, "test_length": test_length},
@@ -82,8 +80,8 @@ def plan(
         raise InputError(
             "Give either a design, or --method with a scenario such as --b-difference 0.5."
         )
-    found = plan(
-        design or Scenario(**given),
+    found = difdb.plan(
+        design or difdb.Scenario(**given),
         db=db,
         power=power,
         alpha=alpha,

@@ -94,9 +94,7 @@ def compare(
     db: DbOption = None,
 ) -> None:
     """Compare two analyses on the data sets that both have."""
-    from difdb.api.compare import compare
-
-    table = compare(
+    table = difdb.compare(
         study,
         a,
         b,
@@ -125,9 +123,7 @@ def null_check(
     db: DbOption = None,
 ) -> None:
     """Test whether p-values are uniform where there is no DIF."""
-    from difdb.api.nulls import null_check
-
-    found = null_check(
+    found = difdb.null_check(
         *studies or (),
         db=db,
         by=by or (),

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import difdb
 from difdb.cli import asking
 from difdb.cli.shared import (
     DbOption,
@@ -55,9 +56,7 @@ def regress(
     db: DbOption = None,
 ) -> None:
     """Regress items' rates or mean effects, over one study or many."""
-    from difdb.api.regress import regress
-
-    table = regress(
+    table = difdb.regress(
         *studies or (),
         formula=formula,
         db=db,

@@ -1,0 +1,95 @@
+"""Every query of docs/recipes.md, on both databases, against difdb's own answers or pandas."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import difdb
+
+PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text(encoding="utf-8")
+RECIPES = dict(re.findall(r"^## ([^\n]+)\n(?:(?!^## ).)*?```sql\n(.*?)```", PAGE, re.S | re.M))
+MH = {"analysis": "mh", "alpha": 0.05}
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def kennedy(request, tmp_path_factory):
+    db = tmp_path_factory.mktemp("recipes") / "lab.sqlite"
+    if request.param == "postgres":
+        db = request.getfixturevalue("postgres").new_database()
+    difdb.register("kennedy-1994", db=db, replications=3)
+    difdb.run(db=db)
+    return db, difdb.sql("SELECT * FROM results", db=db).to_pandas()
+
+
+def rates(db, kind, by, **options):
+    return difdb.rates(db=db, where=f"kind = {kind}", by=by, **MH | options).to_pandas()
+
+
+def by_factor(db, _):
+    return rates(db, "detection", "n")[["n", "rate"]]
+
+
+def factor_columns(db, _):
+    columns = ["condition_id", "n", "dif_size"]
+    return rates(db, "detection", columns)[columns]
+
+
+def variance(db, _):
+    found = rates(db, "false_positive", "condition_id", alpha=0.1)
+    return found.assign(variance=found["mcse"] ** 2)[["condition_id", "rate", "variance"]]
+
+
+def bonferroni(db, _):
+    asked = {"where": "kind = false_positive", "alpha": 0.05 / 66, "familywise": True}
+    return difdb.rates(db=db, **asked).to_pandas()[["analysis", "rate"]].sort_values("analysis")
+
+
+def classes(_, results):
+    rows = results.query("analysis == 'mh'")
+    return rows.groupby(["b_difference", "effect_class"]).size().reset_index()
+
+
+def disagreements(db, _):
+    asked = {"alpha": 0.05, "where": "kind = detection"}
+    found = difdb.compare("kennedy-1994", "mh", "lr_uniform", db=db, **asked)
+    return found.to_pandas()[["only_a", "only_b"]]
+
+
+def mean_delta(db, _):
+    found = rates(db, "detection", "p_difference", effects=True, weight="tests")
+    return found[["p_difference", "mean_effect"]]
+
+
+def worst_items(db, _):
+    found = rates(db, "false_positive", ["item", "a", "b"], weight="tests")
+    found = found.sort_values(["rate", "a", "b", "item"], ascending=[False, True, True, True])
+    return found[["item", "a", "b", "rate"]].head(5)
+
+
+def across_studies(db, _):
+    found = rates(db, "false_positive", ["focal_n", "ability_gap"], weight="tests")
+    return found[["study", "focal_n", "ability_gap", "rate"]]
+
+
+def smallest_size(db, _):
+    found = rates(db, "detection", ["b_difference", "focal_n"], weight="tests")
+    return found.query("rate >= 0.8").groupby("b_difference")["focal_n"].min().reset_index()
+
+
+def statuses(_, results):
+    counts = results.groupby(["analysis", "status"])["p_value"].agg(["count", "size"])
+    return counts.assign(size=counts["size"] - counts["count"]).reset_index()
+
+
+ANSWERS = [
+    *(by_factor, factor_columns, variance, bonferroni, classes, disagreements, mean_delta),
+    *(worst_items, across_studies, smallest_size, statuses),
+]
+
+
+@pytest.mark.parametrize(("title", "answer"), list(zip(RECIPES, ANSWERS, strict=True)))
+def test_a_recipe_gives_the_right_answer(kennedy, title, answer):
+    found = difdb.sql(RECIPES[title], db=kennedy[0]).rows
+    expected = answer(*kennedy).itertuples(index=False, name=None)
+    assert found and list(map(tuple, found)) == [pytest.approx(row, abs=1e-10) for row in expected]
