@@ -10,10 +10,13 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.codegen import get_host_cpu_features
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _source_digests: dict[str, str] = {}
+# Unlike nodes of a cluster share a home folder, and must not race to write one cache file.
+_PROCESSOR = get_host_cpu_features()
 
 
 def kernel(function: Function) -> Function:
@@ -45,13 +48,13 @@ def _digest_sources(function: Callable[..., Any]) -> str:
             for value in function.__globals__.values()
         }
         source = Path(inspect.getfile(function)).read_bytes() + "".join(sorted(imported)).encode()
-        _source_digests[module] = hashlib.sha256(source).hexdigest()[:8]
+        _source_digests[module] = hashlib.sha256(source + _PROCESSOR.encode()).hexdigest()[:8]
     return _source_digests[module]
 
 
 @cache
 def _announce_compilation() -> None:
-    logging.getLogger("difdb").info("Compiling for this machine; later runs reuse the result.")
+    logging.getLogger("difdb").warning("Compiling for this machine; later runs reuse the result.")
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]

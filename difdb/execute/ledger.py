@@ -41,6 +41,7 @@ class Ledger:
         self._sizer = sizer
         self._conditions = ConditionReader()
         self._beyond_us: set[AnalysisIds] = set()
+        self._look_ahead = 4
         self._run_id = 0
 
     @contextmanager
@@ -75,12 +76,13 @@ class Ledger:
             while True:
                 known = len(self._beyond_us)
                 free = queue.next_work(
-                    connection, self.study.id, limit=_TASKS_PER_BATCH, skip=self._beyond_us
+                    connection, self.study.id, limit=self._look_ahead, skip=self._beyond_us
                 )
                 if shares := self._choose(free):
                     break
                 if len(self._beyond_us) == known:
                     return None
+            self._look_ahead = min(_TASKS_PER_BATCH, 4 * len(shares))
             queue.claim(connection, self.study.id, self._run_id, shares)
             claims = [share for _, share in shares]
             conditions = self._conditions.read(connection, {each.condition_id for each in claims})
