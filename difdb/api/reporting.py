@@ -80,6 +80,8 @@ def write_report(
         stream = files.enter_context(new_file(path, overwrite=overwrite))
         with reading_studies(db, [study] if study else [], retired=False) as (connection, studies):
             found = [_gather(connection, each, request) for each in studies]
+            if not request.where and figure in (None, "published"):
+                found = [replace(x, published=_published(connection, x.study)) for x in found]
         if figure:
             available = plates(found[0])
             if figure not in available:
@@ -150,7 +152,6 @@ def _gather(connection: sa.Connection, study: StoredStudy, request: Request) -> 
         by_size=detection_by_size(connection, at_alpha, _SUMMARY),
         nulls=nulls,
         null_replications=null_replications,
-        published=None if request.where else _published(connection, study),
     )
 
 

@@ -39,7 +39,7 @@ class Findings:
     nulls: NullCheck
     null_replications: int | None
     """The last replication that the check of the null read, if it did not read them all."""
-    published: Reproduction | str | None
+    published: Reproduction | str | None = None
     """Text says why the paper's values cannot be compared."""
 
     @property

@@ -18,7 +18,7 @@ from difdb.report.figures import Plate, by_columns, plates
 from difdb.report.findings import Findings
 from difdb.report.formats import display, numeric_columns, split_columns
 from difdb.report.rates_layout import paper_tables
-from difdb.report.reproduction_layout import side_by_side
+from difdb.report.reproduction_layout import regressions_side_by_side, side_by_side
 
 _MOST_ROWS = 100
 _WIDTH = 115  # characters
@@ -52,6 +52,7 @@ def write_page(studies: Sequence[Findings], stream: BinaryIO, *, whole_lab: bool
         summaries=summaries,
         rate_tables=_rate_tables,
         side_by_side=side_by_side,
+        regressions_side_by_side=regressions_side_by_side,
     )
     page.dump(stream, "utf-8")
 

@@ -7,20 +7,23 @@ read apart, and each row points into them.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from difdb.records.items import DIF_TYPES
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.records.study import ITEM_COLUMNS
 from difdb.store.counts import Progress, read_progress
 from difdb.store.dialects import among, fetch_tuples
+from difdb.store.item_scans import read_item_numbers
 from difdb.store.items import read_item_columns
 from difdb.store.numbers import fetch_numbers
 from difdb.store.scans import chunk_replications, chunk_size
-from difdb.store.tables import outcomes, replications, statistics
+from difdb.store.tables import DIFFERENCES, outcomes, replications, statistics
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -63,9 +66,11 @@ def read_blocks(
     for some, span in _plan_blocks(connection, study, conditions, analysis_ids):
         found = _read_outcomes(connection, some, span, *ranks)
         outcome_of_row, values = _read_values(connection, found["id"])
-        lengths = [conditions[rank].item_total for rank in found["condition"].tolist()]
-        items, starts = _read_items(connection, found["test_id"].tolist(), lengths)
-        item_of_row = starts[outcome_of_row] + values["position"] - 1
+        test_ids = found["test_id"].tolist()
+        owners = map(conditions.__getitem__, found["condition"].tolist())
+        items, starts = _read_items(connection, dict(zip(test_ids, owners, strict=True)))
+        first_items = np.array([starts[each] for each in test_ids], np.intp)
+        item_of_row = first_items[outcome_of_row] + values["position"] - 1
         yield Block(values, found, outcome_of_row, items, item_of_row)
 
 
@@ -151,19 +156,36 @@ def _read_values(
 
 
 def _read_items(
-    connection: sa.Connection, test_ids: Sequence[int], lengths: Sequence[int]
-) -> tuple[Columns, NDArray[np.intp]]:
-    """Give the items of these tests one after another, and where each listed test starts."""
-    by_length: dict[int, list[int]] = defaultdict(list)
-    for test_id, length in dict(zip(test_ids, lengths, strict=True)).items():
-        by_length[length].append(test_id)
+    connection: sa.Connection, owners: Mapping[int, StoredCondition]
+) -> tuple[Columns, dict[int, int]]:
+    """From each test's condition, give the items one after another, and where each test starts."""
+    alike: dict[tuple[int, bool], list[int]] = defaultdict(list)
+    for test_id, condition in sorted(owners.items(), key=lambda each: each[0]):
+        alike[condition.item_total, condition.test_id is None].append(test_id)
     parts, starts, total = [], {}, 0
-    for length, ids in by_length.items():
-        parts.append(read_item_columns(connection, ids, ITEM_COLUMNS))
+    for (length, is_redrawn), ids in alike.items():
+        if is_redrawn:
+            parts.append(_read_redrawn(connection, ids, [owners[each] for each in ids]))
+        else:
+            parts.append(read_item_columns(connection, ids, ITEM_COLUMNS))
         for test_id in ids:
             starts[test_id], total = total, total + length
     items = {
         name: np.concatenate([part[name].ravel() for part in parts] or [np.empty(0)])
         for name in ITEM_COLUMNS
     }
-    return items, np.array([starts[each] for each in test_ids], np.intp)
+    return items, starts
+
+
+def _read_redrawn(
+    connection: sa.Connection, test_ids: Sequence[int], owners: Sequence[StoredCondition]
+) -> Columns:
+    """There are as many tests as replications, but those of a condition share their names."""
+    examples = {condition.id: test_id for condition, test_id in zip(owners, test_ids, strict=True)}
+    layout = read_item_columns(connection, list(examples.values()), ("item", "block", "form"))
+    places = {condition_id: place for place, condition_id in enumerate(examples)}
+    rows = [places[condition.id] for condition in owners]
+    read = partial(read_item_numbers, connection, np.array(test_ids), owners[0].item_total)
+    numbers = read(("a", "b", "c")) | read(("dif_type", *DIFFERENCES), only_dif=True)
+    types = np.array(DIF_TYPES, object)[numbers["dif_type"].astype(np.intp)]
+    return {**{name: each[rows] for name, each in layout.items()}, **numbers, "dif_type": types}

@@ -22,6 +22,8 @@ REDRAWN = {
     "replications": 5,
     "factors.length": [4, 7],
     "test": {"scale": 1, "count": "$length", "b": {"sd": 1}, "drawn": "replication"},
+    "dif": [{"count": 2, "at": "random", "drawn": "replication", "b": "$dif_size", "a": "$share"}],
+    "factors.share": [0, 0.5],
 }
 
 

@@ -192,6 +192,7 @@ def test_published_values_stand_beside_ours_once_there_are_enough(tmp_path):
     reproduction = difdb.reproduce("kennedy-1994", db=db, replications=20)
     page = page_of(db, tmp_path, **options)
     assert reproduction.verdict in page.text and "published" in figure_names(page)
+    assert all(title in page.text for title in reproduction.regressions.column("table"))
     first = next(iter(reproduction.table))
     assert f"{100 * first['rate']:.1f} / {100 * first['published']:4.1f}" in page.text
 
