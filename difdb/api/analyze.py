@@ -132,9 +132,10 @@ def _check(analysis: Analysis, scored: Responses) -> None:
         item_blocks=None,
         categories=scored.categories,
         group_count=len(scored.group_names),
-        has_missing=scored.has_missing,
         has_truth=False,
-        covariates=scored.covariates,
+        covariates={
+            name: max(int(codes.max()), 0) + 1 for name, codes in scored.covariates.items()
+        },
     )
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from difdb.design import language
 from difdb.design.drafts import Draft
+from difdb.design.factors import in_condition
 from difdb.design.validation import located
 from difdb.errors import InputError, suggest
 from difdb.methods import check_analysis, resolve_analysis
+from difdb.methods.registry import find_method
 from difdb.records.study import Analysis, Rule
 
 
@@ -20,7 +22,13 @@ def read_analyses(given: Mapping[str, language.Analysis]) -> tuple[Analysis, ...
                     "condition. Write an analysis for each value."
                 )
         with located(f"analyses.{name}: "):
-            analyses.append(resolve_analysis(name, analysis.method, analysis.model_extra or {}))
+            find_method(analysis.method)
+        analyses.append(resolve_analysis(name, analysis.method, analysis.model_extra or {}))
+        if analyses[-1].options.get("stratify_by"):
+            raise InputError(
+                f"analyses.{name}.stratify_by needs a column of a response file, and a study's "
+                "persons have only a group. Remove it, or use `difdb analyze`."
+            )
     return tuple(analyses)
 
 
@@ -49,20 +57,18 @@ def check_analyses(analyses: Sequence[Analysis], drafts: Iterable[Draft]) -> Non
     seen: set[object] = set()
     for draft in drafts:
         items, groups = draft.setting.items, len(draft.setting.groups)
-        shape = items.identity, groups, draft.recipe.get("has_missing", False)
-        if shape in seen:
+        if (items.identity, groups) in seen:
             continue
-        seen.add(shape)
+        seen.add((items.identity, groups))
         study_names = {*items.names, *items.labels}
         for form in items.forms:
             for analysis in analyses:
-                with located(after=draft.where):
+                with in_condition(draft.labels):
                     check_analysis(
                         analysis,
                         item_names=[items.names[item] for item in form],
                         item_blocks=[items.labels[item] for item in form],
                         categories=[items.categories[item] for item in form],
                         group_count=groups,
-                        has_missing=shape[2],
                         study_names=study_names,
                     )

@@ -58,10 +58,6 @@ class Draft:
                 recipe["has_missing"] = True
         return cls(digest([study, declared]), declared, recipe, setting, labels)
 
-    @property
-    def where(self) -> str:
-        return name_cell(self.labels)
-
     def condition(
         self, test: ItemSets | None, recipe: Mapping[str, Any] | None = None, **facts: Any
     ) -> Condition:
@@ -76,9 +72,3 @@ class Draft:
             item_total=sum(map(len, self.setting.items.forms)),
             **facts,
         )
-
-
-def name_cell(labels: Labels) -> str:
-    """Give the end of a message that says in which condition a fault arose."""
-    levels = ", ".join(f"{name} = {label}" for name, label in labels.items())
-    return f" (In the condition {levels}.)" if levels else ""

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from difdb.design.tables import Rows
@@ -58,6 +59,7 @@ class Factors:
     def used_by(self, node: Any, key: str, within: tuple[str, ...] = ()) -> set[str]:
         """Give the factors that `node` depends on, directly or through a level."""
         if not _is_reference(node):
+            self._refuse_formula(node, key)
             return {
                 name
                 for _, each, at in _children(node, key)
@@ -74,6 +76,15 @@ class Factors:
         if name not in self._used:
             self._used[name] = self.used_by(self.levels[name], f"factors.{name}", (*within, name))
         return {name, *self._used[name]}
+
+    def _refuse_formula(self, node: Any, key: str) -> None:
+        for name in re.findall(r"\$(\w+)", node) if isinstance(node, str) else ():
+            if name in self.levels:
+                raise InputError(
+                    f'{key} is {show(node)}, but "${name}" must stand alone, in no formula. '
+                    f"Give each level its values, as in {name} = {{ small = {{ x = 1, y = 2 }} }}, "
+                    f'and write "${name}.x".'
+                )
 
     def fill(self, node: Any, labels: Labels) -> Any:
         """Give `node` with each "$name" or "$name.part" replaced by its value in a cell."""
@@ -169,6 +180,23 @@ def _read_levels(name: str, given: Any) -> dict[str, Any]:
     return levels
 
 
+class _PlacedError(InputError):
+    """Its message has already named every level that bears on the fault."""
+
+
+@contextmanager
+def in_condition(labels: Labels) -> Iterator[None]:
+    """Name these levels in any InputError, unless a narrower part of the work has named its own."""
+    try:
+        yield
+    except _PlacedError:
+        raise
+    except InputError as error:
+        levels = ", ".join(f"{name} = {label}" for name, label in labels.items())
+        place = f" (In the condition {levels}.)" if levels else ""
+        raise _PlacedError(f"{error}{place}") from error.__cause__
+
+
 class Varying(Generic[Value]):
     """A part of the design, worked out once for each combination of the levels that it uses."""
 
@@ -176,11 +204,13 @@ class Varying(Generic[Value]):
         self, factors: Factors, node: Any, key: str, resolve: Callable[[Any], Value]
     ) -> None:
         self._factors, self._node, self._resolve = factors, node, resolve
-        self._names = sorted(factors.used_by(node, key))
+        used = factors.used_by(node, key)
+        self._names = [name for name in factors.levels if name in used]
         self._values: dict[tuple[str, ...], Value] = {}
 
     def at(self, labels: Labels) -> Value:
         levels = tuple([labels[name] for name in self._names])
         if levels not in self._values:
-            self._values[levels] = self._resolve(self._factors.fill(self._node, labels))
+            with in_condition(dict(zip(self._names, levels, strict=True))):
+                self._values[levels] = self._resolve(self._factors.fill(self._node, labels))
         return self._values[levels]

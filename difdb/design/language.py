@@ -14,7 +14,7 @@ from difdb.design.values import Distribution, Number, Spaced
 def _check_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise ValueError(
-            f"is named {name!r}. Use up to 100 letters, digits and the marks _ - . +, "
+            f"cannot be {name!r}. Use up to 100 letters, digits and the marks _ - . +, "
             "starting with a letter or a digit."
         )
     return name

@@ -1,6 +1,5 @@
 """From a design file to a study: every cell, and the conditions that they share."""
 
-import tomllib
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,12 +10,13 @@ from difdb.design.analyses import check_analyses, read_analyses, read_rules
 from difdb.design.bundled import find_design
 from difdb.design.crossing import list_cells, override_replications
 from difdb.design.document import write_document
-from difdb.design.drafts import Draft, Setting, name_cell
-from difdb.design.factors import Factors, Labels, Varying
+from difdb.design.drafts import Draft, Setting
+from difdb.design.factors import Factors, Labels, Varying, in_condition
 from difdb.design.modelled import ModelledConditions
 from difdb.design.people import GroupPlan, group_sizes, plan_groups
+from difdb.design.reading import read_design
 from difdb.design.validation import located, validate
-from difdb.errors import InputError, suggest
+from difdb.errors import InputError
 from difdb.records.study import Cell, Condition, Study
 
 
@@ -35,47 +35,11 @@ def load_design(source: str | Path, *, replications: int | None = None) -> Study
         validate(language.Replications, replications, "The number of replications")
     path = find_design(source)
     with located(f"{source}: "):
-        return _expand(_read_toml(path), path.parent, replications)
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        design = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"It cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError("It is not UTF-8 text. Save it as UTF-8.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"It is not valid TOML: {error}. Correct it there.") from error
-    _check_values(design, "")
-    for key in design:
-        if key not in language.Design.model_fields:
-            advice = suggest(key, language.Design.model_fields)
-            raise InputError(f"The design has the unknown key {key!r}. {advice}")
-    return design
-
-
-def _check_values(node: Any, key: str) -> None:
-    """Refuse what TOML allows and a database cannot hold."""
-    if key.count(".") + key.count("[") > 40:
-        raise InputError(f"{key[:40]}... is nested too deeply. Flatten it.")
-    if isinstance(node, dict):
-        for name, value in node.items():
-            _check_values(name, key or "A key")
-            _check_values(value, f"{key}.{name}".lstrip("."))
-    elif isinstance(node, list):
-        for number, value in enumerate(node, 1):
-            _check_values(value, f"{key}[{number}]")
-    elif isinstance(node, str):
-        if "\0" in node:
-            raise InputError(f"{key} holds a NUL character. Remove it.")
-    elif not isinstance(node, int | float) or not abs(node) < 2**63:
-        raise InputError(
-            f"{key} is {node}, but it should be a finite number of ordinary size, or text."
-        )
+        return _expand(read_design(path), path.parent, replications)
 
 
 def _expand(design: dict[str, Any], folder: Path, replications: int | None) -> Study:
+    _refuse_absent(design)
     given = {key: value for key, value in design.items() if key not in language.VARYING}
     fixed: language.Fixed = validate(language.Fixed, given, "")
     analyses = read_analyses(fixed.analyses)
@@ -110,6 +74,16 @@ def _expand(design: dict[str, Any], folder: Path, replications: int | None) -> S
     )
 
 
+def _refuse_absent(design: dict[str, Any]) -> None:
+    for key in "name", "seed", "replications":
+        if key not in design:  # written further down, it belongs to the table above it
+            raise InputError(f"{key} is missing. Add it above the first table.")
+    if "analyses" not in design:
+        raise InputError(
+            'analyses is missing. Add a table such as [analyses.mh] with method = "mh".'
+        )
+
+
 def _refuse_unused(factors: Factors, design: dict[str, Any]) -> None:
     used = {name for key in language.VARYING for name in factors.used_by(design.get(key), key)}
     for name in factors.levels:
@@ -120,8 +94,6 @@ def _refuse_unused(factors: Factors, design: dict[str, Any]) -> None:
 
 
 def _count(design: dict[str, Any], factors: Factors, cells: Sequence[Labels]) -> list[int]:
-    if "replications" not in design:
-        raise InputError("replications is missing. Add it above the first table.")
     read = partial(validate, language.Replications, key="replications")
     count = Varying(factors, design["replications"], "replications", read)
     return [count.at(labels) for labels in cells]
@@ -150,12 +122,10 @@ def _draft_cells(
     sizes = Varying(factors, design.get("sizes"), "sizes", _read_sizes)
     drafts = []
     for labels in cells:
-        try:
+        with in_condition(labels):
             plans = groups.at(labels)
             setting = source.draft(labels, plans, group_sizes(plans, sizes.at(labels)))
             drafts.append(Draft.of(setting, plans, labels, study))
-        except InputError as error:
-            raise InputError(f"{error}{name_cell(labels)}") from error.__cause__
     return drafts
 
 

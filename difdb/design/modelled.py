@@ -13,10 +13,10 @@ from difdb.design import language, limits
 from difdb.design.blocks import ItemList, TestPlan, plan_test
 from difdb.design.dif import declare_dif, plan_dif
 from difdb.design.drafts import Draft, Setting
-from difdb.design.factors import Factors, Labels, Varying
+from difdb.design.factors import Factors, Labels, Varying, in_condition
 from difdb.design.people import STANDARD_NUISANCE, GroupPlan
 from difdb.design.tables import read_rows
-from difdb.design.validation import digest, located, validate
+from difdb.design.validation import digest, validate
 from difdb.errors import InputError
 from difdb.records.items import ItemSets
 from difdb.records.study import Condition, Group
@@ -183,7 +183,7 @@ def _plan_for_groups(
 
 
 def _fixed(plan: Plan, drafts: Sequence[Draft]) -> Iterator[Condition]:
-    with located(after=drafts[0].where):
+    with in_condition(drafts[0].labels):
         test = build_tests(plan, Draws([""]))
     facts = _facts(plan, test)
     return (draft.condition(test, **facts) for draft in drafts)
@@ -196,7 +196,7 @@ def _drawn_for_each(plan: Plan, drafts: Sequence[Draft]) -> Iterator[Condition]:
             tests = build_tests(plan, Draws([draft.key for draft in batch]))
         except InputError:
             for draft in batch:  # find the condition to name
-                with located(after=draft.where):
+                with in_condition(draft.labels):
                     build_tests(plan, Draws([draft.key]))
             raise
         for draft, test in zip(batch, split_tests(tests), strict=True):
@@ -209,7 +209,7 @@ def _redrawn(plan: Plan, drafts: Sequence[Draft]) -> Iterator[Condition]:
     except InputError:
         facts = None  # what each condition draws for itself may still be possible
     for draft in drafts:
-        with located(after=draft.where):
+        with in_condition(draft.labels):
             own = {
                 **plan,
                 "blocks": settle_blocks(plan["blocks"], "condition", draft.key),

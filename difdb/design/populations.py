@@ -235,13 +235,19 @@ def _find_dif(pair: DataSets, items: ItemList, truth: Any) -> NDArray[np.bool_]:
         item_blocks=items.labels,
         categories=pair.categories,
         group_count=2,
-        has_missing=pair.has_missing,
         has_truth=False,
     )
     found = compute(analysis, pair)
     if found.effect is None:
         raise InputError(f"{truth.method} has no effect size. Use another method, such as mh.")
     boundless = found.status[0] == Status.INFINITE_EFFECT
+    no_dif = np.isin(found.status[0], (Status.CONSTANT_ITEM, Status.NOT_TESTED))
+    if len(unknown := np.flatnonzero(np.isnan(found.effect[0]) & ~boundless & ~no_dif)):
+        raise InputError(
+            f"{truth.method} gives item {items.names[unknown[0]]} no effect size in the whole file "
+            f"({Status(found.status[0, unknown[0]]).name.lower()}), so its truth is unknown. "
+            "Use another method or other options, or list the items with DIF."
+        )
     return np.asarray((np.abs(found.effect[0]) >= truth.effect) | boundless)
 
 

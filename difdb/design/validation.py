@@ -105,7 +105,13 @@ def _explain(problem: Mapping[str, Any], key: str, whole: str) -> str:
         return f"{key} has too few values. Give at least {problem['ctx']['min_length']}."
     if problem["type"] == "too_long":
         return f"{key} has too many values. Give at most {problem['ctx']['max_length']:,}."
+    for bound, words in ("ge", "at least"), ("le", "at most"):
+        if (limit := problem.get("ctx", {}).get(bound)) is not None:
+            return (
+                f"{key} is {show(problem['input'])}, but it should be {words} {canonical(limit):,}."
+            )
     wanted = {
+        "list_type": "be a list in brackets, such as [1, 2]",
         "model_type": "be a table",
         "dict_type": "be a table",
         "int_type": "be a whole number",
@@ -122,12 +128,12 @@ def show(value: Any) -> str:
 
 
 @contextmanager
-def located(before: str = "", after: str = "") -> Iterator[None]:
+def located(place: str) -> Iterator[None]:
     """Add to the message of any InputError where it arose."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{before}{error}{after}") from error.__cause__
+        raise InputError(f"{place}{error}") from error.__cause__
 
 
 def canonical(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,9 @@ from difdb.files.headers import ROWS_SEARCHED, Header, likeliest_header, no_head
 
 _HEAD_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 21
+
+# It warns of bytes that are no text, just before the file is refused for them.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def read_delimited(path: Path, expected: Sequence[str]) -> list[Column]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from difdb.errors import InputError
-from difdb.files.cells import name_key
+from difdb.files.cells import as_number, name_key
 from difdb.files.columns import no_such_column
 
 ROWS_SEARCHED = 100
@@ -19,7 +19,10 @@ class Header:
 
     @property
     def merit(self) -> tuple[int, int]:
-        return self.matches, sum(map(bool, self.names))
+        if self.matches:
+            return self.matches, sum(map(bool, self.names))
+        # Only a guess for the message: a row of data has more cells if the rows have names.
+        return 0, sum(bool(name) and as_number(name) is None for name in self.names)
 
 
 def likeliest_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> Header:

@@ -10,6 +10,7 @@ from difdb.files.columns import Column, Sheet
 from difdb.files.sheets import read_sheet
 
 _SUMMARIES = ("total", "totals", "sum", "mean", "average", "sd", "median", "min", "max")
+_NAMES_IN_R = {"a1": "a", "g": "c", "dscrmn": "a", "dffclt": "b", "gussng": "c"}  # mirt and ltm
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ def read_item_table(
     as the column `item` where there is none.
     """
     known = {name_key(name): name for name in (*required, *numbers, *texts)}
-    table = _with_item_names(read_sheet(path, list(known.values()), sheet), "item" in texts)
+    table = _with_item_names(
+        read_sheet(path, [*known.values(), *_NAMES_IN_R], sheet), "item" in texts
+    )
     for needed in required:
         table.column(needed)
     first = table.columns[0]
@@ -51,10 +54,7 @@ def read_item_table(
         if name is None and holds_remarks(column.name):
             continue
         if name is None:
-            raise InputError(
-                f"{table.source} has the unknown column {column.name!r}. Rename or remove it. "
-                f"{suggest(column.name, known.values())}"
-            )
+            raise _unknown_column(table.source, column.name, list(known.values()))
         for position, row in enumerate(rows):
             text = column.text(position)
             if name in numbers and not is_absent(text):
@@ -68,9 +68,18 @@ def read_item_table(
     return items
 
 
+def _unknown_column(source: str, name: str, known: Sequence[str]) -> InputError:
+    advice = f"Rename or remove it. {suggest(name, known)}"
+    if (ours := _NAMES_IN_R.get(name_key(name))) in known:
+        advice = f"Name it {ours}."
+    elif name_key(name) == "u":
+        advice = "Items have no upper asymptote here. Remove it."
+    return InputError(f"{source} has the unknown column {name!r}. {advice}")
+
+
 def _refuse_summaries(items: ItemTable) -> None:
     for index, row in enumerate(items.rows):
-        if name_key(str(row.get("item", ""))).rstrip(":") in _SUMMARIES:
+        if index and name_key(str(row.get("item", ""))).rstrip(":") in _SUMMARIES:
             raise InputError(
                 f"{items.where(index)}: {row['item']!r} looks like a summary of the items above. "
                 "Remove the row, or rename the item."

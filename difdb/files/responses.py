@@ -114,6 +114,8 @@ def _score_sheet(sheet: Sheet, layout: Layout) -> Responses:
     sheet = replace(sheet, columns=select_rows(sheet.columns, kept))
     items, notes = _score_items(sheet, layout, missing)
     lowest = scoring.check_scores(items, layout.scores)
+    if not layout.scores and (longer := scoring.longer_items(items)):
+        notes.append(f"Scores above most items' count as partial credit in {', '.join(longer)}.")
     if lowest:
         notes.append(f"Scores start at {lowest}, so {lowest} was taken from each.")
     responses = scoring.response_matrix(items, lowest)

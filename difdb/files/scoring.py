@@ -82,7 +82,9 @@ def check_scores(items: Sequence[Scored], declared: tuple[int, int] | None) -> i
     """
     for item in items:
         if item.scores.min() == _NOT_A_SCORE:
-            raise _stray(item, item.scores == _NOT_A_SCORE, f"a whole score from 0 to {MAX_SCORE}")
+            advice = "" if item.counts else " Raw answers must be scored first, as 0 and 1."
+            strays = item.scores == _NOT_A_SCORE
+            raise _stray(item, strays, f"a whole score from 0 to {MAX_SCORE}", advice)
         if not item.counts:
             raise InputError(
                 f"{item.column.source}: nobody has a score in column {item.column.name!r}. "
@@ -96,6 +98,16 @@ def check_scores(items: Sequence[Scored], declared: tuple[int, int] | None) -> i
             advice = "" if declared else " If it is a score, give the range in the option 'scores'."
             raise _stray(item, strays, f"among the scores {lowest} to {highest}", advice)
     return lowest
+
+
+def longer_items(items: Sequence[Scored]) -> list[str]:
+    """Name the items that go higher than most, each with its highest score."""
+    usual = _usual_range(items)[1]
+    return [
+        f"{item.column.name!r} (to {max(item.counts)})"
+        for item in items
+        if max(item.counts) > usual
+    ]
 
 
 def _usual_range(items: Sequence[Scored]) -> tuple[int, int]:

@@ -32,7 +32,9 @@ def read_sheet(path: str | Path, expected: Sequence[str], sheet: str | None = No
 
             columns = read_delimited(path, expected)
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+        # In a design's double quotes, the \t of a Windows path has become a tab.
+        advice = "Check the path." if str(path).isprintable() else "Write the path with /, not \\."
+        raise InputError(f"{path} cannot be read: {error.strerror}. {advice}") from error
     return tidy_sheet(str(path), columns)
 
 

@@ -11,7 +11,7 @@ from difdb.methods.anchors import check_anchors, run_on_anchors
 from difdb.methods.interface import Method
 from difdb.methods.options import AnchorOptions, ScoreOptions, read_options
 from difdb.methods.registry import find_method
-from difdb.methods.scores.shape import table_shape
+from difdb.methods.scores.shape import check_terms, table_shape
 from difdb.records.datasets import DataSets
 from difdb.records.statistics import ItemStatistics
 from difdb.records.study import Analysis
@@ -38,13 +38,13 @@ def check_analysis(
     item_blocks: Sequence[str] | None,
     categories: ArrayLike,
     group_count: int,
-    has_missing: bool = False,
     has_truth: bool = True,
-    covariates: Collection[str] = (),
+    covariates: Mapping[str, int] | None = None,
     study_names: Collection[str] = (),
 ) -> None:
     """Raise InputError if the analysis cannot run on data of this shape.
 
+    `covariates` has the number of levels of each variable that can stratify.
     `study_names` are the items and blocks of a study's other forms: an anchor may name one, and
     is then passed over in this form. Every method takes missing responses.
     """
@@ -55,8 +55,10 @@ def check_analysis(
         if isinstance(options, AnchorOptions):
             check_anchors(options, item_names, item_blocks, study_names, has_truth=has_truth)
         if isinstance(options, ScoreOptions):
-            _check_matching(options, item_blocks, covariates)
-            table_shape(np.asarray(categories), group_count)
+            levels = _check_matching(options, item_blocks, covariates or {})
+            *_, most_categories, _ = table_shape(np.asarray(categories), group_count, levels)
+            if method.terms:
+                check_terms(method.terms(group_count, levels, most_categories))
         if method.check:
             method.check(options, np.asarray(categories))
     except InputError as error:
@@ -81,8 +83,9 @@ def _check_shape(
 
 
 def _check_matching(
-    options: ScoreOptions, item_blocks: Sequence[str] | None, covariates: Collection[str]
-) -> None:
+    options: ScoreOptions, item_blocks: Sequence[str] | None, covariates: Mapping[str, int]
+) -> int:
+    """Give the number of levels of the second variable."""
     if options.match == "block" and item_blocks is None:
         raise InputError(
             "match = 'block' needs items that come in blocks. List the items as subtest instead."
@@ -92,6 +95,7 @@ def _check_matching(
             f"stratify_by names {options.stratify_by!r}, which is no variable of these data. "
             f"{suggest(options.stratify_by, covariates)}"
         )
+    return covariates.get(options.stratify_by, 1)
 
 
 def compute(analysis: Analysis, data: DataSets) -> ItemStatistics:

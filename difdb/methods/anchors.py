@@ -19,16 +19,27 @@ from difdb.records.statistics import ItemStatistics, Status
 def _find_items(
     entries: Sequence[int | str], names: Sequence[str], blocks: Sequence[str] | None
 ) -> Mask:
-    """Mark what the entries name: an item, else a block, else a position from 1."""
+    """Mark what the entries name: an item, else a block, else a range "first:last"."""
     chosen = np.zeros(len(names), bool)
     for entry in entries:
-        if entry in names:
-            chosen[names.index(entry)] = True
-        elif blocks and entry in blocks:
+        if blocks and entry in blocks and entry not in names:
             chosen |= np.array(blocks) == entry
-        elif str(entry).isdecimal() and 1 <= int(entry) <= len(names):
-            chosen[int(entry) - 1] = True
+        elif (index := _find_item(entry, names)) is not None:
+            chosen[index] = True
+        elif isinstance(entry, str):
+            first, _, last = (_find_item(end.strip(), names) for end in entry.partition(":"))
+            if first is not None and last is not None:
+                chosen[min(first, last) : max(first, last) + 1] = True
     return chosen
+
+
+def _find_item(entry: int | str, names: Sequence[str]) -> int | None:
+    """Where items are named by numbers, text is always a name: a position would be another item."""
+    if entry in names:
+        return names.index(entry)
+    if isinstance(entry, str) and (not entry.isdecimal() or any(map(str.isdecimal, names))):
+        return None
+    return int(entry) - 1 if 1 <= int(entry) <= len(names) else None
 
 
 def check_anchors(

@@ -46,6 +46,8 @@ class Method:
     many_groups: bool = False
     check: Callable[[Any, NDArray[np.int64]], None] | None = None
     """(options, each item's categories). Raises InputError if the two do not go together."""
+    terms: Callable[[int, int, int], int] | None = None
+    """(groups, levels of `stratify_by`, categories) -> the size of the system an item needs."""
 
     @cached_property
     def function(self) -> ItemTest:

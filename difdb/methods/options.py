@@ -29,11 +29,11 @@ class AnchorOptions(Options):
 
     anchors: ItemList = Field(
         default=[],
-        description="Match on these items (names, positions from 1, blocks) and test the others.",
+        description="Match on these items (names, positions, FIRST:LAST, blocks); test the others.",
     )
     subtest: ItemList = Field(
         default=[],
-        description="Match on these items (names, positions from 1, blocks) and test all.",
+        description="Match on these items (names, positions, FIRST:LAST, blocks); test all.",
     )
     true_anchors: bool = Field(
         default=False, description="Match only on items that truly have no DIF (simulations)."
@@ -71,7 +71,9 @@ class ScoreOptions(AnchorOptions):
     sample: Literal["all", "low", "high"] = Field(
         default="all", description="Everyone, those below the mean matching score, or the others."
     )
-    stratify_by: str = Field(default="", description="A second variable to match on.")
+    stratify_by: str = Field(
+        default="", description="A column of the response file to match on too (analyze only)."
+    )
     missing: Literal["exclude", "zero"] = Field(
         default="exclude",
         description="Leave out persons who skipped a matching item, or score what they skip as 0.",
@@ -137,7 +139,7 @@ def _explain(error: ValidationError, given: Mapping[str, Any]) -> str:
     if key not in given:
         return f"the option {key} is required"
     wanted = dict.fromkeys(
-        problem["msg"].removeprefix("Input should be ")
+        problem["msg"].removeprefix("Input should be ").replace("a valid boolean", "true or false")
         for problem in problems
         if problem["loc"][:1] == (key,)
     )

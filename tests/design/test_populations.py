@@ -141,3 +141,8 @@ def test_a_stored_design_brings_its_responses_and_gives_the_same_data(design, tm
 def test_an_impossible_population_is_refused(design, keys, message):
     with pytest.raises(InputError, match=message):
         design(**keys)
+
+
+def test_an_item_whose_effect_the_whole_file_cannot_give_is_not_called_free_of_dif(design):
+    with pytest.raises(InputError, match=r"gives item q1 no effect size .* truth is unknown"):
+        design(truth={"method": "sibtest", "effect": 0.1, "min_cell": 50})

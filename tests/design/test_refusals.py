@@ -32,9 +32,10 @@ FAULTS = [
         "groups.focal has the unknown key 'abilty'. Did you mean 'ability'",
     ),
     ({"groups": focal(ability={"men": 1})}, "groups.focal.ability has the unknown key 'men'"),
-    ({"seed": None}, "seed is missing"),
+    ({"seed": None}, "seed is missing. Add it above the first table"),
+    ({"analyses": None}, "Add a table such as [analyses.mh]"),
     ({"seed": 2**63}, "seed is 9223372036854775808"),
-    ({"name": "my study"}, "name is named 'my study'"),
+    ({"name": "my study"}, "name cannot be 'my study'"),
     ({"description": "a\0b"}, "description holds a NUL"),
     ({"replications": 2.5}, "replications is 2.5, but it should be a whole number"),
     ({"alphas": [0.05, 5]}, "alphas[2] is 5, but it should be less than 1"),
@@ -68,10 +69,11 @@ FAULTS = [
         },
         "n has 2 and m has 1",
     ),
+    (N | {"sizes": ["$n", "$n / 2"]}, 'sizes[2] is "$n / 2", but "$n" must stand alone'),
     # people
     (
         N | {"factors": {"n": [50, 1]}},
-        "sizes is 1, but it should be greater than or equal to 2. (In the condition n = 1.)",
+        "sizes is 1, but it should be at least 2. (In the condition n = 1.)",
     ),
     ({"sizes": None}, "groups.reference.size is missing"),
     ({"groups": focal(size=9)}, "Both sizes and groups.focal.size"),
@@ -163,7 +165,14 @@ FAULTS = [
     (GRADED | {"analyses": {"x": {"method": "mh"}}}, "mh needs right-or-wrong items"),
     ({"rules": {"r": {"any": ["lr", "lrr"]}}}, "rules.r has 'lrr', which is no analysis"),
     ({"rules": {"lr": {"any": ["lr"]}}}, "rules.lr has the name of an analysis"),
+    ({"analyses": {"x": {"method": "mh", "stratify_by": "age"}}}, "use `difdb analyze`"),
     # limits
+    (
+        with_test(count=4, model="gpcm", thresholds=[0] * 19)
+        | {"groups": {name: {} for name in ["reference", *"abcdefghijklmn"]}}
+        | {"analyses": {"x": {"method": "gmh"}}},
+        "266 terms, past the limit of 250",
+    ),
     (
         {
             "factors": {x: list(range(2, 1002)) for x in "xyz"},
@@ -180,7 +189,7 @@ FAULTS = [
         | with_test(count=1000, b={}, drawn="condition"),
         "The study's tests hold 5,001,000 items or more",
     ),
-    ({"replications": 10**8}, "replications is 100000000"),
+    ({"replications": 10**8}, "replications is 100000000, but it should be at most 10,000,000"),
 ]
 
 
@@ -189,6 +198,19 @@ def test_a_fault_is_refused_with_its_file_and_key(tmp_path, changes, message):
     path = write(tmp_path, **changes)
     with pytest.raises(InputError, match=f"^{re.escape(str(path))}: .*{re.escape(message)}"):
         load_design(path)
+
+
+def test_a_fault_names_only_the_levels_that_bear_on_it(tmp_path):
+    varied = {"factors": {"n": [50], "sd": [1, 0]}, "sizes": "$n"}
+    with pytest.raises(InputError, match=r"\(In the condition sd = 0\.\)$"):
+        load_design(write(tmp_path, **varied, groups=focal(ability={"sd": "$sd"})))
+    with pytest.raises(InputError, match=r"Did you mean 'ability'\?$"):
+        load_design(write(tmp_path, **N, groups=focal(abilty={})))
+
+
+def test_a_whole_number_may_be_written_with_an_exponent_or_decimals(tmp_path):
+    plain, written = (load_design(write(tmp_path, sizes=size)) for size in (1000, 1e3))
+    assert written.conditions[0].key == plain.conditions[0].key
 
 
 def test_a_fault_in_an_item_file_names_its_row(tmp_path):
@@ -202,6 +224,18 @@ def test_a_fault_in_an_item_file_names_its_row(tmp_path):
     [
         (b'name = "x"\nseed = \n', "not valid TOML.*line 2"),
         ('name = "x"'.encode("utf-16"), "not UTF-8"),
+        (b"n = c(250, 1000)", "list out in brackets"),
+        (b"n = 1:4", "list out in brackets"),
+        (b"seed <- 1", "in place of <-"),
+        (b"seed = 1\r\npurify = TRUE  # c(1)\r\n", "line 2.*lower case"),
+        (b"b = $size", "factor in quotes"),
+        (b"b = [0, -.5]", "0 before the decimal point"),
+        (b"b = 0,5", "Write a decimal point"),
+        (b"method = mh", "text in quotes"),
+        ("method = \u201cmh\u201d".encode(), "straight quotes"),
+        (rb'items = "C:\Users\items.csv"', "path with /"),
+        (b"x = { a = 1,\nb = 2 }", "on one line"),
+        (b"[test]\n[test]\n", "once"),
         (b"seed = 2020-01-01", "seed is 2020-01-01"),
         (b"x = " + b"[" * 5000, "not valid TOML"),
     ],

@@ -72,6 +72,9 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table(tmp_path):
         ("a,b,B\n1,2,3\n", "two columns named 'B'"),
         ("a,,b\n1,2,3\n", "row 2: '2' stands in a column with no name"),
         ("item,b\nx,1\nMean,1\n", "row 3: 'Mean' looks like a summary"),
+        ("a,b,g\n1,0,0.2\n", "unknown column 'g'. Name it c"),
+        ("a,b,u\n1,0,1\n", "no upper asymptote"),
+        ('"","slope","place"\n"x",1,0\n', "Choose from: slope, place"),
         ("a,b", "no rows"),
         ("", "is empty"),
         ("PK\3\4\0\0", "not a text table"),
@@ -86,3 +89,7 @@ def test_importing_the_reader_loads_no_file_library():
     heavy = "{'pyarrow', 'pandas', 'bs4', 'python_calamine', 'pyreadstat'}"
     script = f"import sys, difdb.files; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_first_row_is_no_summary(tmp_path):
+    assert len(read(tmp_path, "item,b\nsum,1\nproduct,2\n").rows) == 2

@@ -197,3 +197,8 @@ def test_an_absent_or_broken_file_gets_a_message(tmp_path, suffix):
         read(tmp_path, None, suffix, lambda *_: None)
     with pytest.raises(InputError, match=f"exam{suffix}"):
         read(tmp_path, None, suffix, lambda _, path: path.write_bytes(bytes(range(256))))
+
+
+def test_an_item_taken_for_partial_credit_is_named(tmp_path):
+    found = read(tmp_path, changed(slice(0, 5), "q3", 2))
+    assert found.notes == ("Scores above most items' count as partial credit in 'q3' (to 2).",)

@@ -70,9 +70,8 @@ def run(data, method, **options):
         item_blocks=data.item_blocks,
         categories=data.categories,
         group_count=int(data.groups.max()) + 1,
-        has_missing=data.has_missing,
         has_truth=data.is_dif is not None,
-        covariates=data.covariates,
+        covariates={name: codes.max() + 1 for name, codes in data.covariates.items()},
     )
     return compute(analysis, data)
 

@@ -5,7 +5,6 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 import tomli_w
 
@@ -56,7 +55,7 @@ def test_text_values_are_read_as_typed_on_a_command_line():
     [
         ("logistik", {}, "no method 'logistik'. Did you mean 'logistic'"),
         ("mh", {"purfy": True}, "'a': mh has no option 'purfy'. Did you mean 'purify'"),
-        ("mh", {"correct": "no"}, "correct cannot be 'no'; it should be a valid boolean"),
+        ("mh", {"correct": "no"}, "correct cannot be 'no'; it should be true or false"),
         ("mh", {"sample": "top"}, "it should be 'all', 'low' or 'high'"),
         ("mh", {"purify": True, "purify_alpha": 5}, "purify_alpha cannot be 5"),
         ("mh", {"purify": True, "purify_alpha": float("nan")}, "purify_alpha cannot be nan"),
@@ -86,8 +85,11 @@ def test_bad_options_are_explained(method, options, message):
         ("gmh", {}, {"group_count": 1}, "at least one focal group"),
         ("mh", {"true_anchors": True}, {"has_truth": False}, "simulation's known DIF"),
         ("mh", {"match": "block"}, {"item_blocks": None}, "items that come in blocks"),
-        ("mh", {"stratify_by": "shool"}, {"covariates": ["school"]}, "Did you mean 'school'"),
+        ("mh", {"stratify_by": "shool"}, {"covariates": {"school": 3}}, "Did you mean 'school'"),
         ("sibtest", {"guessing": 0.2}, {"categories": (2, 3, 2)}, "right-or-wrong items only"),
+        ("logistic", {"stratify_by": "id"}, {"covariates": {"id": 400}}, "past the limit of 250"),
+        ("mh", {"anchors": ["1"]}, {"item_names": ("2", "3", "4")}, "no item or block"),
+        ("mh", {"anchors": ["alpha:omega"]}, {}, "no item or block"),
         ("mh", {}, {"categories": [2] * 6000}, "past the limit"),
     ],
 )
@@ -101,6 +103,18 @@ def test_a_form_passes_over_an_anchor_that_it_lacks():
     check_analysis(analysis, **SHAPE, study_names=["delta"])
     data = simulate(50, 1, (50, 50), 3, item_names=SHAPE["item_names"])
     assert_same(compute(analysis, data), run(data, "mh", anchors=["alpha"]))
+
+
+def test_a_form_never_takes_the_number_that_names_another_forms_item_for_a_position():
+    data = simulate(50, 1, (50, 50), 4, item_names=("1", "4", "5", "8"))
+    analysis = resolve_analysis("a", "mh", {"anchors": ["1", "2"]})
+    assert_same(compute(analysis, data), run(data, "mh", anchors=["1"]))
+
+
+@pytest.mark.parametrize("span", ["i05:i08", "5:8", "8 : 5"])
+def test_anchors_may_be_a_range(span):
+    data = load("sim3pl")
+    assert_same(run(data, "mh", anchors=[span]), run(data, "mh", anchors=[5, 6, 7, 8]))
 
 
 def test_the_documented_analyses_run():
@@ -119,9 +133,3 @@ def test_every_option_and_status_is_described():
         assert f"`{row['option'] or row['method']}" in PAGE
     for status in Status:
         assert f"| `{status.name.lower()}` |" in PAGE
-
-
-def test_a_second_variable_with_too_many_levels_is_refused():
-    data = simulate(51, 1, (200, 200), 4, covariates={"person": np.arange(400)[None]})
-    with pytest.raises(InputError, match=r"^Analysis 'logistic': .* past the limit of 250"):
-        run(data, "logistic", stratify_by="person")

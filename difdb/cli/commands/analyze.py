@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 import textwrap
 from enum import StrEnum
 from itertools import groupby
@@ -64,7 +65,8 @@ def analyze(
     sheet: Annotated[str | None, _option("NAME", "The workbook's sheet.")] = None,
     alpha: Annotated[float, _option("A", "The level at which an item is flagged.")] = 0.05,
     adjust: Annotated[
-        Adjustment, typer.Option(help="Flag on Holm or Benjamini-Hochberg p-values.")
+        Adjustment,
+        typer.Option(case_sensitive=False, help="Flag on Holm or Benjamini-Hochberg p-values."),
     ] = Adjustment.NONE,
     seed: Annotated[int, _option("N", "For methods that draw random numbers.")] = 0,
     modules: ModulesOption = None,
@@ -155,6 +157,7 @@ def _wrap(text: str, first: int, later: int) -> None:
 
 def _show_results(table: Table) -> None:
     """Print a table for each method. Columns that the terminal has no room for follow below."""
+    room = shutil.get_terminal_size(fallback=(sys.maxsize, 0)).columns  # a file has no edge
     names = table.columns[1 : table.columns.index("flagged") + 1]
     for index, (method, found) in enumerate(groupby(table, key=lambda row: row["method"])):
         rows = list(found)
@@ -167,7 +170,7 @@ def _show_results(table: Table) -> None:
         }
         below: dict[str, list[str | None]] = {}
         for extras in _EXTRAS[:2], _EXTRAS[2:]:
-            if _width(columns) > shutil.get_terminal_size().columns:
+            if _width(columns) > room:
                 below |= {name: columns.pop(name) for name in extras if name in columns}
         flagged = sum(row["flagged"] for row in rows)
         print("\n" * bool(index) + f"{display(method)}: {flagged} of {len(rows)} items flagged")
@@ -192,6 +195,9 @@ def _cell(name: str, value: Any) -> str | None:
         return "yes" if value else "no"
     if value is None:
         return None
-    return (
-        f"{value:.{_DECIMALS[name]}f}" if name in _DECIMALS and abs(value) < 1e6 else display(value)
-    )
+    if name not in _DECIMALS or abs(value) >= 1e6:
+        return display(value)
+    smallest = 10.0 ** -_DECIMALS[name]
+    if name.startswith("p_") and value < smallest:
+        return f"<{smallest:.{_DECIMALS[name]}f}".replace("0.", ".")
+    return f"{value:.{_DECIMALS[name]}f}"

@@ -91,6 +91,7 @@ METHODS = (
         f"{__name__}.logistic:logistic",
         ordered=True,
         many_groups=True,
+        terms=lambda groups, levels, categories: categories - 1 + levels + 2 * (groups - 1),
     ),
     Method(
         "standardization",
@@ -141,6 +142,7 @@ METHODS = (
         f"{__name__}.generalized:generalized_mantel_haenszel",
         ordered=True,
         many_groups=True,
+        terms=lambda groups, levels, categories: (groups - 1) * (categories - 1),
     ),
     Method(
         "liu_agresti",

@@ -8,7 +8,6 @@ from difdb.methods.options import StrataOptions
 from difdb.methods.scores import results
 from difdb.methods.scores.counting import Counts, moments
 from difdb.methods.scores.linear import add, clear, factor, solve
-from difdb.methods.scores.shape import check_terms
 from difdb.methods.scores.tables import ScoreTable, on_score_table
 from difdb.records.statistics import Floats, ItemStatistics
 
@@ -16,8 +15,6 @@ from difdb.records.statistics import Floats, ItemStatistics
 @on_score_table
 def generalized_mantel_haenszel(table: ScoreTable, options: StrataOptions) -> ItemStatistics:
     """A chi-square on (groups - 1)(categories - 1) df, less any that the strata cannot inform."""
-    _, groups, _, categories, _ = table.strata.shape
-    check_terms((groups - 1) * (categories - 1))
     return table.run(_test, table.strata, lacks=("effect", "effect_se", "effect_class"))
 
 

@@ -44,7 +44,6 @@ from difdb.methods.scores.fits import (
     weigh_line,
 )
 from difdb.methods.scores.linear import add, clear, factor, solve
-from difdb.methods.scores.shape import check_terms
 from difdb.records.statistics import Floats
 
 _MOST_STEPS = 500
@@ -76,7 +75,6 @@ def fit_ordinal(counts: Counts, fits: Fits) -> None:
     cuts = categories - 1
     ends = cuts, cuts + levels, cuts + levels + groups - 1, cuts + levels + 2 * (groups - 1)
     size = ends[INTERACTION]
-    check_terms(size)
     group, level, cut = np.indices((groups, levels, cuts)).reshape(3, -1)
     terms = (
         cut,
