@@ -18,8 +18,8 @@ _ROWS_ON_A_PAGE = 45
 # Line breaks, terminal codes, marks that reorder text, and what XML cannot hold.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]+")
 _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@]|[+-](?![\d.]*(?:\d\.?[eE][+-]?\d+)?\Z))")
-# A number, perhaps with its error and marks, or the marks alone. "2pl" is text.
-_FIGURE = re.compile(r"[+-]?\.?\d(?!.*[^\W\d_]{2}).*|\W*")
+# A number, perhaps with its error and marks, or the marks alone. "2pl" and "1, 2" are text.
+_FIGURE = re.compile(r"[+-]?\.?\d(?!.*(?:[^\W\d_]{2}|[,;:] )).*|\W*")
 
 
 def write_table(table: Table, format: str, stream: TextIO) -> None:

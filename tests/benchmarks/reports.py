@@ -40,7 +40,7 @@ def main():
             name = f"{kind}, 8 million rows"
             measure(f"{name}: report", "report", study, *page, db=db, beside="; limit 10 s")
             measure(f"{name}: Parquet", "export", study, *parquet, db=db, beside="; limit 15 s")
-            measure(f"{name}: CSV", "export", study, "--out", folder / "out.csv", db=db)
+        measure(f"{name}: CSV", "export", study, "--out", folder / "out.csv", db=db)
         for name, changes in SHAPES.items():
             db = new["SQLite"]()
             timed("register", write_design(folder, changes), db=db)

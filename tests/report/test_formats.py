@@ -87,6 +87,13 @@ def test_the_terminal_wraps_text_and_never_digits(monkeypatch):
     assert "12.34 (0.56)" in written(table, "table")
 
 
+def test_a_list_of_numbers_wraps_between_them(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    levels = ", ".join(map(str, range(1000, 1020)))
+    lines = written(Table(("levels",), [(levels,)]), "table").splitlines()
+    assert max(map(len, lines)) <= 30 and " ".join(lines[2:]) == levels
+
+
 def test_terminal_codes_in_text_are_not_sent():
     assert "\x1b" not in written(Table(("a",), [("\x1b[2Jx",)]), "table")
 
