@@ -23,6 +23,7 @@ ALL_REPLICATIONS = 2**31 - 1
 _VALUES_PER_CHUNK = 150_000
 # Looking an item up costs about as much as passing over this many.
 _LOOKUP_COST = 3
+_POSITIONS = 2**15  # more than any test has
 
 
 @dataclass(frozen=True)
@@ -214,19 +215,21 @@ def _read_statistics(
     wanted: Wanted,
     needed: NDArray[np.bool_] | None,
 ) -> dict[str, NDArray[np.float64]]:
-    query = sa.select(*statistics.c[("outcome_id", "position", *wanted.values)])
+    key = statistics.c.outcome_id * _POSITIONS + statistics.c.position  # one column is quicker
+    query = sa.select(key, *statistics.c[tuple(wanted.values)])
     if needed is not None and _LOOKUP_COST * np.count_nonzero(needed) < needed.size:
         row, item = np.nonzero(needed & (ids > 0)[:, None])
-        key = listed(connection, ids[row] * item_total + item)
+        asked = listed(connection, ids[row] * _POSITIONS + item + 1)
         query = query.where(
-            statistics.c.outcome_id == key // item_total,
-            statistics.c.position == key % item_total + 1,
+            statistics.c.outcome_id == asked // _POSITIONS,
+            statistics.c.position == asked % _POSITIONS,
         )
     else:
         query = query.where(among(connection, statistics.c.outcome_id, np.sort(ids).tolist()))
     tests, skipped = _skipping(wanted)
-    outcome_ids, positions, *read = fetch_numbers(connection, query.where(*tests))
-    places = _find(ids, outcome_ids.astype(np.int64)), positions.astype(np.intp) - 1
+    keys, *read = fetch_numbers(connection, query.where(*tests))
+    outcome_ids, positions = np.divmod(keys.astype(np.int64), _POSITIONS)
+    places = _find(ids, outcome_ids), positions - 1
     values = {}
     for name, column in zip(wanted.values, read, strict=True):
         values[name] = np.full((len(ids), item_total), skipped.get(name, np.nan), np.float64)
@@ -246,6 +249,24 @@ def _skipping(wanted: Wanted) -> tuple[list[sa.ColumnElement[bool]], dict[str, f
         tests.append(coalesce(columns.effect_class, least) >= least)
     skipped = {"p_value": 1.0, "status": Status.OK, "effect": 0, "effect_class": 0}
     return tests, skipped if tests else {}
+
+
+def read_tally_sums(
+    connection: sa.Connection, condition_ids: Sequence[int], measures: Sequence[tuple[int, float]]
+) -> NDArray[np.int64]:
+    """Give [condition, is_dif, measure, sum], where a measure is an analysis id and an alpha."""
+    table = tables.tallies
+    sums = np.zeros((len(condition_ids), 2, len(measures), len(tables.TALLY_SUMS)), np.int64)
+    which = (
+        ((table.c.analysis_id == analysis_id) & (table.c.alpha == alpha), index)
+        for index, (analysis_id, alpha) in enumerate(measures)
+    )
+    measure, is_dif = sa.case(*which), sa.case((table.c.is_dif, 1), else_=0)
+    query = sa.select(table.c.condition_id, is_dif, measure, *table.c[tables.TALLY_SUMS])
+    query = query.where(among(connection, table.c.condition_id, condition_ids), measure >= 0)
+    read = fetch_numbers(connection, query).astype(np.int64)
+    sums[_find(np.array(condition_ids), read[0]), read[1], read[2]] = read[3:].T
+    return sums
 
 
 def stores_any(connection: sa.Connection, study: StoredStudy, analysis: str, value: str) -> bool:

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from difdb.records.results import Results
 from difdb.records.stored import Part
-from difdb.store.counts import TallyKey, read_tallies
-from difdb.store.scans import ALL_REPLICATIONS, Wanted, read_rows
+from difdb.store.scans import ALL_REPLICATIONS, Wanted, read_rows, read_tally_sums
 from difdb.summarize.counting import LEFT_OUT, Grouping, combinations
 from difdb.summarize.flags import PLAIN, Flags, Mask, adjusted, analyses_behind, by_family, flag
 from difdb.summarize.questions import Measure, Question
@@ -179,22 +178,15 @@ def count_flags(connection: sa.Connection, question: Question) -> Sums:
 
 
 def _from_tallies(connection: sa.Connection, question: Question) -> Sums:
-    study, conditions = question.study, question.conditions
-    tallies = read_tallies(connection, study)
-    nothing = np.zeros(8, np.int64)
+    study, ids = question.study, [condition.id for condition in question.conditions]
     measures = [
         (study.analysis_id(source.name), alpha or study.alphas[0])
         for source, alpha, _ in question.measures
     ]
     kinds = [is_dif for is_dif in (True, False) if question.selection.wants_kind(is_dif)]
-    values = [
-        tallies.get(TallyKey(condition.id, *measure, is_dif), nothing)
-        for condition in conditions
-        for is_dif in kinds
-        for measure in measures
-    ]
+    values = read_tally_sums(connection, ids, measures)[:, list(map(int, kinds))]
     return Sums(
-        np.arange(len(conditions)).repeat(len(kinds)),
-        [(is_dif,) for is_dif in kinds] * len(conditions),
-        np.array(values).reshape(-1, len(measures), len(nothing)),
+        np.arange(len(ids)).repeat(len(kinds)),
+        [(is_dif,) for is_dif in kinds] * len(ids),
+        values.reshape(-1, *values.shape[2:]),
     )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -82,10 +83,13 @@ class Selection:
         values = (map(distinct.__getitem__, codes[first].tolist()) for codes, distinct in columns)
         return groups, list(zip(*values, strict=True))
 
+    @cached_property
+    def _places(self) -> list[int]:
+        return list(map([*self.cell_by, *self.item_by].index, self.by))
+
     def arrange(self, cell_key: Key, item_key: Key) -> Key:
         """Put a row's values in the order of `by`."""
-        values = iter(cell_key), iter(item_key)
-        return tuple(next(values[column in ITEM_COLUMNS]) for column in self.by)
+        return tuple(map((cell_key + item_key).__getitem__, self._places))
 
 
 def level_value(level: Level) -> int | float | str:

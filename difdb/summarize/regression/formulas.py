@@ -126,7 +126,7 @@ def build_design(
 
 def _column(values: Sequence[Any], order: Sequence[Any]) -> Any:
     distinct = set(values)
-    if not any(isinstance(each, str) for each in distinct):
+    if str not in set(map(type, distinct)):
         return np.array(values)
     declared = [str(each) for each in order if each in distinct]
     categories = dict.fromkeys([*declared, *sorted(map(str, distinct))])
