@@ -23,16 +23,20 @@ _LEGEND = {
 _EFFECTS = (
     ("effect", "mean_effect", "effect_mcse", 1),
     ("SD", "effect_sd", "effect_sd_mcse", 1),
-    ("bias", "bias", "bias_mcse", 1),
+    ("bias", "effect_bias", "effect_bias_mcse", 1),
     ("coverage %", "coverage", "coverage_mcse", 100),
 )
 
 
-def _sections(table: Table) -> Iterable[tuple[str, list[Row]]]:
-    """Give a title and rows for each study and kind."""
+def _sections(table: Table, by: tuple[str, ...]) -> Iterable[tuple[str, list[Row]]]:
+    """Give a title and rows for each study and kind.
+
+    The `by` values go under "key", so that no factor is taken for one of the optional columns.
+    """
     sections: dict[tuple[str, str], list[Row]] = {}
     for row in table:
-        sections.setdefault((row["study"], row["kind"]), []).append(row)
+        key = tuple(map(row.pop, by))
+        sections.setdefault((row["study"], row["kind"]), []).append({**row, "key": key})
     for (study, kind), rows in sections.items():
         yield f"{study}: {_TITLES[kind]}, % (Monte Carlo error)", rows
 
@@ -42,7 +46,7 @@ def paper_tables(rates: Table, *, fit: bool = True) -> Sections:
     by = rates.columns[1 : rates.columns.index("analysis")]
     return [
         (title, part)
-        for title, rows in _sections(rates)
+        for title, rows in _sections(rates, by)
         for part in (fit_to_terminal(_pivot(rows, by), len(by)) if fit else [_pivot(rows, by)])
     ]
 
@@ -53,14 +57,14 @@ def _pivot(rows: list[Row], by: tuple[str, ...]) -> Table:
     for row in sorted(rows, key=lambda row: alphas.index(row["alpha"])):
         marks = _marks(row)
         cell = _figure(row, "rate", "mcse") + (f" {marks}" if "v" in marks else marks)
-        cells.setdefault(heading(row), {})[tuple(map(row.get, by))] = cell
+        cells.setdefault(heading(row), {})[row["key"]] = cell
     for row in rows:
         for name, value, error, unit in _EFFECTS:
             is_repeat = name == "bias" and row["kind"] == "false_positive"  # the mean itself
             if row.get(value) is not None and not is_repeat:
                 cell = _figure(row, value, error, unit)
-                cells.setdefault(f"{row['analysis']} {name}", {})[tuple(map(row.get, by))] = cell
-    keys = dict.fromkeys(tuple(map(row.get, by)) for row in rows)
+                cells.setdefault(f"{row['analysis']} {name}", {})[row["key"]] = cell
+    keys = dict.fromkeys(row["key"] for row in rows)
     body = [(*key, *(column.get(key) for column in cells.values())) for key in keys]
     return Table((*by, *cells), body, _notes(rows, "analysis"))
 
@@ -68,11 +72,12 @@ def _pivot(rows: list[Row], by: tuple[str, ...]) -> Table:
 def comparison_tables(comparison: Table) -> Sections:
     by = comparison.columns[1 : comparison.columns.index("analysis_a")]
     tables = []
-    for title, rows in _sections(comparison):
+    for title, rows in _sections(comparison, by):
         names = rows[0]["analysis_a"], rows[0]["analysis_b"]
         body = [
             (
-                *map(row.get, (*by, "alpha")),
+                *row["key"],
+                row["alpha"],
                 *(_figure(row, f"rate_{side}", f"mcse_{side}") for side in "ab"),
                 _figure(row, "difference", "mcse") + _marks(row),
                 f"{100 * row['ci_low']:.2f} to {100 * row['ci_high']:.2f}",

@@ -56,7 +56,7 @@ def comparison_table(connection: sa.Connection, question: Question, weight: Weig
         for index, (key, _, alpha, is_dif) in rows.headings()
         if counts["tests"][index]
     ]
-    columns = "study", *question.selection.by, *COMPARISON_COLUMNS, *["criteria"] * (not plain)
+    columns = question.selection.heading([*COMPARISON_COLUMNS, *["criteria"] * (not plain)])
     return Table(columns, body, notes_on(connection, [question], body))
 
 

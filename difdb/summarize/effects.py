@@ -24,7 +24,7 @@ from difdb.summarize.scanning import Items
 
 EFFECT_COLUMNS = (
     *("mean_effect", "effect_mcse", "effect_sd", "effect_sd_mcse"),
-    *("bias", "bias_mcse", "coverage", "coverage_mcse"),
+    *("effect_bias", "effect_bias_mcse", "coverage", "coverage_mcse"),
 )
 
 _RATIOS = ("effect", "variance", "bias", "coverage")

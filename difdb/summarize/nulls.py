@@ -54,11 +54,11 @@ def check_nulls(
                 heading, rising = (question.study.name, *key, label), np.sort(np.concatenate(parts))
                 tests.append((*heading, *uniformity(rising)))
                 quantiles += [(*heading, *point) for point in _quantiles(rising)]
-    head = "study", *questions[0].selection.by, "analysis"
+    selection = questions[0].selection
     notes = notes_on(connection, questions, tests)
     return NullCheck(
-        Table((*head, *_TEST_COLUMNS), tests, notes),
-        Table((*head, *_QUANTILE_COLUMNS), quantiles, notes),
+        Table(selection.heading(["analysis", *_TEST_COLUMNS]), tests, notes),
+        Table(selection.heading(["analysis", *_QUANTILE_COLUMNS]), quantiles, notes),
     )
 
 

@@ -149,6 +149,7 @@ class _Gatherer:
     def __init__(self, rates: bool, effects: Sequence[str] | None) -> None:
         self._rates, self._effects = rates, effects
         self.keys: list[Key] = []
+        # Pieces of each of the arrays of a _Layout, and of each outcome by the number of its batch.
         self.layout: list[list[NDArray[Any]]] = [[], [], [], [], []]
         self.parts: dict[Outcome, dict[int, tuple[Any, ...]]] = defaultdict(dict)
         self._conditions = self._entries = self._replications = 0

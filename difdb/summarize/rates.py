@@ -51,8 +51,8 @@ def rate_table(connection: sa.Connection, questions: Sequence[Question], summary
     """Answer the same question of each study, or of all together."""
     answered = [each for each in questions if each.measures]
     pools = [answered] if summary.pooled else [[each] for each in answered]
+    columns = questions[0].selection.heading(summary.columns(questions[0].criteria))
     rows = [row for each in pools for row in _pool_rates(connection, each, summary)]
-    columns = "study", *questions[0].selection.by, *summary.columns(questions[0].criteria)
     return Table(columns, rows, notes_on(connection, questions, rows))
 
 

@@ -103,5 +103,7 @@ def in_reading_order(questions: Sequence[Question], keys: list[Key]) -> list[Key
             found = declared[column]
         elif column not in ("item", "block"):
             found.sort(key=lambda value: (isinstance(value, str), value))
+        elif all(name.isdecimal() for name in found):
+            found.sort(key=int)
         ranks.append({value: rank for rank, value in enumerate([*found, None])})
     return sorted(keys, key=lambda key: list(map(dict.__getitem__, ranks, key)))

@@ -62,6 +62,15 @@ class Selection:
         # In the order of the keys, so that sums of floats do not depend on the order of factors.
         return {study.conditions[key]: list(keys[key]) for key in sorted(keys)}
 
+    def heading(self, columns: Sequence[str]) -> tuple[str, ...]:
+        """The columns of an answer: `study`, the `by` columns, and then these."""
+        for name in set(self.by).intersection(columns):
+            raise InputError(
+                f"--by {name}: this answer has a column {name!r} of its own. Choose the levels "
+                f'one at a time, with --where "{name} = ...".'
+            )
+        return "study", *self.by, *columns
+
     def wants_kind(self, is_dif: bool) -> bool:
         return all(each.accepts(KINDS[is_dif]) for each in self.filters if each.column == "kind")
 

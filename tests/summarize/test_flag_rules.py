@@ -136,7 +136,7 @@ def test_mean_sd_bias_and_coverage_of_effects(lab, study):
     for row, part in parts(difdb.rates(study, db=lab, **asked), rows, ["n"]):
         for name, error, column in (
             ("mean_effect", "effect_mcse", "effect"),
-            ("bias", "bias_mcse", "bias"),
+            ("effect_bias", "effect_bias_mcse", "bias"),
             ("coverage", "coverage_mcse", "coverage"),
         ):
             assert (row[name], row[error]) == by_hand.mean_over_conditions(
