@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomli_w
 
-from difdb.design import load_design, write_stored_design
+from difdb.design import load_design, write_stored_design, write_toml
 from difdb.errors import InputError, suggest
 from difdb.methods import resolve_analysis
 from difdb.records.study import ITEM_COLUMNS, Study
@@ -41,6 +40,9 @@ class Scenario:
     """The method's."""
 
     def write(self, folder: Path, size_factor: str) -> Path:
+        for name, value in vars(self).items():
+            if isinstance(value, float) and not np.isfinite(value):
+                raise InputError(f"--{name.replace('_', '-')} is {value}; give a finite number.")
         if not self.a_difference and not self.b_difference:
             raise InputError("Say what DIF to find, with --b-difference or --a-difference.")
         if not 2 <= self.test_length <= 1000:
@@ -59,7 +61,7 @@ class Scenario:
             "dif": [{"items": [1], "a": self.a_difference, "b": self.b_difference}],
             "analyses": {self.method: {**analysis.options, "method": self.method}},
         }
-        (file := folder / "scenario").write_text(tomli_w.dumps(design), encoding="utf-8")
+        (file := folder / "scenario").write_text(write_toml(design), encoding="utf-8")
         return file
 
 
@@ -125,13 +127,13 @@ class OpenDesign:
         self._replications = replications
         self._design["alphas"] = [alpha]
         self._design["description"] = "Which group size reaches a wanted power?"
-        digest = hashlib.sha256(f"{tomli_w.dumps(self._design)}{replications}".encode()).hexdigest()
+        digest = hashlib.sha256(f"{write_toml(self._design)}{replications}".encode()).hexdigest()
         self._design["name"] = name = name or f"plan-{self._study.name[:80]}-{digest[:6]}"
         return name
 
     def at(self, sizes: Iterable[int]) -> Study:
         self._design["factors"][self._size_factor] = sorted(sizes)
-        self._file.write_text(tomli_w.dumps(self._design), encoding="utf-8")
+        self._file.write_text(write_toml(self._design), encoding="utf-8")
         return load_quietly(self._file, self._replications)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from difdb.errors import InputError
 from difdb.records.table import Table
 from difdb.report.formats import write_table
 
@@ -50,6 +51,17 @@ StudiesArgument = Annotated[
     list[str] | None, typer.Argument(metavar="[STUDY]...", help="Default: every study.")
 ]
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="The study's name.")]
+
+
+def read_settings(pairs: list[str]) -> dict[str, str]:
+    """Read what `--set` was given."""
+    settings: dict[str, str] = {}
+    for pair in pairs:
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals or key in settings:
+            raise InputError(f"--set {pair}: give each option once, as in --set purify=true.")
+        settings[key] = value
+    return settings
 
 
 def say(message: str) -> None:

@@ -34,6 +34,11 @@ def write_document(
             document["replications"] = replications
         document.pop("crossing", None)
         document |= {"crossing": crossing} if crossing else {}
+    return write_toml(document)
+
+
+def write_toml(document: dict[str, Any]) -> str:
+    """Write a design as TOML, keeping the order of its blocks, groups and levels."""
     tables_last = sorted(document.items(), key=lambda pair: isinstance(pair[1], dict))
     return "\n".join(_lines(dict(tables_last), [])) + "\n"
 

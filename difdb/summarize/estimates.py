@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Weight = Literal["conditions", "tests"]
 
-_NORMAL_FROM_DF = 500  # t is as good as z from there, and SciPy is slow to import
+_SERIES_FROM_DF = 50  # from there a series gives t to four decimals, and SciPy is slow to import
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,16 @@ def pool(sums: RatioSums, rows: NDArray[np.intp], row_count: int, weight: Weight
 
 
 def critical_values(degrees_of_freedom: Floats, alpha: float = 0.05) -> Floats:
-    """The two-sided critical values of Student's t."""
-    values = np.full(degrees_of_freedom.shape, NormalDist().inv_cdf(1 - alpha / 2))
-    if (few := degrees_of_freedom < _NORMAL_FROM_DF).any():
+    """The two-sided critical values of Student's t; those of z where the df are NaN."""
+    z = NormalDist().inv_cdf(1 - alpha / 2)
+    series = [
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (z**3 + z) / 4,
+        z,
+    ]
+    values = np.asarray(np.polyval(series, np.nan_to_num(1 / degrees_of_freedom)), float)
+    if (few := degrees_of_freedom < _SERIES_FROM_DF).any():
         from scipy.special import stdtrit
 
         values[few] = stdtrit(degrees_of_freedom[few], 1 - alpha / 2)

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas
 import pytest
+from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 import difdb
-from difdb.summarize.estimates import RatioSums, pool, rate_interval
+from difdb.summarize.estimates import RatioSums, critical_values, pool, rate_interval
 from tests.studies import complete, register
 
 DESIGN = {
@@ -103,6 +104,12 @@ def test_one_replication_has_no_error_but_an_interval(tmp_path):
         wilson = proportion_confint(row["flagged"], row["tests"], method="wilson")
         assert row["mcse"] is None
         assert (row["ci_low"], row["ci_high"]) == pytest.approx(wilson, abs=1e-12)
+
+
+@pytest.mark.parametrize("alpha", [0.05, 1e-4])
+def test_critical_values_are_students(alpha):
+    df = np.array([1, 49.9, 50, 200, 1e6])
+    assert critical_values(df, alpha) == pytest.approx(stats.t.isf(alpha / 2, df), abs=1e-4)
 
 
 def test_intervals_cover_when_items_are_flagged_together():

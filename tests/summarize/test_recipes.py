@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import difdb
+from tests.test_docs import EXAMPLE, run_commands
 
 PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text(encoding="utf-8")
 RECIPES = dict(re.findall(r"^## ([^\n]+)\n(?:(?!^## ).)*?```sql\n(.*?)```", PAGE, re.S | re.M))
@@ -86,6 +87,15 @@ ANSWERS = [
     *(by_factor, factor_columns, variance, bonferroni, classes, disagreements, mean_delta),
     *(worst_items, across_studies, smallest_size, statuses),
 ]
+
+
+def test_the_page_sets_up_its_database_and_reads_it_from_pandas(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks, names = dict(EXAMPLE.findall(PAGE)), {}
+    run_commands(blocks["sh"])
+    exec(blocks["python"], names)
+    names["engine"].dispose()
+    assert len(names["items"]) == 40 * 66 * 3 * 2
 
 
 @pytest.mark.parametrize(("title", "answer"), list(zip(RECIPES, ANSWERS, strict=True)))

@@ -10,7 +10,15 @@ from typing import Annotated, Any
 
 import typer
 
-from difdb.cli.shared import DbOption, Format, FormatOption, ModulesOption, print_table, say
+from difdb.cli.shared import (
+    DbOption,
+    Format,
+    FormatOption,
+    ModulesOption,
+    print_table,
+    read_settings,
+    say,
+)
 from difdb.errors import InputError
 from difdb.records.table import Table
 from difdb.report.formats import display
@@ -81,7 +89,7 @@ def analyze(
         group=group,
         reference=reference,
         method=_split(method) or ["mh"],
-        options=_settings(settings or []),
+        options=read_settings(settings or []),
         alpha=alpha,
         adjust=adjust.value,
         seed=seed,
@@ -132,16 +140,6 @@ def methods(
 
 def _split(values: Repeated) -> list[str]:
     return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
-
-
-def _settings(pairs: list[str]) -> dict[str, str]:
-    settings: dict[str, str] = {}
-    for pair in pairs:
-        key, equals, value = (part.strip() for part in pair.partition("="))
-        if not equals or key in settings:
-            raise InputError(f"--set {pair}: give each option once, as in --set purify=true.")
-        settings[key] = value
-    return settings
 
 
 def _score_range(text: str) -> tuple[int, int]:

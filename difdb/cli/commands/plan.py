@@ -7,7 +7,6 @@ import typer
 
 import difdb
 from difdb.cli import asking
-from difdb.cli.commands.analyze import _settings as read_settings
 from difdb.cli.shared import (
     DbOption,
     Format,
@@ -16,6 +15,7 @@ from difdb.cli.shared import (
     WhereOption,
     WorkersOption,
     print_table,
+    read_settings,
     say,
 )
 from difdb.errors import InputError

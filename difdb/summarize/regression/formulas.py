@@ -22,6 +22,7 @@ OUTCOMES = ("rate", "mean_effect")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 # A name that is not called, is no attribute or keyword argument, and has no attribute.
 _VARIABLE = re.compile(r"(?<![\w.])[A-Za-z_]\w*\b(?!\s*[(.]|\s*=[^=])")
+_FUNCTIONS = {"sqrt": np.sqrt}  # besides Formulaic's, such as log and poly
 _EXAMPLE = 'Write a formula such as "rate ~ p_difference * n".'
 
 
@@ -62,7 +63,7 @@ class Design:
 
     def matrix_at(self, frame: Mapping[str, Sequence[Any]]) -> Floats:
         """The matrix of other values of the variables."""
-        return _finite(self._spec.get_model_matrix(pandas.DataFrame(frame), context={}))
+        return _finite(self._spec.get_model_matrix(pandas.DataFrame(frame), context=_FUNCTIONS))
 
 
 def read_formula(formula: str, known: Collection[str]) -> Model:
@@ -110,7 +111,9 @@ def build_design(
     )
     try:
         with np.errstate(all="ignore"):
-            built = Formula(model.predictors).get_model_matrix(frame, {}, na_action="ignore")
+            built = Formula(model.predictors).get_model_matrix(
+                frame, _FUNCTIONS, na_action="ignore"
+            )
     except (FormulaicError, ValueError, TypeError) as error:
         raise _explain(model, error) from error
     spec, matrix = built.model_spec, _finite(built)

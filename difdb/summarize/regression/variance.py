@@ -17,7 +17,7 @@ SHARE_COLUMNS = (
     *("term", "df", "alone", "alone_mcse", "sequential", "sequential_mcse"),
     *("unique", "unique_mcse", "f", "p_value"),
 )
-SUBSET_COLUMNS = ("size", "rank", "terms", "r_squared", "r_squared_mcse")
+SUBSET_COLUMNS = ("size", "rank", "r_squared", "r_squared_mcse", "terms")
 MOST_SUBSETS = 100_000
 
 _BEST_OF_EACH_SIZE = 3
@@ -65,7 +65,7 @@ def best_subsets(sample: Sample, design: Design) -> Iterator[tuple[Any, ...]]:
         for rank, terms in enumerate(best, 1):
             fit = _fit(sample, design, terms)
             error = sample.errors(fit.r_squared_influence).item()
-            yield size, rank, " + ".join(term.name for term in terms), fit.r_squared, error
+            yield size, rank, fit.r_squared, error, " + ".join(term.name for term in terms)
 
 
 def _hierarchical_subsets(terms: Sequence[Term]) -> list[tuple[Term, ...]]:
