@@ -102,3 +102,17 @@ def invert_factor(factor: Floats, rows: Floats) -> None:
     """Turn the identity `rows` into vectors whose products are the inverse of factor factor'."""
     for i in range(len(rows)):
         solve_forward(factor, rows[i])
+
+
+@summing_kernel
+def triangulate(vectors: Floats, roots: Floats) -> None:
+    """Write short rows with the same products as each of [set, row, :], which are used up."""
+    for each in range(len(vectors)):
+        rows = vectors[each]
+        for k in range(len(rows)):  # Gram-Schmidt
+            norm = np.sqrt(dot(rows[k], rows[k])) + 1e-100
+            roots[each, k, k] = norm
+            for later in range(k + 1, len(rows)):
+                share = roots[each, later, k] = dot(rows[later], rows[k]) / norm
+                for i in range(rows.shape[1]):
+                    rows[later, i] -= share / norm * rows[k, i]

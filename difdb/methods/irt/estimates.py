@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.methods.interface import Mask
+from difdb.methods.irt.algebra import triangulate
 from difdb.methods.irt.fits import Fit
 from difdb.records.statistics import Floats
 
@@ -50,10 +51,7 @@ class Estimates:
         items, groups, count, length = self.errors.shape
         rest = self.errors.reshape(items, groups * count, length).copy()
         roots = np.zeros((items, groups * count, groups * count))
-        for k in range(groups * count):  # Gram-Schmidt, since LAPACK's QR would start threads
-            unit = rest[:, k] / (np.linalg.norm(rest[:, k], axis=1, keepdims=True) + 1e-100)
-            roots[:, k:, k] = np.einsum("jan,jn->ja", rest[:, k:], unit)
-            rest[:, k + 1 :] -= roots[:, k + 1 :, k, None] * unit[:, None]
+        triangulate(rest, roots)
         return replace(self, errors=roots.reshape(items, groups, count, -1))
 
 

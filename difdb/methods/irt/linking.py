@@ -6,16 +6,18 @@ the model already implies, as the 1PL does, is kept.
 
 import math
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from difdb.methods.interface import Mask
+from difdb.methods.irt.algebra import summing_kernel
 from difdb.methods.irt.estimates import Estimates, logistic
 from difdb.methods.irt.sample import quadrature
 from difdb.records.statistics import Floats
 
 _CURVE_NODES = 41
+_MOST_STEPS = 200
+_TOLERANCE = 1e-6
 
 
 def mean_sigma(anchors: Estimates, slope: float | None = None) -> tuple[float, float] | None:
@@ -32,34 +34,58 @@ def mean_sigma(anchors: Estimates, slope: float | None = None) -> tuple[float, f
 
 def stocking_lord(anchors: Estimates, slope: float | None = None) -> tuple[float, float] | None:
     """Bring the anchors' expected total scores nearest, over the reference group's abilities."""
-    from scipy.optimize import leastsq
-
-    nodes, weights = quadrature(_CURVE_NODES)
-    roots = np.sqrt(weights)
+    anchors = anchors.linked(slope, 0) if slope else anchors
     items, steps = np.nonzero(anchors.steps)
     a, b, ranges = anchors.a[:, items, 0], anchors.b[:, items, steps], 1 - anchors.c[items]
-    target = np.einsum("qk,k->q", logistic(a[0] * (nodes[:, None] - b[0])), ranges)
+    curves = np.array([[a[group], b[group], ranges] for group in range(2)])
+    log_slope, intercept = _match_totals(curves, quadrature(_CURVE_NODES), slope is None)
+    return None if math.isnan(intercept) else (slope or math.exp(log_slope), intercept)
 
-    def line(intercept: float, log_slope: float = 0.0) -> tuple[float, float]:
-        return slope or math.exp(min(max(log_slope, -20), 20)), intercept
 
-    @cache  # the solver asks for the misfit and its derivatives in turn
-    def misfit(*free: float) -> tuple[Floats, Floats]:
-        scale, intercept = line(*free)
-        abilities = (nodes - intercept) / scale
-        curves = logistic(a[1] * (abilities[:, None] - b[1]))
-        falls = -roots * np.einsum("qk,qk,k->q", curves, 1 - curves, ranges * a[1])
-        derivatives = np.array([falls / scale, falls * abilities])[: len(free)]
-        return roots * (np.einsum("qk,k->q", curves, ranges) - target), derivatives
+@summing_kernel
+def _total_score(curves: Floats, theta: float) -> tuple[float, float]:
+    """Give the expected total above the asymptotes, and its rise. `curves` is a, b and 1 - c."""
+    total = rise = 0.0
+    for step in range(curves.shape[1]):
+        height = 1 / (1 + np.exp(curves[0, step] * (curves[1, step] - theta)))
+        total += curves[2, step] * height
+        rise += curves[2, step] * curves[0, step] * height * (1 - height)
+    return total, rise
 
-    free, covariance, *_, outcome = leastsq(
-        lambda free: misfit(*free)[0].copy(),
-        np.zeros(1 if slope else 2),
-        Dfun=lambda free: misfit(*free)[1].copy(),
-        col_deriv=True,
-        full_output=True,
-    )
-    return line(*free.tolist()) if outcome in (1, 2, 3, 4) and covariance is not None else None
+
+@summing_kernel
+def _match_totals(curves: Floats, grid: Floats, free: bool) -> tuple[float, float]:
+    """Give the log slope and the intercept by Gauss-Newton steps, or NaN if they do not settle.
+
+    SciPy's solver holds the GIL, and costs half as much as fitting a small sample.
+    """
+    nodes, weights, target = grid[0], grid[1], np.empty(grid.shape[1])
+    for q in range(len(nodes)):
+        target[q] = _total_score(curves[0], nodes[q])[0]
+    intercept = log_slope = shift = stretch = 0.0
+    least = np.inf
+    for _ in range(_MOST_STEPS):
+        scale = np.exp(log_slope + stretch)
+        misfit = ii = si = ss = by_intercept = by_slope = 0.0
+        for q in range(len(nodes)):
+            theta = (nodes[q] - intercept - shift) / scale
+            total, rise = _total_score(curves[1], theta)
+            gap, i, s, weight = total - target[q], rise / scale, rise * theta * free, weights[q]
+            misfit += weight * gap * gap
+            ii, si, ss = ii + weight * i * i, si + weight * s * i, ss + weight * s * s
+            by_intercept, by_slope = by_intercept + weight * i * gap, by_slope + weight * s * gap
+        if misfit <= least:
+            intercept, log_slope, least = intercept + shift, log_slope + stretch, misfit
+            ss += not free
+            shift = (ss * by_intercept - si * by_slope) / (ii * ss - si * si)
+            stretch = (ii * by_slope - si * by_intercept) / (ii * ss - si * si)
+            shortening = max(1.0, abs(shift) + abs(stretch))
+        else:
+            shortening = 2.0
+        shift, stretch = shift / shortening, stretch / shortening
+        if abs(shift) + abs(stretch) < _TOLERANCE:
+            return log_slope + stretch, intercept + shift
+    return np.nan, np.nan
 
 
 def with_linking_error(
