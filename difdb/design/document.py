@@ -43,8 +43,8 @@ def write_toml(document: dict[str, Any]) -> str:
     return "\n".join(_lines(dict(tables_last), [])) + "\n"
 
 
-# TOML libraries write a table's plain values before its subtables. Here the order of blocks,
-# groups and levels has a meaning, and any of them may be either.
+# tomli-w and tomlkit write a table's plain values before its subtables. Here the order of
+# blocks, groups and levels has a meaning, and any of them may be either.
 def _lines(table: dict[str, Any], path: list[str]) -> Iterator[str]:
     keys = list(table)
     inline = len(keys)

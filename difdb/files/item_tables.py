@@ -28,25 +28,15 @@ class ItemTable:
 
 
 def read_item_table(
-    path: str | Path,
-    *,
-    numbers: Sequence[str],
-    texts: Sequence[str] = ("item",),
-    required: Sequence[str] = (),
-    sheet: str | None = None,
+    path: str | Path, *, numbers: Sequence[str], texts: Sequence[str] = ("item",)
 ) -> ItemTable:
     """Read a table that may have the columns `numbers` and `texts`.
 
     Any other column but remarks is refused, since a misspelt parameter would silently take its
-    default. The `required` columns need a value in every row. Row names, as R writes them, serve
-    as the column `item` where there is none.
+    default. Row names, as R writes them, serve as the column `item` where there is none.
     """
-    known = {name_key(name): name for name in (*required, *numbers, *texts)}
-    table = _with_item_names(
-        read_sheet(path, [*known.values(), *_NAMES_IN_R], sheet), "item" in texts
-    )
-    for needed in required:
-        table.column(needed)
+    known = {name_key(name): name for name in (*numbers, *texts)}
+    table = _with_item_names(read_sheet(path, [*known.values(), *_NAMES_IN_R]), "item" in texts)
     first = table.columns[0]
     rows: list[dict[str, float | str]] = [{} for _ in first.rows]
     for column in table.columns:
@@ -61,8 +51,6 @@ def read_item_table(
                 row[name] = _number(column, position)
             elif name not in numbers and text not in ("", "NA"):
                 row[name] = text
-            elif name in required:
-                raise InputError(f"{column.where(position)} has no value. Fill it in.")
     items = ItemTable(table.source, tuple(rows), tuple(first.rows.tolist()))
     _refuse_summaries(items)
     return items

@@ -53,7 +53,7 @@ def _read_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> li
     if len(found) > 1:
         raise InputError(
             f"{path} has a table on each of the sheets {', '.join(map(repr, found))}. "
-            "Choose one with the option 'sheet', or save it as a file of its own."
+            "Save one as a file of its own or, for responses, choose it with the option 'sheet'."
         )
     header = headers[found[0]]
     body = grids[found[0]][header.index + 1 :]

@@ -213,9 +213,12 @@ def test_a_whole_number_may_be_written_with_an_exponent_or_decimals(tmp_path):
     assert written.conditions[0].key == plain.conditions[0].key
 
 
-def test_a_fault_in_an_item_file_names_its_row(tmp_path):
-    (tmp_path / "items.csv").write_text("a,b,c\n1,0,0.2\n\n1,0,1.2\n", encoding="utf-8")
-    with pytest.raises(InputError, match=r"items\.csv, row 4: c is 1\.2"):
+@pytest.mark.parametrize(
+    ("row", "fault"), [("1,0,1.2", ": c is 1.2"), ("1,,0", " has no difficulty")]
+)
+def test_a_fault_in_an_item_file_names_its_row(tmp_path, row, fault):
+    (tmp_path / "items.csv").write_text(f"a,b,c\n1,0,0.2\n\n{row}\n", encoding="utf-8")
+    with pytest.raises(InputError, match=f"items.csv, row 4{fault}"):
         load_design(write(tmp_path, **with_test(items="items.csv")))
 
 

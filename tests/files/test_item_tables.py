@@ -13,7 +13,7 @@ ROWS = ({"item": "Größe", "a": 1.25, "b": -0.5}, {"item": "€2", "a": 0.8, "b
 
 def read(tmp_path, text, encoding="utf-8"):
     (path := tmp_path / "items.csv").write_bytes(text.encode(encoding))
-    return read_item_table(path, numbers=["a", "b", "c"], required=["b"])
+    return read_item_table(path, numbers=["a", "b", "c"])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -63,12 +63,10 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table(tmp_path):
         ("a,b\n1,2\n1,high\n", "row 3, column 'b': 'high' is not a number"),
         ("a,b\n1,inf\n", "row 2, column 'b'"),
         ("a;b\n1.234,5;0\n", "row 2, column 'a'"),
-        ("a,b\n1,\n", "row 2, column 'b' has no value"),
         ("a,b\n1,2\n1,5,0,3\n", "row 3: .* has 4 cell"),
         ("a,b\n1,5,2\n0,5,2\n", "row 2: .* has 3 cell"),
         ('a,b,notes\n1,2,"hard\n3,4,\n', "row 2, column 'notes' opens a quote"),
         ("a,b,cc\n1,2,0.2\n", "unknown column 'cc'.*Did you mean 'c'"),
-        ("a,c\n1,0\n", "no column 'b'"),
         ("a,b,B\n1,2,3\n", "two columns named 'B'"),
         ("a,,b\n1,2,3\n", "row 2: '2' stands in a column with no name"),
         ("item,b\nx,1\nMean,1\n", "row 3: 'Mean' looks like a summary"),

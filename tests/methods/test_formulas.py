@@ -26,7 +26,7 @@ def test_chi_square_tails_match_scipy():
 @pytest.mark.parametrize(("adjust", "name"), [(holm, "holm"), (benjamini_hochberg, "fdr_bh")])
 def test_adjustments_match_statsmodels_and_pass_over_nan(adjust, name):
     rng = np.random.default_rng(30)
-    p_values = (rng.random((20, 15)) ** 4).round(3)
+    p_values = (rng.random((3, 100)) ** 12).round(5)  # statsmodels collects garbage on each call
     p_values[rng.random(p_values.shape) < 0.2] = np.nan
     for ours, given in zip(adjust(p_values), p_values, strict=True):
         known = ~np.isnan(given)

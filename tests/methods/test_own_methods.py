@@ -1,6 +1,5 @@
 """Users' functions as methods, and the example in docs/own-methods.md."""
 
-import csv
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from typing import Literal
 import numpy as np
 import pytest
 
+import difdb
 from difdb.errors import InputError
 from difdb.methods import installed_version, load_modules, method, registry, resolve_analysis
 from difdb.methods.batches import select
@@ -80,10 +80,9 @@ def test_the_documented_commands_run(example, tmp_path):
         printed = difdb_command(*line.split()[1:], cwd=tmp_path).stdout
     assert "permutation" in printed
     query = "select item, p_value from results where analysis = 'permuted' order by item"
-    printed = difdb_command("sql", query, "--format", "csv", cwd=tmp_path).stdout
-    rows = list(csv.DictReader(printed.splitlines()))
+    rows = list(difdb.sql(query, db=tmp_path / "difdb.sqlite"))
     assert len(rows) == 2 * 4
-    assert all(float(row["p_value"]) == 1 / 200 for row in rows[:2])
+    assert all(row["p_value"] == 1 / 200 for row in rows[:2])
 
 
 def test_the_documented_analysis_is_purified(example):

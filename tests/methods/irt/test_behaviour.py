@@ -1,6 +1,7 @@
 """Symmetries, error rates, anchors and awkward data."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
@@ -80,20 +81,26 @@ def test_linking_error_keeps_the_null_rate_with_few_anchors():
         assert_rate_is_alpha(run(data, method, anchors=anchors, **options).p_value[:, :8])
 
 
+@cache
+def complete_data():
+    """Shared, so that it is calibrated once."""
+    return simulate(sets=100, size=1000)
+
+
 @pytest.mark.parametrize("items", [[0], slice(None)], ids=["one item", "all items"])
 def test_missing_responses_keep_null_rates_and_power(items):
-    complete = simulate(sets=100, size=1000)
-    null = with_missing(complete, items)
+    null = with_missing(complete_data(), items)
     planted = with_missing(simulate(sets=20, size=1000, shift=0.8), items)
     for method, options in CALIBRATED:
         p_values = run(null, method, **options).p_value
         assert_rate_is_alpha(p_values)
         assert (p_values[:, 0] <= 0.05).mean() < 0.05 + 4 * np.sqrt(0.05 * 0.95 / 100)
-    for method in METHODS:
+    for method in "lord", "raju":
         # The classical tests have no exact level, so they answer to their rate on complete data.
-        rates = [(run(data, method).p_value <= 0.05).mean(axis=1) for data in (complete, null)]
+        rates = [(run(x, method).p_value <= 0.05).mean(axis=1) for x in (complete_data(), null)]
         change = rates[1] - rates[0]
         assert abs(change.mean()) < 4 * change.std(ddof=1) / np.sqrt(len(change))
+    for method in METHODS:
         assert (run(planted, method).p_value[:, 0] <= 0.05).mean() >= 0.9
 
 

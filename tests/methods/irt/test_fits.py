@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.special import expit, logsumexp
+from scipy.special import expit
 
 from difdb.methods.irt.areas import area
 from difdb.methods.irt.constraints import constrain
@@ -25,7 +25,7 @@ MODELS = {
 
 def log_posterior(data, model, constraints, point, nodes=81):
     z = np.linspace(-7, 7, nodes)
-    log_weights = -(z**2) / 2 - logsumexp(-(z**2) / 2)
+    log_weights = -(z**2) / 2 - np.logaddexp.reduce(-(z**2) / 2)
     total = 0.0
     for group, values in enumerate(point[constraints.slots]):
         theta = point[-2] + np.exp(point[-1]) * z if group and constraints.linked else z
@@ -34,8 +34,11 @@ def log_posterior(data, model, constraints, point, nodes=81):
         above = expit(values[:, 0, None, None] * theta + intercepts[..., None])
         above = c[:, None, None] + (1 - c[:, None, None]) * above
         logs = np.log(-np.diff(above, axis=1, prepend=1, append=0) + 1e-300)
-        answers = data.responses[0, data.groups == group, :, None] == np.arange(logs.shape[1])
-        total += logsumexp(np.tensordot(answers, logs) + log_weights, axis=1).sum()
+        logs = np.pad(logs, ((0, 0), (0, 1), (0, 0)))  # no answer, -1, finds a row of zeros
+        answers = data.responses[0, data.groups == group]
+        joint = log_weights + sum(item[own] for item, own in zip(logs, answers.T, strict=True))
+        peaks = joint.max(axis=1, keepdims=True)
+        total += (peaks + np.log(np.exp(joint - peaks).sum(axis=1, keepdims=True))).sum()
     if model.prior_weight:
         total += (4 * np.log(c) + 16 * np.log1p(-c)).sum()  # beta(5, 17)
     return total
