@@ -111,9 +111,7 @@ class Ledger:
                 continue  # its replications may be the same ones, and pieces must not overlap
             condition = study.conditions_by_id[whole.condition_id]
             fitting, cost = self._sizer.fit(condition, analysis_ids, room)
-            step = round_size(
-                condition, whole.replications.start - 1, len(study.current.conditions)
-            )
+            step = round_size(condition, len(study.current.conditions))
             numbers = whole.replications[:step]
             if shares and fitting < len(numbers):
                 break  # not a sliver of the next one

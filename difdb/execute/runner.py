@@ -101,6 +101,7 @@ class Runner:
                 if claim.condition_id in conditions
             ]
         )
+        self._fill()  # so that workers compute while we write
         fresh = self._persist(partial(self._ledger.commit, batch, pieces))
         count = sum(piece.outcome_count for piece in fresh)
         self._computed += count

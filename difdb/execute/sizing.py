@@ -41,11 +41,11 @@ class BatchSizer:
             self._effort_per_batch[analysis_ids] = min(effort * _BATCH_SECONDS / seconds, ceiling)
 
 
-def round_size(condition: StoredCondition, done: int, condition_count: int) -> int:
+def round_size(condition: StoredCondition, condition_count: int) -> int:
     """The most that one condition may get ahead of the others in one step."""
     if condition_count == 1:
         return condition.replications
-    return max(10, ceil(condition.replications / 10), done // 4)
+    return max(10, ceil(condition.replications / 20))
 
 
 def _effort(condition: StoredCondition) -> float:
