@@ -1,9 +1,9 @@
 """The answers of `regress`: one fit for each analysis and alpha."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from scipy.special import expit
@@ -19,6 +19,9 @@ from difdb.summarize.regression import variance
 from difdb.summarize.regression.formulas import Design, Model, build_design
 from difdb.summarize.regression.linear import LeastSquares, Sample
 from difdb.summarize.selection import KINDS
+
+if TYPE_CHECKING:
+    from difdb.summarize.regression.binomial import Logit
 
 Family = Literal["linear", "binomial"]
 Show = Literal["coefficients", "shares", "subsets", "correlations", "fitted"]
@@ -70,17 +73,23 @@ class Regression:
         return Sample(self._series[outcome], rows, combinations(*codes)[0])
 
     def _cases(self) -> Iterator[_Case]:
+        last = None
         for outcome, series in self._series.items():
             if not len(rows := np.flatnonzero(self._complete & (series.counts > 0))):
                 self.notes.append(f"{_name(outcome)} has no {outcome.name} to fit.")
-                continue
-            columns = {name: values[rows].tolist() for name, values in self._columns.items()}
-            model, kinds = self._model, set(columns["kind"])
-            if self._family == "binomial" and len(set(columns["study"])) > 1:
-                model = model.with_study_effect()
-            design = build_design(model, columns, self._levels)
-            kind = kinds.pop() if len(kinds) == 1 else None
-            yield _Case(outcome, kind, model, self._sample(outcome, rows), design, columns)
+            elif last and np.array_equal(rows, last.sample.rows):  # one matrix serves both
+                yield replace(last, outcome=outcome, sample=replace(last.sample, series=series))
+            else:
+                yield (last := self._case(outcome, rows))
+
+    def _case(self, outcome: Outcome, rows: Indices) -> _Case:
+        columns = {name: values[rows].tolist() for name, values in self._columns.items()}
+        model, kinds = self._model, set(columns["kind"])
+        if self._family == "binomial" and len(set(columns["study"])) > 1:
+            model = model.with_study_effect()
+        design = build_design(model, columns, self._levels)
+        kind = kinds.pop() if len(kinds) == 1 else None
+        return _Case(outcome, kind, model, self._sample(outcome, rows), design, columns)
 
     def table(self, show: Show, at: Sequence[str]) -> Table:
         """Give one view of the fits, or with `at` their predictions there."""
@@ -109,24 +118,21 @@ class Regression:
         ]
         return Table(("analysis", "alpha", "kind", *columns), rows, tuple(self.notes))
 
-    def _estimate(self, case: _Case) -> tuple[Floats, Influence]:
+    def _fit(self, case: _Case) -> "LeastSquares | Logit":
         if self._family == "linear":
-            linear = LeastSquares(case.sample, case.design.matrix)
-            return linear.coefficients, linear.influence
+            return LeastSquares(case.sample, case.design.matrix)
         from difdb.summarize.regression.binomial import Logit
 
-        logit = Logit(case.sample, case.design.matrix)
-        return logit.coefficients, logit.influence
+        return Logit(case.sample, case.design.matrix)
 
     def _coefficients(self, case: _Case) -> Rows:
-        estimates, influence = self._estimate(case)
-        errors = mcse = case.sample.errors(influence)
+        fit = self._fit(case)
+        errors = mcse = case.sample.errors(fit.influence)
         explained: tuple[Any, ...] = None, None
-        if self._family == "linear":
-            fit = LeastSquares(case.sample, case.design.matrix)
+        if isinstance(fit, LeastSquares):
             errors = fit.standard_errors
             explained = fit.r_squared, case.sample.errors(fit.r_squared_influence).item()
-        figures = (each.tolist() for each in (estimates, errors, mcse))
+        figures = (each.tolist() for each in (fit.coefficients, errors, mcse))
         for row in zip(case.design.names, *figures, strict=True):
             yield *row, len(case.sample.rows), *explained
 
@@ -138,7 +144,7 @@ class Regression:
         return rate, rate * (1 - rate)
 
     def _fitted(self, case: _Case, placing: Sequence[str]) -> Rows:
-        fitted, _ = self._predict(case.design.matrix, self._estimate(case)[0])
+        fitted, _ = self._predict(case.design.matrix, self._fit(case).coefficients)
         figures = (
             each.tolist() for each in (case.sample.y, case.sample.counts.astype(int), fitted)
         )
@@ -148,9 +154,11 @@ class Regression:
         points = [point for text in at for point in _points(text, case, variables)]
         frame = {name: [point[name] for point in points] for name in case.model.variables}
         matrix = case.design.matrix_at(frame or {"": [0] * len(points)})
-        estimates, influence = self._estimate(case)
-        fitted, slopes = self._predict(matrix, estimates)
-        errors = slopes * case.sample.errors(Influence(*(each @ matrix.T for each in influence)))
+        fit = self._fit(case)
+        fitted, slopes = self._predict(matrix, fit.coefficients)
+        errors = slopes * case.sample.errors(
+            Influence(*(each @ matrix.T for each in fit.influence))
+        )
         for point, *figures in zip(points, fitted.tolist(), errors.tolist(), strict=True):
             yield *map(point.get, variables), *figures
 
