@@ -3,15 +3,19 @@
 import gc
 import io
 import logging
-import pkgutil
 import sys
 from importlib import import_module
 
 import typer
 
-from difdb.cli import commands
 from difdb.cli.shared import say
 from difdb.errors import DifdbError
+
+# In the order of a study's life, which is the order of --help.
+_FAMILIES = (
+    *("reproducing", "designs", "running", "inspecting", "rates"),
+    *("regress", "plan", "reports", "analyze", "upkeep"),
+)
 
 
 def build_app() -> typer.Typer:
@@ -23,8 +27,8 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,  # it would print locals, such as a URL's password
         rich_markup_mode=None,
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+    for family in _FAMILIES:
+        app.add_typer(import_module(f"difdb.cli.commands.{family}").app)
     return app
 
 

@@ -179,7 +179,10 @@ def check_results(
                 )
                 for each, chunk in window
             ]
-            pieces = [read_piece(connection, study, *each) for each in window]
+            pieces = [
+                read_piece(connection, study, each, chunk, conditions[each.id].test)
+                for each, chunk in window
+            ]
         for (place, _), stored, future in zip(window, pieces, futures, strict=True):
             yield from _compare_pieces(place.id, conditions[place.id], stored, future.result())
 

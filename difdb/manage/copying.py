@@ -46,7 +46,7 @@ def copy_study(source: Database, study_id: int, target: Database) -> int:
         there = read_progress(connection, merged)
     count = 0
     try:
-        for pieces in _read_lacking(source, original.stored, merged, there):
+        for pieces in _read_lacking(source, original, merged, there):
             with source.reading() as connection:
                 runs = read_runs(connection, study_id)
             with target.writing() as connection:
@@ -147,11 +147,12 @@ def _require_unchanged(now: StoredStudy, before: StoredStudy) -> None:
 
 def _read_lacking(
     source: Database,
-    study: StoredStudy,
+    original: _Original,
     merged: StoredStudy,
     there: Mapping[tuple[int, int], Progress],
 ) -> Iterator[list[Piece]]:
     """Read in short transactions, from the first replication that the target may lack."""
+    study, tests = original.stored, {each.key: each.test for each in original.design.conditions}
     with source.reading() as connection:
         here = read_progress(connection, study)
     pieces: list[Piece] = []
@@ -172,7 +173,7 @@ def _read_lacking(
                 chunk = read_replications(connection, condition, after=after, count=count)
                 if not len(chunk.numbers):
                     break
-                pieces.append(read_piece(connection, study, condition, chunk))
+                pieces.append(read_piece(connection, study, condition, chunk, tests[condition.key]))
             after = int(chunk.numbers[-1])
             rows += pieces[-1].outcome_count * condition.item_total
             if rows >= _ROWS_PER_COMMIT:

@@ -9,6 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from difdb.records.items import ItemSets
 from difdb.records.results import STORED_VALUES, Piece, Purification, Results
 from difdb.records.statistics import Status
 from difdb.records.stored import StoredCondition, StoredStudy
@@ -286,17 +287,16 @@ def read_piece(
     study: StoredStudy,
     condition: StoredCondition,
     chunk: Replications,
+    fixed_test: ItemSets | None,
 ) -> Piece:
-    """Read all that is stored of some replications."""
+    """Read all that is stored of some replications. The caller has read any fixed test."""
     names = [analysis.name for analysis in study.analyses]
-    tests = read_tests(
-        connection, [condition.test_id] if condition.test_id else chunk.test_ids.tolist()
-    )
+    tests = fixed_test or read_tests(connection, chunk.test_ids.tolist())
     return Piece(
         condition_key=condition.key,
         replications=chunk.numbers,
         checksums=chunk.checksums,
         is_dif=tests.is_dif,
-        redrawn_tests=None if condition.test_id else tests,
+        redrawn_tests=None if fixed_test else tests,
         results=read_results(connection, study, condition, chunk.numbers, names, EVERYTHING),
     )
