@@ -22,6 +22,7 @@ from difdb.report.findings import Findings
 from difdb.report.page import write_page
 from difdb.report.saving import format_of, new_file
 from difdb.store.location import Target
+from difdb.store.snapshots import read_meanwhile
 from difdb.store.studies import read_document
 from difdb.summarize import contents, progress
 from difdb.summarize.binning import detection_by_size, join_levels
@@ -79,9 +80,9 @@ def write_report(
     with ExitStack() as files:
         stream = files.enter_context(new_file(path, overwrite=overwrite))
         with reading_studies(db, [study] if study else [], retired=False) as (connection, studies):
-            found = [_gather(connection, each, request) for each in studies]
-            if not request.where and figure in (None, "published"):
-                found = [replace(x, published=_published(connection, x.study)) for x in found]
+            with_paper = not request.where and figure in (None, "published")
+            gather = _gather_with_paper if with_paper else _gather
+            found = [gather(connection, each, request) for each in studies]
         if figure:
             available = plates(found[0])
             if figure not in available:
@@ -192,10 +193,14 @@ def _check_nulls(
     return NullCheck(tests, quantiles), last if is_cut else None
 
 
-def _published(connection: sa.Connection, study: StoredStudy) -> Reproduction | str | None:
+def _gather_with_paper(connection: sa.Connection, study: StoredStudy, request: Request) -> Findings:
+    def compare(reader: sa.Connection) -> Reproduction | str:
+        try:
+            return compare_with_paper(reader, study, read_paper(study.name))
+        except InputError as error:
+            return str(error)
+
     if study.name not in published_studies():
-        return None
-    try:
-        return compare_with_paper(connection, study, read_paper(study.name))
-    except InputError as error:
-        return str(error)
+        return _gather(connection, study, request)
+    with read_meanwhile(connection, compare) as comparison:
+        return replace(_gather(connection, study, request), published=comparison())

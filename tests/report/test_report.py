@@ -10,6 +10,9 @@ import difdb
 from difdb import InputError, write_report
 from difdb.design import bundled_studies
 from difdb.report import canvas
+from difdb.store.schema import open_database
+from difdb.store.snapshots import read_meanwhile
+from difdb.store.studies import study_ids
 from tests.commands import difdb_command
 from tests.studies import complete, register
 
@@ -182,8 +185,7 @@ def test_failures_undefined_tests_and_pending_work_are_shown(tmp_path, monkeypat
         assert int(shown[name]) == counts[name] > 0
 
 
-def test_published_values_stand_beside_ours_once_there_are_enough(tmp_path):
-    db = tmp_path / "lab.sqlite"
+def test_published_values_stand_beside_ours_once_there_are_enough(db, tmp_path):
     difdb.register("kennedy-1994", db=db, replications=1)
     difdb.run(db=db)
     options = {"study": "kennedy-1994", "analysis": "mh"}
@@ -195,6 +197,16 @@ def test_published_values_stand_beside_ours_once_there_are_enough(tmp_path):
     assert all(title in page.text for title in reproduction.regressions.column("table"))
     first = next(iter(reproduction.table))
     assert f"{100 * first['rate']:.1f} / {100 * first['published']:4.1f}" in page.text
+
+
+def test_a_second_reader_sees_nothing_newer_than_the_first(postgres, tmp_path):
+    url = postgres.new_database()
+    register(url, tmp_path)
+    with open_database(url) as database, database.reading() as connection:
+        seen = study_ids(connection)
+        register(url, tmp_path, {"name": "newer"})
+        with read_meanwhile(connection, study_ids) as also_seen:
+            assert also_seen() == seen
 
 
 def test_the_methods_section_tells_what_each_bundled_design_says(tmp_path):
