@@ -10,10 +10,10 @@ from difdb.api.arguments import as_list
 from difdb.api.rates import rates as read_rates
 from difdb.errors import InputError
 from difdb.records.table import Table
-from difdb.report.batches import as_batch, write_batches
+from difdb.report.batches import write_batches
 from difdb.report.formats import split_columns, write_sections, write_table
 from difdb.report.rates_layout import paper_tables
-from difdb.report.saving import format_of, new_file
+from difdb.saving import format_of, new_file
 from difdb.store.location import Target
 from difdb.store.schema import open_database
 from difdb.store.studies import read_studies
@@ -87,7 +87,7 @@ def export(
 def _write_table(table: Table, ending: str, stream: BinaryIO, *, as_rates: bool) -> int:
     _tell(table.notes)
     if ending == "parquet":
-        return write_batches([as_batch(table)], ending, stream)
+        return write_batches([table.to_arrow_batch()], ending, stream)
     text = io.StringIO()
     if ending not in _MANUSCRIPT_FORMATS:
         write_table(table, ending, text)

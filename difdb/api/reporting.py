@@ -20,7 +20,7 @@ from difdb.report.canvas import FORMATS, render
 from difdb.report.figures import plates
 from difdb.report.findings import Findings
 from difdb.report.page import write_page
-from difdb.report.saving import format_of, new_file
+from difdb.saving import format_of, new_file
 from difdb.store.location import Target
 from difdb.store.snapshots import read_meanwhile
 from difdb.store.studies import read_document

@@ -45,7 +45,7 @@ def round_size(condition: StoredCondition, condition_count: int) -> int:
     """The most that one condition may get ahead of the others in one step."""
     if condition_count == 1:
         return condition.replications
-    return max(10, ceil(condition.replications / 20))
+    return max(20, ceil(condition.replications / 20))
 
 
 def _effort(condition: StoredCondition) -> float:

@@ -48,8 +48,18 @@ class Table:
         return pandas.DataFrame(list(self.rows), columns=list(self.columns))
 
     def to_arrow(self) -> "pyarrow.Table":
-        """Convert to an Arrow table."""
+        """Convert to an Arrow table. A column that mixes numbers and text becomes text."""
         import pyarrow
 
-        arrays = [[row[index] for row in self.rows] for index in range(len(self.columns))]
-        return pyarrow.table(arrays, names=list(self.columns))
+        return pyarrow.table(self.to_arrow_batch())
+
+    def to_arrow_batch(self) -> "pyarrow.RecordBatch":
+        import pyarrow
+
+        arrays = []
+        for index in range(len(self.columns)):
+            values = [row[index] for row in self.rows]
+            if any(isinstance(value, str) for value in values):
+                values = [None if value is None else str(value) for value in values]
+            arrays.append(pyarrow.array(values))
+        return pyarrow.record_batch(arrays, names=list(self.columns))

@@ -8,7 +8,6 @@ from typing import BinaryIO
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-from difdb.records.table import Table
 from difdb.report.formats import as_spreadsheet_text
 
 # Their values hardly ever repeat, so a dictionary would be built only to be given up.
@@ -35,17 +34,6 @@ def write_batches(batches: Iterable[pa.RecordBatch], format: str, stream: Binary
         if writing:
             writing.result()
     return count
-
-
-def as_batch(table: Table) -> pa.RecordBatch:
-    """A column that mixes numbers and text, as a factor's labels may, becomes text."""
-    columns = []
-    for index in range(len(table.columns)):
-        values = [row[index] for row in table.rows]
-        if any(isinstance(value, str) for value in values):
-            values = [None if value is None else str(value) for value in values]
-        columns.append(pa.array(values))
-    return pa.record_batch(columns, names=list(table.columns))
 
 
 def _for_spreadsheets(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -4,13 +4,13 @@ import os
 import shutil
 import sqlite3
 import subprocess
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from difdb.errors import DatabaseError, InputError, StorageError
+from difdb.saving import new_file
 from difdb.store.database import Database
 from difdb.store.location import Location
 from difdb.store.schema import migrate, newest_version, read_version
@@ -33,25 +33,13 @@ def upgrade(database: Database) -> tuple[str | None, Path | None]:
 
 def back_up(location: Location, destination: Path) -> None:
     """Write a consistent copy while others keep working: an SQLite file, or a pg_dump archive."""
-    with _whole_or_absent(destination) as partial:
-        if location.path:
-            _copy_sqlite(location.path, partial)
-        else:
-            _dump_postgres(location, partial)
-
-
-@contextmanager
-def _whole_or_absent(destination: Path) -> Iterator[Path]:
     if destination.exists():
         raise InputError(f"{destination} exists, and a backup never overwrites. Give a new name.")
-    if not destination.parent.is_dir():
-        raise InputError(f"The folder of {destination} does not exist. Make it first.")
-    partial = destination.with_name(f"{destination.name}.{os.getpid()}.partial")
-    try:
-        yield partial
-        partial.rename(destination)
-    finally:
-        partial.unlink(missing_ok=True)
+    with new_file(destination, overwrite=False) as partial:
+        if location.path:
+            _copy_sqlite(location.path, Path(partial.name))
+        else:
+            _dump_postgres(location, Path(partial.name))
 
 
 def _copy_sqlite(source: Path, destination: Path) -> None:

@@ -7,7 +7,7 @@ import pytest
 import difdb
 from difdb import InputError, export
 from difdb.errors import StorageError
-from difdb.report.saving import new_file
+from difdb.saving import new_file
 from tests.commands import difdb_command
 from tests.report.programs import compile_latex
 from tests.studies import complete, register
