@@ -30,7 +30,8 @@ from difdb.store.counts import (
 )
 from difdb.store.database import Database
 from difdb.store.integrity import broken_references
-from difdb.store.scans import Replications, chunk_replications, read_piece
+from difdb.store.pieces import Request, read_pieces
+from difdb.store.scans import Replications, chunk_replications
 from difdb.store.studies import read_document
 from difdb.store.tables import ITEM_SUMS, TALLY_SUMS
 from difdb.summarize.tallies import count_again
@@ -179,10 +180,8 @@ def check_results(
                 )
                 for each, chunk in window
             ]
-            pieces = [
-                read_piece(connection, study, each, chunk, conditions[each.id].test)
-                for each, chunk in window
-            ]
+            requests = [Request(each, chunk, conditions[each.id].test) for each, chunk in window]
+            pieces = read_pieces(connection, study, requests)
         for (place, _), stored, future in zip(window, pieces, futures, strict=True):
             yield from _compare_pieces(place.id, conditions[place.id], stored, future.result())
 

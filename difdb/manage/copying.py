@@ -1,5 +1,6 @@
 """Copying a study into another database, or merging it with the one that is there."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,16 +12,17 @@ from difdb.errors import ConflictError, DifdbError
 from difdb.manage.changes import describe_changes
 from difdb.manage.registration import amend, conflicts_with
 from difdb.records.results import Piece
-from difdb.records.stored import MERGED, Part, StoredStudy, parts_of
+from difdb.records.stored import MERGED, Part, StoredCondition, StoredStudy, parts_of
 from difdb.records.study import Cell, Study
 from difdb.store.conditions import ConditionReader
 from difdb.store.counts import Progress, read_progress
 from difdb.store.database import Database
 from difdb.store.designs import add_history, hold_or_create
+from difdb.store.pieces import Request, read_pieces
 from difdb.store.queue import plan_work
 from difdb.store.results import name_statuses
 from difdb.store.runs import copy_runs, read_runs, whoami
-from difdb.store.scans import chunk_size, read_piece, read_replications
+from difdb.store.scans import chunk_size, read_replications
 from difdb.store.studies import hold_study, read_document, read_history, read_study, refresh_study
 from difdb.summarize.tallies import store_and_tally
 
@@ -44,9 +46,9 @@ def copy_study(source: Database, study_id: int, target: Database) -> int:
         merged = _merge_design(connection, original)
         name_statuses(connection)
         there = read_progress(connection, merged)
-    count = 0
+    count, starts = 0, _complete_there(source, original.stored, merged, there)
     try:
-        for pieces in _read_lacking(source, original, merged, there):
+        for pieces in _read_after(source, original, starts):
             with source.reading() as connection:
                 runs = read_runs(connection, study_id)
             with target.writing() as connection:
@@ -145,41 +147,49 @@ def _require_unchanged(now: StoredStudy, before: StoredStudy) -> None:
         )
 
 
-def _read_lacking(
+def _complete_there(
     source: Database,
-    original: _Original,
+    study: StoredStudy,
     merged: StoredStudy,
     there: Mapping[tuple[int, int], Progress],
-) -> Iterator[list[Piece]]:
-    """Read in short transactions, from the first replication that the target may lack."""
-    study, tests = original.stored, {each.key: each.test for each in original.design.conditions}
+) -> dict[StoredCondition, int]:
+    """For each condition that has results, up to which replication the target surely has them."""
     with source.reading() as connection:
         here = read_progress(connection, study)
-    pieces: list[Piece] = []
-    rows = 0
-    for condition in study.conditions.values():
-        begun = [
-            there.get(
-                (merged.conditions[condition.key].id, merged.analysis_id(each.name)), Progress()
-            )
-            for analysis_id, each in study.analyses_by_id.items()
-            if (condition.id, analysis_id) in here
-        ]
-        after = min((0 if each.has_gaps else each.stored for each in begun), default=0)
-        count = chunk_size(condition, len(study.analyses))
-        while begun:
-            with source.reading() as connection:
-                _require_unchanged(refresh_study(connection, study), study)
+    complete: dict[StoredCondition, int] = {}
+    for condition_id, analysis_id in sorted(here):
+        condition, name = (
+            study.conditions_by_id[condition_id],
+            study.analyses_by_id[analysis_id].name,
+        )
+        found = there.get(
+            (merged.conditions[condition.key].id, merged.analysis_id(name)), Progress()
+        )
+        last = 0 if found.has_gaps else found.stored
+        complete[condition] = min(last, complete.get(condition, last))
+    return complete
+
+
+def _read_after(
+    source: Database, original: _Original, starts: Mapping[StoredCondition, int]
+) -> Iterator[list[Piece]]:
+    """Read the replications after these, a commit's worth in each short transaction."""
+    study, tests = original.stored, {each.key: each.test for each in original.design.conditions}
+    remaining = deque(starts.items())
+    while remaining:
+        requests, rows = [], 0
+        with source.reading() as connection:
+            _require_unchanged(refresh_study(connection, study), study)
+            while remaining and rows < _ROWS_PER_COMMIT:
+                condition, after = remaining.popleft()
+                count = chunk_size(condition, len(study.analyses))
                 chunk = read_replications(connection, condition, after=after, count=count)
-                if not len(chunk.numbers):
-                    break
-                pieces.append(read_piece(connection, study, condition, chunk, tests[condition.key]))
-            after = int(chunk.numbers[-1])
-            rows += pieces[-1].outcome_count * condition.item_total
-            if rows >= _ROWS_PER_COMMIT:
-                yield pieces
-                pieces, rows = [], 0
-    if pieces:
+                if len(chunk.numbers) == count:
+                    remaining.appendleft((condition, int(chunk.numbers[-1])))
+                if len(chunk.numbers):
+                    requests.append(Request(condition, chunk, tests[condition.key]))
+                    rows += len(chunk.numbers) * condition.item_total * len(study.analyses)
+            pieces = read_pieces(connection, study, requests)
         yield pieces
 
 

@@ -16,6 +16,7 @@ STORED_VALUES = (
 )
 
 Arrays = TypeVar("Arrays", bound=Any)
+Value = TypeVar("Value")
 
 
 class Purification(NamedTuple):
@@ -49,14 +50,18 @@ class Results:
         return self.present & ~self.failed if self.errors else self.present
 
     def rows(self, rows: slice) -> "Results":
-        """The values and errors of a range of rows."""
-        errors = {
-            row - rows.start: text
-            for row, text in self.errors.items()
-            if rows.start <= row < rows.stop
-        }
+        """A range of the rows, counted from 0 again."""
+
+        def within(by_row: Mapping[int, Value]) -> dict[int, Value]:
+            numbers = range(rows.start, rows.stop) if by_row else ()
+            return {row - rows.start: by_row[row] for row in numbers if row in by_row}
+
         return Results(
-            self.present[rows], {name: each[rows] for name, each in self.values.items()}, errors
+            self.present[rows],
+            {name: each[rows] for name, each in self.values.items()},
+            within(self.errors),
+            within(self.purifications),
+            None if self.run_ids is None else self.run_ids[rows],
         )
 
 

@@ -9,13 +9,11 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from difdb.records.items import ItemSets
-from difdb.records.results import STORED_VALUES, Piece, Purification, Results
+from difdb.records.results import STORED_VALUES, Purification, Results
 from difdb.records.statistics import Status
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.store import tables
 from difdb.store.dialects import among, fetch_tuples
-from difdb.store.items import read_tests
 from difdb.store.numbers import fetch_numbers, listed
 from difdb.store.tables import outcomes, replications, statistics
 
@@ -38,9 +36,6 @@ class Wanted:
     class_at_least: int | None = None
     """Skip items whose absolute effect, or its class, is smaller. They read as 0."""
     purifications: bool = False
-
-
-EVERYTHING = Wanted(purifications=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -280,23 +275,3 @@ def stores_any(connection: sa.Connection, study: StoredStudy, analysis: str, val
         ),
     )
     return connection.scalar(query.limit(1)) is not None
-
-
-def read_piece(
-    connection: sa.Connection,
-    study: StoredStudy,
-    condition: StoredCondition,
-    chunk: Replications,
-    fixed_test: ItemSets | None,
-) -> Piece:
-    """Read all that is stored of some replications. The caller has read any fixed test."""
-    names = [analysis.name for analysis in study.analyses]
-    tests = fixed_test or read_tests(connection, chunk.test_ids.tolist())
-    return Piece(
-        condition_key=condition.key,
-        replications=chunk.numbers,
-        checksums=chunk.checksums,
-        is_dif=tests.is_dif,
-        redrawn_tests=None if fixed_test else tests,
-        results=read_results(connection, study, condition, chunk.numbers, names, EVERYTHING),
-    )
