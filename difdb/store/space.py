@@ -16,7 +16,7 @@ class _RowBytes(NamedTuple):
 
 
 _SQLITE = _RowBytes(statistic=50, outcome=50, redrawn_item=70)
-_POSTGRES = _RowBytes(statistic=110, outcome=190, redrawn_item=190)
+_POSTGRES = _RowBytes(statistic=118, outcome=190, redrawn_item=190)
 
 
 def estimate_bytes(location: Location, design: Study, outcomes: Mapping[str, int]) -> int:

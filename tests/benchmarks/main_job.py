@@ -2,12 +2,15 @@
 
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
+import psutil
 from scipy.stats import chi2
 from statsmodels.api import Logit
 from statsmodels.stats.contingency_tables import StratifiedTable
 
+import difdb
 from difdb.design import load_design
 from tests.benchmarks.floor import floor_seconds
 from tests.benchmarks.whole_process import both_databases, line, timed, typical
@@ -43,6 +46,16 @@ def statsmodels_seconds():
     return (time.thread_time() - started) / len(DESIGN.conditions)
 
 
+def server_seconds(db):
+    """The CPU time of a local Postgres so far, its ended backends included."""
+    if not db.startswith("postgres"):
+        return 0
+    [(folder,)] = difdb.sql("SELECT current_setting('data_directory')", db=db).rows
+    postmaster = psutil.Process(int(Path(folder, "postmaster.pid").read_text().split()[0]))
+    time.sleep(0.5)  # for backends to end
+    return sum(sum(each.cpu_times()[:4]) for each in (postmaster, *postmaster.children()))
+
+
 def main():
     with both_databases() as (folder, new):
         cold = timed(
@@ -61,7 +74,12 @@ def main():
         for kind, make in new.items():
             db = make()
             timed("register", "kennedy-1994", "--replications", REPLICATIONS, db=db)
+            before = server_seconds(db)
             cost = timed("run", db=db)
+            if served := server_seconds(db) - before:
+                line(
+                    f"{kind}: the server's CPU per row", f"{1e6 * served / DATA_SETS / 198:.2f} us"
+                )
             each = cost.cpu / DATA_SETS
             line(
                 f"{kind}: run",
