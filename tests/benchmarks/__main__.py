@@ -5,7 +5,7 @@ import sys
 
 NAMES = (
     *("main_job", "methods", "irt", "analyze", "generators"),
-    *("questions", "reports", "shapes", "scale", "lab"),
+    *("questions", "reports", "commands", "shapes", "scale", "lab"),
 )
 
 for name in sys.argv[1:] or NAMES:

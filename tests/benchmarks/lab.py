@@ -14,7 +14,7 @@ from tests.commands import DIFDB
 from tests.postgres import running_server
 from tests.studies import complete, rate_rows, register, snapshot, write_design
 
-CLAIMS = 200
+CLAIMS = 39  # each of another condition, even in the smaller study
 
 
 def claim_milliseconds(db, folder, condition_count):
