@@ -9,7 +9,7 @@ import typer
 
 from difdb.errors import InputError
 from difdb.records.table import Table
-from difdb.report.formats import write_table
+from difdb.report.formats import fit_to_terminal, overflows_terminal, write_table
 
 
 class Format(StrEnum):
@@ -70,6 +70,14 @@ def say(message: str) -> None:
 
 
 def print_table(table: Table, format: Format) -> None:
+    """Print a table; in a terminal that is too narrow, as parts that share its first column."""
+    if format is Format.TABLE and overflows_terminal(table):
+        print_sections(("", part) for part in fit_to_terminal(table, 1))
+    else:
+        _print_whole(table, format)
+
+
+def _print_whole(table: Table, format: Format) -> None:
     """Print the rows as data and the notes as messages."""
     write_table(table, format, sys.stdout)
     sys.stdout.flush()
@@ -80,5 +88,8 @@ def print_table(table: Table, format: Format) -> None:
 def print_sections(sections: Iterable[tuple[str, Table]]) -> None:
     """Print titled tables for the terminal."""
     for index, (title, table) in enumerate(sections):
-        print(f"\n{title}" if index else title)
-        print_table(table, Format.TABLE)
+        if index:
+            print()
+        if title:
+            print(title)
+        _print_whole(table, Format.TABLE)

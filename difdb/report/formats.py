@@ -69,6 +69,14 @@ def fit_to_terminal(table: Table, key_count: int) -> list[Table]:
     return split_columns(table, key_count, shutil.get_terminal_size((120, 0)).columns)
 
 
+def overflows_terminal(table: Table) -> bool:
+    """Whether a table is wider than the terminal even with its text wrapped. No pipe is."""
+    if not (room := shutil.get_terminal_size((0, 0)).columns):
+        return False
+    widths = _widths(_wrapped(_cells(table), numeric_columns(table), room))
+    return sum(widths) + len(_GAP) * (len(widths) - 1) > room
+
+
 def split_columns(table: Table, key_count: int, width: int) -> list[Table]:
     """Cut a table into as few as fit in `width` characters, each with the key columns."""
     widths = [len(_GAP) + each for each in _widths(_cells(table))]

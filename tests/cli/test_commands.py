@@ -122,3 +122,11 @@ def test_a_terminal_gets_a_bar_with_the_time_left(tmp_path):
             shown += os.read(screen, 65536)
     os.close(screen)
     assert b"%" in shown and b"left" in shown
+
+
+def test_a_table_wider_than_the_terminal_comes_in_parts(folder):
+    arguments = "show", "small", "--condition", 1
+    whole = difdb_command(*arguments, cwd=folder, env={"COLUMNS": "500"}).stdout
+    parts = difdb_command(*arguments, cwd=folder, env={"COLUMNS": "70"}).stdout
+    assert max(map(len, parts.splitlines())) <= 70 < max(map(len, whole.splitlines()))
+    assert set(parts.split()) == set(whole.split())
