@@ -12,9 +12,9 @@ from difdb.api.arguments import as_list
 from difdb.api.asking import Flagging, read_criteria
 from difdb.api.plan_designs import OpenDesign, Scenario, load_quietly
 from difdb.api.rates import rates
-from difdb.api.running import run
+from difdb.api.running import run_to_the_end
 from difdb.design import load_design
-from difdb.errors import DifdbError, InputError
+from difdb.errors import InputError
 from difdb.manage.registration import register_design
 from difdb.records.study import ITEM_COLUMNS
 from difdb.records.table import Table
@@ -134,9 +134,7 @@ class _Trials:
     def simulate(self, sizes: Sequence[int]) -> dict[int, Point]:
         if new := [size for size in sizes if size not in self.found]:
             self._register(new)
-            summary = run(self.study, db=self.db, **self.run_options)
-            if summary.pending or summary.failed:
-                raise DifdbError("\n".join([f"{self.study} did not finish.", *summary.notes]))
+            run_to_the_end(self.study, db=self.db, **self.run_options)
             self._read(new)
         return {x: Point(*(self.found[x][y] for y in ("power", "low", "high"))) for x in sizes}
 

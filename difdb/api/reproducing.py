@@ -3,9 +3,9 @@
 import logging
 from pathlib import Path
 
-from difdb.api.running import run
+from difdb.api.running import run_to_the_end
 from difdb.design import load_design
-from difdb.errors import DifdbError, InputError
+from difdb.errors import InputError
 from difdb.execute.runner import ProgressCallback
 from difdb.manage.registration import FIRST_REGISTRATION, register_design
 from difdb.store.location import Target
@@ -45,8 +45,6 @@ def reproduce(
         stored, amendment = register_design(connection, study)
     if amendment.changes and amendment != FIRST_REGISTRATION:
         logging.getLogger("difdb").info("%s: %s.", study.name, "; ".join(amendment.changes))
-    summary = run(study.name, db=db, workers=workers, on_progress=on_progress)
-    if summary.pending or summary.failed:
-        raise DifdbError("\n".join([f"{study.name} did not finish.", *summary.notes]))
+    run_to_the_end(study.name, db=db, workers=workers, on_progress=on_progress)
     with open_database(db) as database, database.reading() as connection:
         return compare_with_paper(connection, refresh_study(connection, stored).current, paper)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from difdb import methods
-from difdb.errors import InputError, suggest
+from difdb.errors import DifdbError, InputError, suggest
 from difdb.execute.executors import dask_workers, local_workers
 from difdb.execute.runner import ProgressCallback, Runner, Settings
 from difdb.execute.stopping import INTERRUPTED, Stop
@@ -123,3 +123,10 @@ def _summarize(
                 if (note := obstacle(study, study.analyses_by_id[analysis_id]))
             ]
     return RunSummary(computed, failed, pending, stopped if pending else None, tuple(notes))
+
+
+def run_to_the_end(study: str, **options: Any) -> None:
+    """Run a study for a caller that needs all of its results. Takes the options of `run`."""
+    summary = run(study, **options)
+    if summary.pending or summary.failed:
+        raise DifdbError("\n".join([f"{study} did not finish.", *summary.notes]))

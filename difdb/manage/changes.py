@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from difdb.records.stored import Part, StoredStudy, parts_of, wanted_replications
+from difdb.records.stored import Part, StoredStudy, count_of, parts_of, wanted_replications
 from difdb.records.study import Rule
 
 _MOST_NAMED = 8
@@ -51,7 +51,3 @@ def _list(verb: str, parts: Mapping[Part, Any]) -> list[str]:
         f"{verb} {kind} {', '.join(found[:_MOST_NAMED])}{', ...' * (len(found) > _MOST_NAMED)}"
         for kind, found in names.items()
     ]
-
-
-def count_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

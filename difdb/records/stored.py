@@ -101,6 +101,10 @@ def describe_labels(labels: Mapping[str, str]) -> str:
     return ", ".join(f"{factor} = {label}" for factor, label in labels.items()) or "no factors"
 
 
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def parts_of(study: Study | StoredStudy) -> dict[Part, Any]:
     """Every part of a study under its name, in the design's order."""
     named: list[Analysis | Rule] = [*study.analyses, *study.rules]

@@ -1,6 +1,6 @@
 """The table that every question to difdb is answered with."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,15 @@ if TYPE_CHECKING:
     import pyarrow
 
 
+def nan_to_none(values: Iterable[Any]) -> list[Any]:
+    return [None if each != each else each for each in values]
+
+
+def as_rows(columns: Iterable[Any]) -> list[tuple[Any, ...]]:
+    """Turn NumPy columns into rows of plain values, with None for NaN."""
+    return list(zip(*(nan_to_none(column.tolist()) for column in columns), strict=True))
+
+
 @dataclass(frozen=True)
 class Table:
     """Rows of plain Python values, with None for NULL. Iterating gives a dict for each row."""
@@ -19,14 +28,6 @@ class Table:
     rows: Sequence[Sequence[Any]]
     notes: tuple[str, ...] = ()
     """What a reader must know about these rows, such as that the study is unfinished."""
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any], notes: tuple[str, ...] = ()) -> "Table":
-        """Make a table of NumPy columns, with None for NaN."""
-        columns = (
-            [None if each != each else each for each in array.tolist()] for array in arrays.values()
-        )
-        return cls(tuple(arrays), list(zip(*columns, strict=True)), notes)
 
     def __len__(self) -> int:
         return len(self.rows)

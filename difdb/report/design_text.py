@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from math import prod
 from typing import Any
 
-from difdb.records.stored import StoredStudy
+from difdb.records.stored import StoredStudy, count_of
 from difdb.records.table import Table
 
 _MOST_LISTED = 24
@@ -66,10 +66,6 @@ def listing(words: Iterable[str], last: str = "and") -> str:
     return f"{', '.join(most)} {last} {final}" if most else final
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def crossing(study: StoredStudy) -> str:
     cells, conditions = len(study.cells), len(study.conditions)
     if not study.factors:
@@ -77,15 +73,15 @@ def crossing(study: StoredStudy) -> str:
     names = listing(f"${factor.name}" for factor in study.factors)
     combinations = prod(len(factor.levels) for factor in study.factors)
     if len(study.factors) == 1:
-        text = f"The study varies one factor, {names}, in {counted(cells, 'cell')}."
+        text = f"The study varies one factor, {names}, in {count_of(cells, 'cell')}."
     elif cells == combinations:
-        text = f"The factors {names} are fully crossed, in {counted(cells, 'cell')}."
+        text = f"The factors {names} are fully crossed, in {count_of(cells, 'cell')}."
     else:
         text = f"The study has {cells:,} of the {combinations:,} combinations of {names}."
     if conditions < cells:
         text += (
             " Cells with the same generating values share their data sets, which leaves "
-            f"{counted(conditions, 'condition')}."
+            f"{count_of(conditions, 'condition')}."
         )
     return text
 
@@ -220,7 +216,7 @@ def _phrase(value: Any, key: str = "") -> str:
         return f"{value:.12g}"
     if isinstance(value, list):
         if value and all(isinstance(each, dict) for each in value) and key not in _LAWS:
-            rows = f"a table of {counted(len(value), 'row')}"
+            rows = f"a table of {count_of(len(value), 'row')}"
             return rows if key or len(value) > 3 else "; ".join(map(_phrase, value))
         return f"[{_shortened([_phrase(each, key) for each in value], ', ')}]"
     if not isinstance(value, dict):

@@ -40,11 +40,26 @@ def among(
     connection: sa.Connection, column: sa.ColumnElement[Any], ids: Iterable[int]
 ) -> sa.ColumnElement[bool]:
     """`column IN ids` with one parameter, so that any number of ids makes the same statement."""
-    listed = json.dumps(list(ids))
+    parameter = _as_one_parameter(connection, ids)
     if is_sqlite(connection):
-        return column.in_(sa.select(sa.column("value")).select_from(sa.func.json_each(listed)))
-    array = sa.cast(sa.literal(f"{{{listed[1:-1]}}}", sa.Text), sa.ARRAY(sa.BigInteger))
-    return column == sa.any_(array)
+        return column.in_(sa.select(sa.column("value")).select_from(sa.func.json_each(parameter)))
+    return column == sa.any_(parameter)
+
+
+def listed(connection: sa.Connection, integers: Iterable[int]) -> sa.ColumnElement[int]:
+    """A column of these integers, to join a table to."""
+    parameter = _as_one_parameter(connection, integers)
+    if is_sqlite(connection):
+        return sa.func.json_each(parameter).table_valued(sa.column("value", sa.BigInteger)).c.value
+    return sa.func.unnest(parameter, type_=sa.BigInteger).column_valued()
+
+
+def _as_one_parameter(connection: sa.Connection, integers: Iterable[int]) -> Any:
+    """JSON text for SQLite, and an array for Postgres."""
+    text = json.dumps(list(integers))
+    if is_sqlite(connection):
+        return text
+    return sa.cast(sa.literal(f"{{{text[1:-1]}}}", sa.Text), sa.ARRAY(sa.BigInteger))
 
 
 def allocate_ids(connection: sa.Connection, table: sa.Table, count: int) -> list[int]:

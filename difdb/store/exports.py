@@ -17,18 +17,17 @@ from numpy.typing import NDArray
 from difdb.records.items import DIF_TYPES
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.records.study import ITEM_COLUMNS
+from difdb.store.bulk import Columns
 from difdb.store.counts import Progress, read_progress
 from difdb.store.dialects import among, fetch_tuples
 from difdb.store.item_scans import read_item_numbers
 from difdb.store.items import read_item_columns
 from difdb.store.numbers import fetch_numbers
-from difdb.store.scans import chunk_replications, chunk_size
+from difdb.store.scans import ALL_REPLICATIONS, chunk_replications, chunk_size
 from difdb.store.tables import DIFFERENCES, outcomes, replications, statistics
 
-Columns = Mapping[str, NDArray[Any]]
-
 MEASURES = ("statistic", "df", "p_value", "effect", "effect_se")
-_ALL_REPLICATIONS = (1, 2**31 - 1)
+_WHOLE_SPAN = (1, ALL_REPLICATIONS)
 
 # Each column costs a Python object a row, so the small whole numbers travel as one.
 _CODES: sa.ColumnElement[int] = sa.literal_column(
@@ -91,7 +90,7 @@ def _plan_blocks(
         )
         share = done / chunk_size(condition, len(analysis_ids))
         if waiting and filled + share > 1:
-            yield waiting, _ALL_REPLICATIONS
+            yield waiting, _WHOLE_SPAN
             waiting, filled = [], 0
         if share <= 1:
             waiting.append(condition.id)
@@ -99,7 +98,7 @@ def _plan_blocks(
             continue
         for chunk in chunk_replications(connection, condition, len(analysis_ids)):
             yield [condition.id], (int(chunk.numbers[0]), int(chunk.numbers[-1]))
-    yield waiting, _ALL_REPLICATIONS
+    yield waiting, _WHOLE_SPAN
 
 
 def _read_outcomes(

@@ -1,6 +1,5 @@
-"""Moving many numbers between a query and NumPy."""
+"""Reading many numbers from a query into NumPy."""
 
-import json
 from itertools import chain
 from typing import Any
 
@@ -26,12 +25,3 @@ def fetch_numbers(connection: sa.Connection, query: sa.Select[Any]) -> NDArray[n
     driver: Any = connection.connection.driver_connection
     packed = driver.execute(str(statement), statement.params, binary=True, prepare=False).fetchone()
     return np.array([np.frombuffer(each or b"", ">f8") for each in packed], np.float64)
-
-
-def listed(connection: sa.Connection, integers: NDArray[np.int64]) -> sa.ColumnElement[int]:
-    """A column of these integers, to join a table to."""
-    text = json.dumps(integers.tolist())
-    if is_sqlite(connection):
-        return sa.func.json_each(text).table_valued(sa.column("value", sa.BigInteger)).c.value
-    array = sa.cast(sa.literal(f"{{{text[1:-1]}}}", sa.Text), sa.ARRAY(sa.BigInteger))
-    return sa.func.unnest(array, type_=sa.BigInteger).column_valued()

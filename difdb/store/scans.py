@@ -13,8 +13,8 @@ from difdb.records.results import STORED_VALUES, Purification, Results
 from difdb.records.statistics import Status
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.store import tables
-from difdb.store.dialects import among, fetch_tuples
-from difdb.store.numbers import fetch_numbers, listed
+from difdb.store.dialects import among, fetch_tuples, listed
+from difdb.store.numbers import fetch_numbers
 from difdb.store.tables import outcomes, replications, statistics
 
 ALL_REPLICATIONS = 2**31 - 1
@@ -215,7 +215,7 @@ def _read_statistics(
     query = sa.select(key, *statistics.c[tuple(wanted.values)])
     if needed is not None and _LOOKUP_COST * np.count_nonzero(needed) < needed.size:
         row, item = np.nonzero(needed & (ids > 0)[:, None])
-        asked = listed(connection, ids[row] * _POSITIONS + item + 1)
+        asked = listed(connection, (ids[row] * _POSITIONS + item + 1).tolist())
         query = query.where(
             statistics.c.outcome_id == asked // _POSITIONS,
             statistics.c.position == asked % _POSITIONS,

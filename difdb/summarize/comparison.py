@@ -8,13 +8,13 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from difdb.records.table import Table
+from difdb.records.table import Table, as_rows
 from difdb.summarize.estimates import Estimates, Floats, Weight, critical_values, pool
 from difdb.summarize.flags import Criteria, Mask, within
 from difdb.summarize.gathering import Batch, Scan
 from difdb.summarize.questions import Measure, Question
 from difdb.summarize.rates import describe_criteria, notes_on
-from difdb.summarize.rows import Rows, as_rows, ratio, ratio_names
+from difdb.summarize.rows import Rows, ratio, ratio_names
 from difdb.summarize.selection import KINDS
 
 COMPARISON_COLUMNS = (

@@ -12,7 +12,7 @@ from difdb.errors import InputError
 from difdb.records.items import DIF_TYPES, ItemSets
 from difdb.records.stored import Part, StoredCondition, StoredStudy, cell_part, describe_labels
 from difdb.records.study import Analysis, Condition
-from difdb.records.table import Table
+from difdb.records.table import Table, as_rows
 from difdb.store.studies import read_history
 from difdb.store.tables import DIFFERENCES
 from difdb.summarize.selection import level_value, select
@@ -143,4 +143,4 @@ def items(condition: Condition, test: ItemSets) -> Table:
         columns["group"] = np.tile([group.name for group in condition.groups[1:]], count)
     columns["dif_type"] = np.array(DIF_TYPES)[truth.dif_type[0].T.ravel()]
     columns |= {name: getattr(truth, name)[0].T.ravel() for name in DIFFERENCES}
-    return Table.from_arrays(columns)
+    return Table(tuple(columns), as_rows(columns.values()))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from difdb.records.table import nan_to_none
 from difdb.summarize.flags import Flags, Mask
 
 LEFT_OUT = -1
@@ -62,7 +63,7 @@ def factorize(values: NDArray[Any]) -> tuple[NDArray[np.intp], list[Any]]:
         known = {text: code for code, text in enumerate(dict.fromkeys(texts))}
         return np.fromiter(map(known.__getitem__, texts), np.intp, len(texts)), list(known)
     distinct, codes = np.unique(values, return_inverse=True)
-    return codes, [None if each != each else each for each in distinct.tolist()]
+    return codes, nan_to_none(distinct.tolist())
 
 
 def combinations(*codes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

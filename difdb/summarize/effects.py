@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from difdb.errors import InputError, suggest
 from difdb.records.study import Analysis
+from difdb.records.table import as_rows
 from difdb.store.scans import Wanted
 from difdb.store.tables import DIFFERENCES
 from difdb.summarize.counting import LEFT_OUT
@@ -19,7 +20,7 @@ from difdb.summarize.filters import as_number
 from difdb.summarize.flags import PLAIN, Mask
 from difdb.summarize.gathering import Batch, Scan, Sums
 from difdb.summarize.questions import Question
-from difdb.summarize.rows import Heading, Rows, as_rows, ratio, ratio_names
+from difdb.summarize.rows import Heading, Rows, ratio, ratio_names
 from difdb.summarize.scanning import Items
 
 EFFECT_COLUMNS = (

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv, smirnov
 
 from difdb.records.study import Analysis
-from difdb.records.table import Table
+from difdb.records.table import Table, as_rows
 from difdb.store.scans import Wanted
 from difdb.summarize.counting import LEFT_OUT
 from difdb.summarize.estimates import Floats
@@ -25,7 +25,7 @@ from difdb.summarize.flags import Mask, flag, needed_for_flags
 from difdb.summarize.gathering import Batch, Scan
 from difdb.summarize.questions import Question
 from difdb.summarize.rates import notes_on
-from difdb.summarize.rows import as_rows, in_reading_order
+from difdb.summarize.rows import in_reading_order
 from difdb.summarize.selection import Key
 
 _TEST_COLUMNS = ("values", "ks_distance", "p_value", "p_liberal", "p_conservative", "verdict")

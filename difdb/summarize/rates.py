@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from difdb.records.study import RATE_COLUMNS
-from difdb.records.table import Table
+from difdb.records.table import Table, as_rows
 from difdb.store.tables import TALLY_SUMS
 from difdb.summarize.bradley import Strictness, verdict
 from difdb.summarize.completeness import completeness_notes
@@ -19,7 +19,7 @@ from difdb.summarize.estimates import Estimates, RatioSums, Weight, pool, rate_i
 from difdb.summarize.flags import Criteria, analyses_behind
 from difdb.summarize.gathering import Sums, count_flags
 from difdb.summarize.questions import Measure, Question
-from difdb.summarize.rows import Rows, as_rows
+from difdb.summarize.rows import Rows
 from difdb.summarize.selection import KINDS
 
 POOLED = "pooled"

@@ -84,12 +84,6 @@ def ratio(parts: Mapping[str, NDArray[Any]], name: str) -> RatioSums:
     return RatioSums(parts["replications"], *(parts[each] for each in ratio_names(name)))
 
 
-def as_rows(columns: Sequence[NDArray[Any]]) -> list[tuple[Any, ...]]:
-    """Turn arrays into rows of plain values, with None for NaN."""
-    plain = ([None if x != x else x for x in column.tolist()] for column in columns)
-    return list(zip(*plain, strict=True))
-
-
 def in_reading_order(questions: Sequence[Question], keys: list[Key]) -> list[Key]:
     """Levels as a design lists them, numbers rising, and other text as the test has it."""
     declared = {}

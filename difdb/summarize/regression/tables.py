@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from difdb.errors import InputError, suggest
 from difdb.records.study import ITEM_COLUMNS
-from difdb.records.table import Table
+from difdb.records.table import Table, nan_to_none
 from difdb.summarize.counting import combinations, factorize
 from difdb.summarize.estimates import Floats
 from difdb.summarize.filters import as_number, parse_filters
@@ -112,7 +112,7 @@ class Regression:
         }
         columns, rows_of = views["at" if at else show]
         rows = [
-            (*case.outcome[1:], case.kind, *(None if each != each else each for each in row))
+            (*case.outcome[1:], case.kind, *nan_to_none(row))
             for case in cases
             for row in rows_of(case)
         ]
