@@ -123,6 +123,15 @@ def _store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.none(array, index, lanes), lower
 
 
+def _increase(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values)[0]
+        total = builder.fadd(builder.load(address, align=1, typ=_FLOATS), values[2])
+        builder.store(total, address, align=1)
+
+    return types.none(array, index, lanes), lower
+
+
 def _select(builder: Any, condition: Any, yes: Any, no: Any) -> Any:
     return builder.select(_is_set(builder, condition), yes, no)
 
@@ -144,10 +153,11 @@ def _shift(instruction: str) -> Any:
     return build
 
 
-# `load(array, index)` and `store(array, index, lanes)` reach the eight elements that start at the
-# index tuple. The array is C-contiguous, and its last axis is padded to a multiple of LANES.
+# `load(array, index)`, and `store` or `increase(array, index, lanes)`, reach the eight elements
+# from the index tuple on. The array is C-contiguous, its last axis padded to a multiple of LANES.
 load = intrinsic(_load)
 store = intrinsic(_store)
+increase = intrinsic(_increase)
 fill = intrinsic(lambda typing, number: _lanewise(lambda builder, lanes: lanes, number))
 where = intrinsic(lambda typing, condition, yes, no: _lanewise(_select, condition, yes, no))
 any_lane = intrinsic(lambda typing, lanes: _lanewise(_any, lanes, result=types.boolean))

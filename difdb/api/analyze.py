@@ -3,17 +3,20 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from difdb import methods
+from difdb.api.arguments import Modules, as_list, load_methods
 from difdb.errors import InputError, suggest
 from difdb.files import Layout, Responses, read_responses, responses_from_memory
 from difdb.methods.adjustments import ADJUSTMENTS
 from difdb.methods.registry import find_method
+from difdb.records.arrays import Floats
+from difdb.records.choices import Adjustment, check_choice
 from difdb.records.datasets import DataSets
-from difdb.records.statistics import EFFECT_CLASSES, Floats, ItemStatistics, Status
+from difdb.records.statistics import EFFECT_CLASSES, ItemStatistics, Status
 from difdb.records.study import Analysis
 from difdb.records.table import Table
 
@@ -28,9 +31,9 @@ def analyze(
     method: str | Sequence[str] = "mh",
     options: Mapping[str, Any] | None = None,
     alpha: float = 0.05,
-    adjust: Literal["none", "holm", "bh"] = "none",
+    adjust: Adjustment | None = None,
     seed: int = 0,
-    modules: Sequence[str] = (),
+    methods_from: Modules = (),
     **layout: Any,
 ) -> Table:
     """Test each item for DIF, and give a row for each method and item.
@@ -43,9 +46,9 @@ def analyze(
         method: One or several methods. "NAME=METHOD" gives one a name of its own.
         options: The methods' options. "KEY" goes to each method that has it, "NAME.KEY" to one.
         alpha: The level at which an item is flagged.
-        adjust: Flag on the plain p-values, or on Holm's or Benjamini and Hochberg's.
+        adjust: "holm" or "bh", to flag on those p-values in place of the plain ones.
         seed: For methods that draw random numbers.
-        modules: Modules or .py files that define methods of your own.
+        methods_from: Modules or .py files that define methods of your own.
         **layout: `focal`, `items`, `ignore`, `missing`, `scores`, `long` and `sheet`, as in
             `difdb.files.Layout`.
 
@@ -54,8 +57,8 @@ def analyze(
         >>> [row["item"] for row in table if row["flagged"]]  # doctest: +SKIP
     """
     _check_settings(alpha, adjust, seed)
-    methods.load_modules(modules)
-    analyses = _resolve([method] if isinstance(method, str) else method, options or {})
+    load_methods(methods_from)
+    analyses = _resolve(as_list(method), options or {})
     stratifiers = dict.fromkeys(each.options.get("stratify_by") for each in analyses)
     scored = _read(data, group, reference, [name for name in stratifiers if name], layout)
     for analysis in analyses:
@@ -72,9 +75,9 @@ def analyze(
     return Table(names, rows, tuple(notes))
 
 
-def list_methods(name: str | None = None, *, modules: Sequence[str] = ()) -> Table:
+def list_methods(name: str | None = None, *, methods_from: Modules = ()) -> Table:
     """List every method, or the named one: a row for the method, then one for each option."""
-    methods.load_modules(modules)
+    load_methods(methods_from)
     table = methods.list_methods()
     if name is None:
         return table
@@ -82,11 +85,10 @@ def list_methods(name: str | None = None, *, modules: Sequence[str] = ()) -> Tab
     return Table(table.columns, [row for row in table.rows if row[0] == name])
 
 
-def _check_settings(alpha: float, adjust: str, seed: int) -> None:
+def _check_settings(alpha: float, adjust: Adjustment | None, seed: int) -> None:
     if not 0 < alpha < 1:
         raise InputError(f"alpha is {alpha}. Give a level between 0 and 1, such as 0.05.")
-    if adjust != "none" and adjust not in ADJUSTMENTS:
-        raise InputError(f"adjust is {adjust!r}. {suggest(adjust, ['none', *ADJUSTMENTS])}")
+    check_choice("adjust", adjust, Adjustment, optional=True)
     if not 0 <= seed < 2**64:
         raise InputError(f"seed is {seed}. Give a whole number from 0 to 2^64 - 1.")
 
@@ -152,14 +154,22 @@ def _as_data_sets(scored: Responses, seed: int) -> DataSets:
 
 
 def _columns(
-    analysis: Analysis, statistics: ItemStatistics, items: Sequence[str], alpha: float, adjust: str
+    analysis: Analysis,
+    statistics: ItemStatistics,
+    items: Sequence[str],
+    alpha: float,
+    adjust: Adjustment | None,
 ) -> dict[str, Sequence[Any]]:
     def first(values: Floats | None) -> Floats:
         return np.full(len(items), np.nan) if values is None else values[0]
 
     p_values = {"none": first(statistics.p_value)}
     p_values |= {name: rule(p_values["none"]) for name, rule in ADJUSTMENTS.items()}
-    flags = p_values[adjust] <= alpha if analysis.has_p_value else first(statistics.decision) == 1
+    flags = (
+        p_values[adjust or "none"] <= alpha
+        if analysis.has_p_value
+        else first(statistics.decision) == 1
+    )
     classes = _plain(first(statistics.effect_class), int)
     columns: dict[str, Sequence[Any]] = {
         "method": [analysis.name] * len(items),

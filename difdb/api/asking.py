@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import inf
-from typing import Any, Literal, TypedDict
+from typing import TypedDict
 
 import sqlalchemy as sa
 
 from difdb.api.arguments import as_list
 from difdb.errors import InputError, suggest
-from difdb.methods.adjustments import ADJUSTMENTS
+from difdb.records.choices import Adjustment, EffectClass, Undefined, check_choice
 from difdb.records.stored import StoredStudy
 from difdb.records.study import Rule
 from difdb.store.location import Target
@@ -21,15 +21,15 @@ from difdb.summarize.flags import Criteria
 class Flagging(TypedDict, total=False):
     """Keyword arguments that say what makes a flag, and what counts as one test."""
 
-    adjust: Literal["holm", "bh"] | None
+    adjust: Adjustment | None
     """Adjust the p-values of each form's test."""
-    effect_class: Literal["B", "C"] | None
+    effect_class: EffectClass | None
     """Flag from this class up. Significance is needed too only if `alpha` or `adjust` is given."""
     min_effect: float | Mapping[str | None, float] | None
     """Likewise from this absolute effect up: one cut-off, or one for each of some analyses."""
     familywise: bool
     """Count data sets in which any of a row's items is flagged, in place of items."""
-    undefined: Literal["unflagged", "omit"]
+    undefined: Undefined
     """What a test with no statistic counts as."""
 
 
@@ -45,11 +45,6 @@ def reading_studies(
         yield connection, studies
 
 
-def check_choice(option: str, value: Any, *choices: str | None) -> None:
-    if value not in choices:
-        raise InputError(f"--{option} is {value!r}; give {' or '.join(filter(None, choices))}.")
-
-
 def read_criteria(flagging: Flagging, alphas: Sequence[float]) -> Criteria:
     for key in flagging:
         if key not in Flagging.__annotations__:
@@ -58,9 +53,9 @@ def read_criteria(flagging: Flagging, alphas: Sequence[float]) -> Criteria:
             )
     adjust, least_class = flagging.get("adjust"), flagging.get("effect_class")
     undefined, given = flagging.get("undefined", "unflagged"), flagging.get("min_effect")
-    check_choice("adjust", adjust, None, *ADJUSTMENTS)
-    check_choice("effect-class", least_class, None, "B", "C")
-    check_choice("undefined", undefined, "unflagged", "omit")
+    check_choice("adjust", adjust, Adjustment, optional=True)
+    check_choice("effect-class", least_class, EffectClass, optional=True)
+    check_choice("undefined", undefined, Undefined)
     cuts: Mapping[str | None, float]
     cuts = given if isinstance(given, Mapping) else {} if given is None else {None: given}
     for cut in cuts.values():

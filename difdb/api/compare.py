@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from difdb.api.arguments import as_list
-from difdb.api.asking import Flagging, check_choice, read_criteria, read_names, reading_studies
+from difdb.api.asking import Flagging, read_criteria, read_names, reading_studies
 from difdb.errors import InputError
+from difdb.records.choices import Weight, check_choice
 from difdb.records.table import Table
 from difdb.store.location import Target
 from difdb.summarize.comparison import comparison_table
-from difdb.summarize.estimates import Weight
 from difdb.summarize.questions import Request, ask
 
 
@@ -34,7 +34,7 @@ def compare(
     Example:
         compare("kennedy-1994", "lr_uniform", "mh", by="n", alpha=0.05).to_pandas()
     """
-    check_choice("weight", weight, "conditions", "tests")
+    check_choice("weight", weight, Weight)
     criteria = read_criteria(flagging, as_list(alpha))
     names, rules = read_names([a, b])
     if names[0] == names[1]:

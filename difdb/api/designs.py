@@ -1,6 +1,5 @@
 """Writing and registering designs."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil
@@ -9,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from difdb import methods
+from difdb.api.arguments import Modules, load_methods
 from difdb.design import json_schema, load_design, write_new_design
 from difdb.errors import InputError
 from difdb.manage.registration import (
@@ -63,7 +62,7 @@ def register(
     replications: int | None = None,
     precision: float | None = None,
     dry_run: bool = False,
-    methods_from: Sequence[str] = (),
+    methods_from: Modules = (),
 ) -> Registration:
     """Store a design, or amend the stored study of the same name.
 
@@ -82,7 +81,7 @@ def register(
         if replications is not None:
             raise InputError("Give --replications or --precision, as either one sets the count.")
         replications = _replications_for(precision)
-    methods.load_modules(methods_from)
+    load_methods(methods_from)
     design = load_design(file, replications=replications)
     if dry_run:
         return _preview(design, db)

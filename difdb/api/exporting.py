@@ -79,7 +79,7 @@ def export(
         with open_database(db) as database, database.reading() as connection:
             [study] = read_studies(connection, [source])
             raw = RawResults(study if retired else study.current, each_cell=each_cell, **chosen)
-            count = write_batches(raw.batches(connection), ending, stream)
+            count = write_batches(raw.schema, raw.batches(connection), ending, stream)
             _tell(raw.notes(connection) if count else [*raw.notes(connection), "No results match."])
             return count
 
@@ -87,7 +87,8 @@ def export(
 def _write_table(table: Table, ending: str, stream: BinaryIO, *, as_rates: bool) -> int:
     _tell(table.notes)
     if ending == "parquet":
-        return write_batches([table.to_arrow_batch()], ending, stream)
+        arrow = table.to_arrow()
+        return write_batches(arrow.schema, arrow.to_batches(), ending, stream)
     text = io.StringIO()
     if ending not in _MANUSCRIPT_FORMATS:
         write_table(table, ending, text)

@@ -3,13 +3,12 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from difdb import methods
-from difdb.api.arguments import as_list
-from difdb.errors import DifdbError, InputError, suggest
+from difdb.api.arguments import Modules, as_list, load_methods
+from difdb.errors import DifdbError, InputError
+from difdb.records.choices import StatusBy, StudyPart, check_choice
 from difdb.records.datasets import MISSING
 from difdb.records.stored import MERGED
 from difdb.records.study import Condition
@@ -17,7 +16,7 @@ from difdb.records.table import Table
 from difdb.store.conditions import ConditionReader, read_populations
 from difdb.store.location import Target
 from difdb.store.queries import run_query
-from difdb.store.scans import read_replications
+from difdb.store.replications import read_replications
 from difdb.store.schema import open_database
 from difdb.store.studies import read_document, read_history, read_studies
 from difdb.summarize import contents, progress
@@ -32,16 +31,15 @@ _STATUS_TABLES = {
 
 
 def status(
-    *studies: str, db: Target = None, by: str = "study", methods_from: Sequence[str] = ()
+    *studies: str, db: Target = None, by: StatusBy = "study", methods_from: Modules = ()
 ) -> Table:
     """Say how far the named studies, or all, have come.
 
     `by` gives a row for each study, analysis, condition, run or failure. For a study, `done`,
     `failed` and `pending` count pairs of replication and analysis.
     """
-    if by not in _STATUS_TABLES:
-        raise InputError(f"status cannot be given by {by!r}. {suggest(by, _STATUS_TABLES)}")
-    methods.load_modules(methods_from)
+    check_choice("by", by, StatusBy)
+    load_methods(methods_from)
     with open_database(db) as database, database.reading() as connection:
         return _STATUS_TABLES[by](connection, read_studies(connection, studies))
 
@@ -52,12 +50,7 @@ def sql(query: str, *, db: Target = None) -> Table:
         return run_query(database, query)
 
 
-def show(
-    study: str,
-    what: Literal["overview", "history", "conditions"] = "overview",
-    *,
-    db: Target = None,
-) -> Table:
+def show(study: str, what: StudyPart = "overview", *, db: Target = None) -> Table:
     """Describe a stored study, its registrations, or its cells and their conditions."""
     with open_database(db) as database, database.reading() as connection:
         [stored] = read_studies(connection, [study])
@@ -99,7 +92,7 @@ def show_items(
     *,
     db: Target = None,
     condition: int | None = None,
-    where: Sequence[str] = (),
+    where: str | Sequence[str] = (),
     replication: int = 1,
 ) -> Table:
     """Give a condition's items and their true DIF.
@@ -120,7 +113,7 @@ def responses(
     *,
     db: Target = None,
     condition: int | None = None,
-    where: Sequence[str] = (),
+    where: str | Sequence[str] = (),
     replication: int = 1,
     form: int | None = None,
 ) -> Table:
@@ -146,7 +139,7 @@ def responses(
 
 
 def _read_condition(
-    study: str, db: Target, condition_id: int | None, where: Sequence[str], replication: int
+    study: str, db: Target, condition_id: int | None, where: str | Sequence[str], replication: int
 ) -> tuple[Condition, int | None]:
     """Give the chosen condition, and the replication's checksum if it has been run."""
     with open_database(db) as database, database.reading() as connection:

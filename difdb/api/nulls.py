@@ -7,7 +7,7 @@ from difdb.api.arguments import as_list
 from difdb.api.asking import reading_studies
 from difdb.records.study import Analysis
 from difdb.store.location import Target
-from difdb.store.scans import ALL_REPLICATIONS
+from difdb.store.replications import ALL_REPLICATIONS
 from difdb.summarize.nulls import NullCheck, check_nulls
 from difdb.summarize.questions import Request, ask
 

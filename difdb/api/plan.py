@@ -7,8 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
-from difdb import methods
-from difdb.api.arguments import as_list
+from difdb.api.arguments import Modules, as_list, load_methods
 from difdb.api.asking import Flagging, read_criteria
 from difdb.api.plan_designs import OpenDesign, Scenario, load_quietly
 from difdb.api.rates import rates
@@ -56,7 +55,7 @@ def plan(
     replications: int = 2000,
     name: str | None = None,
     workers: int | None = None,
-    methods_from: Sequence[str] = (),
+    methods_from: Modules = (),
     **flagging: Unpack[Flagging],
 ) -> Plan:
     """Search by simulation, and store what was run as an ordinary study.
@@ -79,7 +78,7 @@ def plan(
     _check_numbers(power, alpha, sizes, replications)
     effects_alone = read_criteria(flagging, [alpha] if alpha else []).effects_alone
     filters = [each for text in as_list(where) for each in parse_filters(text)]
-    methods.load_modules(methods_from)
+    load_methods(methods_from)
     with TemporaryDirectory() as folder:
         if isinstance(design, Scenario):
             study = load_quietly(design.write(Path(folder), vary))

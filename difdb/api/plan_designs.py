@@ -15,7 +15,6 @@ from difdb.methods import resolve_analysis
 from difdb.records.study import ITEM_COLUMNS, Study
 from difdb.summarize.filters import Filter
 from difdb.summarize.flags import analyses_behind
-from difdb.summarize.selection import level_value
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class OpenDesign:
         cells = [cell.labels for cell in self._study.cells]
         for factor in factors:
             own = [each for each in filters if each.column == factor.name]
-            labels = [x.label for x in factor.levels if all(y.accepts(level_value(x)) for y in own)]
+            labels = [x.label for x in factor.levels if all(y.accepts(x.value) for y in own)]
             cells = [cell for cell in cells if cell[factor.name] in labels]
         for factor in factors:
             labels = [level.label for level in factor.levels]

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from difdb.api.arguments import as_list
-from difdb.api.asking import Flagging, check_choice, read_criteria, read_names, reading_studies
+from difdb.api.asking import Flagging, read_criteria, read_names, reading_studies
+from difdb.records.choices import Strictness, Weight, check_choice
 from difdb.records.table import Table
 from difdb.store.location import Target
-from difdb.summarize.bradley import HALF_WIDTHS, Strictness
 from difdb.summarize.effects import parse_true_effect
-from difdb.summarize.estimates import Weight
 from difdb.summarize.pooling import check_shared_columns, shared_alphas, tell_apart
 from difdb.summarize.questions import Request, ask
 from difdb.summarize.rates import Summary, rate_table
@@ -51,8 +50,8 @@ def rates(
     Example:
         rates("kennedy-1994", by="n", where="dif_size >= 0.6", alpha=0.05).to_pandas()
     """
-    check_choice("weight", weight, "conditions", "tests")
-    check_choice("bradley", bradley, None, *HALF_WIDTHS)
+    check_choice("weight", weight, Weight)
+    check_choice("bradley", bradley, Strictness, optional=True)
     truth = parse_true_effect(true_effect) if effects or true_effect is not None else None
     alphas = as_list(alpha)
     criteria = read_criteria(flagging, alphas)

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack, get_args
+from typing import Unpack
 
 import sqlalchemy as sa
 
 from difdb.api.arguments import as_list
-from difdb.api.asking import Flagging, check_choice, read_criteria, read_names, reading_studies
+from difdb.api.asking import Flagging, read_criteria, read_names, reading_studies
 from difdb.errors import InputError
+from difdb.records.choices import RegressionModel, RegressionView, check_choice
 from difdb.records.stored import StoredStudy
 from difdb.records.study import ITEM_COLUMNS
 from difdb.records.table import Table
@@ -20,16 +21,16 @@ from difdb.summarize.pooling import check_shared_columns, shared_alphas, tell_ap
 from difdb.summarize.questions import Question, Request, ask
 from difdb.summarize.rates import notes_on
 from difdb.summarize.regression.formulas import Model, read_formula
-from difdb.summarize.regression.tables import Family, Regression, Show
-from difdb.summarize.selection import CONDITION_COLUMNS, level_value
+from difdb.summarize.regression.tables import Regression
+from difdb.summarize.selection import CONDITION_COLUMNS
 
 
 def regress(
     *studies: str,
     formula: str,
     db: Target = None,
-    model: Family = "linear",
-    show: Show = "coefficients",
+    model: RegressionModel = "linear",
+    show: RegressionView = "coefficients",
     at: str | Sequence[str] = (),
     where: str | Sequence[str] = (),
     alpha: float | Sequence[float] = (),
@@ -53,15 +54,15 @@ def regress(
     Example:
         regress("kennedy-1994", formula="rate ~ p_difference * n", analysis="mh", alpha=0.05)
     """
-    check_choice("model", model, *get_args(Family))
-    check_choice("show", show, *get_args(Show))
+    check_choice("model", model, RegressionModel)
+    check_choice("show", show, RegressionView)
     criteria = read_criteria(flagging, as_list(alpha))
     if criteria.familywise:
         raise InputError("Regression is of single items, so it cannot be familywise.")
     with reading_studies(db, studies, retired) as (connection, chosen):
         levels: dict[str, list[float | str]] = defaultdict(list)
         for factor in (factor for study in chosen for factor in study.factors):
-            levels[factor.name] += map(level_value, factor.levels)
+            levels[factor.name] += factor.values.values()
         terms = read_formula(formula, [*levels, *ITEM_COLUMNS, *CONDITION_COLUMNS, "study", "kind"])
         if model == "binomial" and (
             terms.outcome != "rate" or show not in ("coefficients", "fitted")

@@ -6,17 +6,19 @@ from contextlib import ExitStack
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
+from typing import get_args
 
 import sqlalchemy as sa
 
 from difdb import methods
 from difdb.api.arguments import as_list
-from difdb.api.asking import check_choice, read_names, reading_studies
+from difdb.api.asking import read_names, reading_studies
 from difdb.errors import InputError, suggest
+from difdb.records.choices import FigureFormat, check_choice
 from difdb.records.stored import StoredStudy
 from difdb.records.study import Analysis
 from difdb.records.table import Table
-from difdb.report.canvas import FORMATS, render
+from difdb.report.canvas import render
 from difdb.report.figures import plates
 from difdb.report.findings import Findings
 from difdb.report.page import write_page
@@ -49,7 +51,7 @@ def write_report(
     alpha: float | Sequence[float] = (),
     analysis: str | Sequence[str] = (),
     figure: str | None = None,
-    figures: str | None = None,
+    figures: FigureFormat | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
     """Write a self-contained HTML report, or one of its figures, and give the files written.
@@ -103,10 +105,14 @@ def write_report(
 
 
 def _check_options(
-    study: str | None, path: Path, request: Request, figure: str | None, figures: str | None
+    study: str | None,
+    path: Path,
+    request: Request,
+    figure: str | None,
+    figures: FigureFormat | None,
 ) -> str:
     """Gives the format of `path`."""
-    check_choice("figures", figures, None, *FORMATS)
+    check_choice("figures", figures, FigureFormat, optional=True)
     if not study and (figure or request.by or request.where or request.names):
         raise InputError("--figure, --by, --where and --analysis are for one study. Name it.")
     if figure and figures:
@@ -114,7 +120,7 @@ def _check_options(
     if len(request.by) > 3:
         raise InputError("--by takes a column for the axis, and at most two for the panels.")
     if figure:
-        return format_of(path, FORMATS, "a figure")
+        return format_of(path, get_args(FigureFormat), "a figure")
     return format_of(path, ("html", "htm"), "a report (as opposed to one --figure NAME)")
 
 

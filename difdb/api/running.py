@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from difdb import methods
+from difdb.api.arguments import Modules, as_list, load_methods
 from difdb.errors import DifdbError, InputError, suggest
 from difdb.execute.executors import dask_workers, local_workers
 from difdb.execute.runner import ProgressCallback, Runner, Settings
@@ -42,8 +42,8 @@ def run(
     dask: Any = None,
     time_limit: float | None = None,
     retry_failed: bool = False,
-    recompute: Sequence[str] = (),
-    methods_from: Sequence[str] = (),
+    recompute: str | Sequence[str] = (),
+    methods_from: Modules = (),
     batch_size: int | None = None,
     on_progress: ProgressCallback | None = None,
 ) -> RunSummary:
@@ -68,14 +68,14 @@ def run(
         raise InputError(f"--batch-size is {batch_size}; give 1 or more.")
     if recompute and not studies:
         raise InputError("--recompute replaces results, so name the study to do it in.")
-    methods.load_modules(methods_from)
+    modules, recompute = load_methods(methods_from), as_list(recompute)
     computed = 0
     pool = local_workers(workers) if dask is None else dask_workers(dask)
     with open_database(db) as database, pool as executor, stop.on_signals():
         with database.reading() as connection:
             chosen = read_studies(connection, studies)
         _check_names(chosen, recompute)
-        settings = Settings(executor, stop, tuple(methods_from), batch_size, on_progress)
+        settings = Settings(executor, stop, modules, batch_size, on_progress)
         for study in chosen:
             if stop.reason:
                 break

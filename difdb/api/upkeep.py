@@ -1,10 +1,9 @@
 """Auditing, copying and deleting studies, and looking after a database."""
 
-from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from difdb import methods
+from difdb.api.arguments import Modules, load_methods
 from difdb.errors import InputError
 from difdb.execute.executors import local_workers
 from difdb.execute.ledger import can_compute
@@ -30,7 +29,7 @@ def verify(
     db: Target = None,
     sample: int | None = 200,
     workers: int | None = None,
-    methods_from: Sequence[str] = (),
+    methods_from: Modules = (),
 ) -> Table:
     """Audit a study, and give a row for each mismatch: an empty table means that all is well.
 
@@ -39,7 +38,7 @@ def verify(
     """
     if sample is not None and sample < 1:
         raise InputError(f"--sample is {sample}; give 1 or more, or use --all.")
-    methods.load_modules(methods_from)
+    load_methods(methods_from)
     with open_database(db) as database, local_workers(workers) as pool:
         with database.reading() as connection:
             [stored] = read_studies(connection, [study])

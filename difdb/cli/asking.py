@@ -1,39 +1,20 @@
 """The options of commands that question stored results."""
 
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from difdb.errors import InputError
+from difdb.records.choices import (
+    Adjustment,
+    EffectClass,
+    Strictness,
+    Undefined,
+    Weight,
+)
 
 if TYPE_CHECKING:
     from difdb.api.asking import Flagging
-
-
-class Weight(StrEnum):
-    CONDITIONS = "conditions"
-    TESTS = "tests"
-
-
-class Adjustment(StrEnum):
-    HOLM = "holm"
-    BH = "bh"
-
-
-class EffectClass(StrEnum):
-    B = "B"
-    C = "C"
-
-
-class Undefined(StrEnum):
-    UNFLAGGED = "unflagged"
-    OMIT = "omit"
-
-
-class Bradley(StrEnum):
-    LIBERAL = "liberal"
-    STRINGENT = "stringent"
 
 
 ByOption = Annotated[
@@ -71,7 +52,7 @@ UndefinedOption = Annotated[
     Undefined, typer.Option(help="Count tests with no statistic as unflagged, or omit them.")
 ]
 BradleyOption = Annotated[
-    Bradley | None, typer.Option(help="Judge false positives, and mark power where inflated.")
+    Strictness | None, typer.Option(help="Judge false positives, and mark power where inflated.")
 ]
 PoolOption = Annotated[bool, typer.Option("--pool", help="Pool the studies.")]
 EffectsOption = Annotated[
@@ -92,7 +73,7 @@ def flagging(
     adjust: Adjustment | None,
     effect_class: EffectClass | None,
     min_effect: list[str] | None,
-    undefined: Undefined = Undefined.UNFLAGGED,
+    undefined: Undefined = "unflagged",
     familywise: bool = False,
 ) -> "Flagging":
     """Give these options as the public functions take them."""
@@ -103,11 +84,10 @@ def flagging(
             cuts[name.strip() or None] = float(size)
         except ValueError as error:
             raise InputError(f"--min-effect is {text!r}; write 1.5 or mh=1.5.") from error
-    given = {
-        "adjust": adjust and adjust.value,
-        "effect_class": effect_class and effect_class.value,
+    return {
+        "adjust": adjust,
+        "effect_class": effect_class,
         "min_effect": cuts,
-        "undefined": undefined.value,
+        "undefined": undefined,
         "familywise": familywise,
     }
-    return cast("Flagging", given)

@@ -2,23 +2,16 @@
 
 import sys
 from collections.abc import Iterable
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from difdb.errors import InputError
+from difdb.records.choices import (
+    TableFormat,
+)
 from difdb.records.table import Table
 from difdb.report.formats import fit_to_terminal, overflows_terminal, write_table
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
-    MARKDOWN = "markdown"
-    LATEX = "latex"
-
 
 DbOption = Annotated[
     str | None,
@@ -28,7 +21,7 @@ DbOption = Annotated[
         help="SQLite file or postgresql:// URL. Default: DIFDB_URL, else ./difdb.sqlite.",
     ),
 ]
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the table.")]
+FormatOption = Annotated[TableFormat, typer.Option("--format", help="How to print the table.")]
 ModulesOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -69,15 +62,15 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def print_table(table: Table, format: Format) -> None:
+def print_table(table: Table, format: TableFormat) -> None:
     """Print a table; in a terminal that is too narrow, as parts that share its first column."""
-    if format is Format.TABLE and overflows_terminal(table):
+    if format == "table" and overflows_terminal(table):
         print_sections(("", part) for part in fit_to_terminal(table, 1))
     else:
         _print_whole(table, format)
 
 
-def _print_whole(table: Table, format: Format) -> None:
+def _print_whole(table: Table, format: TableFormat) -> None:
     """Print the rows as data and the notes as messages."""
     write_table(table, format, sys.stdout)
     sys.stdout.flush()
@@ -92,4 +85,4 @@ def print_sections(sections: Iterable[tuple[str, Table]]) -> None:
             print()
         if title:
             print(title)
-        _print_whole(table, Format.TABLE)
+        _print_whole(table, "table")

@@ -1,6 +1,5 @@
 """Factors and their levels, and putting a cell's levels in place of "$name"."""
 
-import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,14 +8,13 @@ from typing import Any, Generic, TypeVar
 from difdb.design.tables import Rows
 from difdb.design.validation import canonical, show
 from difdb.errors import InputError, suggest
-from difdb.records.study import RESERVED_NAMES, Factor, Level
+from difdb.records.study import RESERVED_NAMES, Factor, Level, as_number
 
 Labels = Mapping[str, str]
 """A cell: each factor's label."""
 Value = TypeVar("Value")
 
 REFERENCE = r"^\$[A-Za-z_]\w*(\.[^.]+)*$"
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 def label_of(value: Any) -> str | None:
@@ -28,10 +26,6 @@ def label_of(value: Any) -> str | None:
     if isinstance(value, list) and not any(isinstance(each, list | dict) for each in value):
         return "/".join(str(label_of(each)) for each in value) or "none"
     return None
-
-
-def _as_number(label: str) -> float | None:
-    return float(label) if _NUMBER.fullmatch(label) and math.isfinite(float(label)) else None
 
 
 def _is_reference(node: Any) -> bool:
@@ -126,7 +120,7 @@ class Factors:
         if label in self.levels[name]:
             return label
         for known in self.levels[name]:
-            if _as_number(label) is not None and _as_number(known) == _as_number(label):
+            if as_number(label) is not None and as_number(known) == as_number(label):
                 return known
         raise InputError(
             f"{key}.{name} is {show(given)}, which is no level of {name}. "
@@ -135,7 +129,7 @@ class Factors:
 
     def as_records(self) -> tuple[Factor, ...]:
         return tuple(
-            Factor(name, tuple(Level(x, _as_number(x), _define(each[x])) for x in each))
+            Factor(name, tuple(Level(x, as_number(x), _define(each[x])) for x in each))
             for name, each in self.levels.items()
         )
 
@@ -172,7 +166,7 @@ def _read_levels(name: str, given: Any) -> dict[str, Any]:
         if label.isdigit() and isinstance(value, dict) and all(map(str.isdigit, value or "x")):
             number = f"{label}.{next(iter(value))}"
             raise InputError(f'{key} has the label {number} without quotes. Write "{number}".')
-        number_or_label = label if (as_number := _as_number(label)) is None else as_number
+        number_or_label = label if (value_of := as_number(label)) is None else value_of
         if number_or_label in seen:
             raise InputError(f"{key} has the level {label} twice. Remove one.")
         seen.add(number_or_label)

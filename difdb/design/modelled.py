@@ -18,14 +18,13 @@ from difdb.design.people import STANDARD_NUISANCE, GroupPlan
 from difdb.design.tables import read_rows
 from difdb.design.validation import digest, validate
 from difdb.errors import InputError
-from difdb.records.items import ItemSets
+from difdb.records.items import ItemSets, split_tests
 from difdb.records.study import Condition, Group
 from difdb.simulate.assembly import (
     build_tests,
     check_redrawing,
     settle_blocks,
     settle_dif,
-    split_tests,
 )
 from difdb.simulate.items import Plan
 from difdb.simulate.laws import STANDARD_NORMAL

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from difdb.design import language, limits
 from difdb.design.blocks import ONLY_BLOCK, ItemList
@@ -19,9 +18,10 @@ from difdb.design.validation import canonical, digest, located, validate
 from difdb.errors import InputError, suggest
 from difdb.files.cells import value_key
 from difdb.methods import check_analysis, compute, resolve_analysis
+from difdb.records.arrays import Floats, Mask
 from difdb.records.datasets import MISSING, DataSets
 from difdb.records.items import DIF_TYPES, ItemParameters, ItemSets, TrueDif
-from difdb.records.statistics import Floats, Status
+from difdb.records.statistics import Status
 from difdb.records.study import Condition, Group, Population
 
 
@@ -225,7 +225,7 @@ def _whole_groups(file: PopulationFile, items: ItemList, reference: int, focal: 
     )
 
 
-def _find_dif(pair: DataSets, items: ItemList, truth: Any) -> NDArray[np.bool_]:
+def _find_dif(pair: DataSets, items: ItemList, truth: Any) -> Mask:
     if isinstance(truth, list):
         return np.isin(np.arange(len(items.names)), items.find(truth, "population.truth"))
     analysis = resolve_analysis("truth", truth.method, truth.model_extra)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from difdb import methods
 from difdb.errors import DifdbError
 from difdb.records.datasets import DataSets
-from difdb.records.results import STORED_VALUES, Piece, Purification, Results, combine_tests
+from difdb.records.items import combine_tests
+from difdb.records.results import STORED_VALUES, Piece, Purification, Results
 from difdb.records.statistics import ItemStatistics
 from difdb.records.study import Analysis, Condition
 from difdb.simulate import generate
@@ -93,7 +94,8 @@ class _Collector:
                 return
             # One at a time, so that what fails does not depend on what shared its batch.
             for index in range(len(data.responses)):
-                self.analyse(_single(data, index), first_row + index, form, first_item)
+                one = data.select(slice(index, index + 1))
+                self.analyse(one, first_row + index, form, first_item)
         else:
             self._keep(found, first_row, form, first_item)
 
@@ -113,17 +115,6 @@ class _Collector:
     def results(self) -> Results:
         present = np.ones(self._shape[0], bool)
         return Results(present, self._values, self._errors, self._purifications)
-
-
-def _single(data: DataSets, index: int) -> DataSets:
-    one = slice(index, index + 1)
-    return replace(
-        data,
-        responses=data.responses[one],
-        seeds=data.seeds[one],
-        is_dif=None if data.is_dif is None else data.is_dif[one],
-        covariates={name: values[one] for name, values in data.covariates.items()},
-    )
 
 
 def _describe(error: Exception) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from difdb.errors import InputError, suggest
 from difdb.files.cells import as_text, name_key
+from difdb.records.arrays import Mask
 
 Codes = NDArray[np.integer[Any]]
 
@@ -71,7 +72,7 @@ def encode(values: Iterable[Any]) -> tuple[list[str], Codes]:
     return [as_text(value) for value in seen], narrow(codes, len(seen))
 
 
-def select_rows(columns: Sequence[Column], keep: NDArray[np.bool_]) -> list[Column]:
+def select_rows(columns: Sequence[Column], keep: Mask) -> list[Column]:
     """Keep some rows of columns that stand side by side."""
     if keep.all():
         return list(columns)

@@ -16,6 +16,7 @@ from difdb.files.columns import Column, Sheet, select_rows
 from difdb.files.groups import LEFT_OUT, Groups, assign_groups, sort_key
 from difdb.files.long import widen
 from difdb.files.sheets import read_sheet
+from difdb.records.arrays import Integers
 from difdb.records.datasets import MISSING
 
 
@@ -79,10 +80,10 @@ class Responses:
     """[person]. An index into `group_names`; 0 is the reference group."""
     group_names: tuple[str, ...]
     item_names: tuple[str, ...]
-    categories: NDArray[np.int64]
+    categories: Integers
     """[item]. One more than the highest category seen, and at least 2."""
     has_missing: bool
-    covariates: dict[str, NDArray[np.int64]]
+    covariates: dict[str, Integers]
     """Each [person], with codes from 0 in the order of the values, or MISSING."""
     notes: tuple[str, ...]
     """What was left out or recoded. The user must be told."""
@@ -176,7 +177,7 @@ def _select(sheet: Sheet, patterns: Sequence[str]) -> set[Column]:
     return chosen
 
 
-def _covariate(column: Column) -> NDArray[np.int64]:
+def _covariate(column: Column) -> Integers:
     texts = (column.texts[code] for code in np.unique(column.codes))
     keys = sorted({value_key(text) for text in texts if not is_absent(text)}, key=sort_key)
     codes = {key: code for code, key in enumerate(keys)}

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from difdb.errors import InputError
 from difdb.files.cells import as_number, holds_remarks, is_absent, name_key, value_key
 from difdb.files.columns import Column
+from difdb.records.arrays import Mask
 from difdb.records.datasets import MISSING
 
 MAX_SCORE = 20
@@ -135,7 +136,7 @@ def _end_of_run(item: Scored, start: int) -> int:
     return start
 
 
-def _stray(item: Scored, strays: NDArray[np.bool_], expected: str, advice: str = "") -> InputError:
+def _stray(item: Scored, strays: Mask, expected: str, advice: str = "") -> InputError:
     position = int(strays.argmax())
     return InputError(
         f"{item.column.where(position)}: {item.column.text(position)[:40]!r} is not {expected}. "

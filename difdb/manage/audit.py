@@ -16,7 +16,8 @@ from difdb.execute.compute import Task, compute_task
 from difdb.execute.executors import Workers
 from difdb.execute.ledger import can_compute
 from difdb.manage.conflicts import item_differences
-from difdb.records.results import STORED_VALUES, Piece, Results, combine_tests
+from difdb.records.items import split_tests
+from difdb.records.results import STORED_VALUES, Piece, Results
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.records.study import Condition
 from difdb.store.conditions import ConditionReader, read_populations
@@ -31,7 +32,7 @@ from difdb.store.counts import (
 from difdb.store.database import Database
 from difdb.store.integrity import broken_references
 from difdb.store.pieces import Request, read_pieces
-from difdb.store.scans import Replications, chunk_replications
+from difdb.store.replications import Replications, chunk_replications
 from difdb.store.studies import read_document
 from difdb.store.tables import ITEM_SUMS, TALLY_SUMS
 from difdb.summarize.tallies import count_again
@@ -195,10 +196,8 @@ def _compare_pieces(
         yield Mismatch("checksum", condition_id, numbers[row], None, None, detail)
     if stored.redrawn_tests and fresh.redrawn_tests:
         groups = [group.name for group in condition.groups]
-        for row, number in enumerate(numbers):
-            old, new = (
-                combine_tests([each], [row]) for each in (stored.redrawn_tests, fresh.redrawn_tests)
-            )
+        tests = split_tests(stored.redrawn_tests), split_tests(fresh.redrawn_tests)
+        for number, old, new in zip(numbers, *tests, strict=True):
             for each in islice(item_differences(old, new, groups), 1):
                 yield Mismatch(
                     "items", condition_id, number, None, None, f"stored -> redrawn: {each}"

@@ -20,9 +20,9 @@ from difdb.store.database import Database
 from difdb.store.designs import add_history, hold_or_create
 from difdb.store.pieces import Request, read_pieces
 from difdb.store.queue import plan_work
+from difdb.store.replications import chunk_size, read_replications
 from difdb.store.results import name_statuses
 from difdb.store.runs import copy_runs, read_runs, whoami
-from difdb.store.scans import chunk_size, read_replications
 from difdb.store.studies import hold_study, read_document, read_history, read_study, refresh_study
 from difdb.summarize.tallies import store_and_tally
 

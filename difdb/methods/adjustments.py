@@ -1,13 +1,14 @@
 """P-values adjusted for testing every item of a test.
 
-Items lie along the last axis. NaN stays NaN and does not count as a test.
+Items lie along the last axis. NaN stays NaN and does not count as a test. The functions of
+statsmodels and SciPy take one test at a time, or no NaN.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats
 
 
 def holm(p_values: Floats) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from difdb.errors import InputError, suggest
 from difdb.methods.anchors import check_anchors, run_on_anchors
@@ -12,6 +12,7 @@ from difdb.methods.interface import Method
 from difdb.methods.options import AnchorOptions, ScoreOptions, read_options
 from difdb.methods.registry import find_method
 from difdb.methods.scores.shape import check_terms, table_shape
+from difdb.records.arrays import Integers
 from difdb.records.datasets import DataSets
 from difdb.records.statistics import ItemStatistics
 from difdb.records.study import Analysis
@@ -66,7 +67,7 @@ def check_analysis(
 
 
 def _check_shape(
-    method: Method, item_names: Sequence[str], categories: NDArray[np.int64], group_count: int
+    method: Method, item_names: Sequence[str], categories: Integers, group_count: int
 ) -> None:
     if group_count < 2:
         raise InputError("DIF needs a reference group and at least one focal group.")

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.errors import InputError, suggest
-from difdb.methods.batches import combine, select, withhold
-from difdb.methods.interface import ItemTest, Mask
+from difdb.methods.batches import combine, withhold
+from difdb.methods.interface import ItemTest
 from difdb.methods.options import AnchorOptions
+from difdb.records.arrays import Indices, Mask
 from difdb.records.datasets import DataSets
 from difdb.records.statistics import ItemStatistics, Status
 
@@ -145,9 +146,9 @@ def _purify(
         anchors[active] = unflagged[active]
         # A selection has its own shared work, so a pass's tables are freed when it ends.
         if active.size == len(courses):
-            statistics = run(select(data, slice(None)), unflagged)
+            statistics = run(data.select(slice(None)), unflagged)
         else:
-            retest = run(select(data, active), unflagged[active])
+            retest = run(data.select(active), unflagged[active])
             statistics = combine([statistics, retest], partial(_overwrite, active))
     return replace(
         statistics,
@@ -163,7 +164,7 @@ def _flags(statistics: ItemStatistics, alpha: float) -> Mask:
     return statistics.p_value <= alpha
 
 
-def _overwrite(sets: NDArray[np.intp], old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+def _overwrite(sets: Indices, old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
     values = old.astype(np.result_type(old, new))
     values[sets] = new
     return values

@@ -1,4 +1,4 @@
-"""Taking batches of data sets apart, and putting their statistics together."""
+"""Putting the statistics of batches together, and withholding some."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,26 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from difdb.methods.interface import Mask
-from difdb.records.datasets import DataSets
-from difdb.records.statistics import ItemStatistics, Status
-
-VALUE_FIELDS = ("statistic", "df", "p_value", "effect", "effect_se", "effect_class", "decision")
-
-
-def select(data: DataSets, sets: NDArray[np.intp] | slice) -> DataSets:
-    """Give some of the data sets, with the shared work that is kept as an object for each."""
-    some = replace(
-        data,
-        responses=data.responses[sets],
-        seeds=data.seeds[sets],
-        is_dif=None if data.is_dif is None else data.is_dif[sets],
-        covariates={name: codes[sets] for name, codes in data.covariates.items()},
-    )
-    for key, work in data.shared.items():
-        if isinstance(work, np.ndarray) and work.dtype == object:
-            some.shared[key] = work[sets]
-    return some
+from difdb.records.arrays import Mask
+from difdb.records.statistics import VALUE_FIELDS, ItemStatistics, Status
 
 
 def combine(parts: Sequence[ItemStatistics], join: Callable[..., NDArray[Any]]) -> ItemStatistics:

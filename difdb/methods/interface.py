@@ -6,14 +6,12 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any, TypeVar, cast
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from difdb.records.arrays import Integers, Mask
 from difdb.records.datasets import DataSets
 from difdb.records.statistics import ItemStatistics
 
-Mask = NDArray[np.bool_]
 Value = TypeVar("Value")
 
 ItemTest = Callable[[DataSets, Any, Mask, Mask], ItemStatistics]
@@ -44,7 +42,7 @@ class Method:
     ordered: bool = False
     """Whether it takes items with more than two categories."""
     many_groups: bool = False
-    check: Callable[[Any, NDArray[np.int64]], None] | None = None
+    check: Callable[[Any, Integers], None] | None = None
     """(options, each item's categories). Raises InputError if the two do not go together."""
     terms: Callable[[int, int, int], int] | None = None
     """(groups, levels of `stratify_by`, categories) -> the size of the system an item needs."""

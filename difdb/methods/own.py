@@ -12,12 +12,12 @@ import numpy as np
 from pydantic import create_model
 
 from difdb.errors import InputError, suggest
-from difdb.methods.batches import VALUE_FIELDS
-from difdb.methods.interface import Mask, Method, Options
+from difdb.methods.interface import Method, Options
 from difdb.methods.options import AnchorOptions
 from difdb.methods.registry import register
+from difdb.records.arrays import Floats, Mask
 from difdb.records.datasets import DataSets
-from difdb.records.statistics import Floats, ItemStatistics, Status
+from difdb.records.statistics import VALUE_FIELDS, ItemStatistics, Status
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -1,11 +1,13 @@
 """Responses, as the simulator or a file gives them and as the methods take them."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from difdb.records.arrays import Indices, Integers, Mask
 
 MISSING = -1
 
@@ -19,16 +21,30 @@ class DataSets:
     groups: NDArray[np.int8]
     """[person], in any order. 0 is the reference group; focal groups count from 1."""
     item_names: tuple[str, ...]
-    categories: NDArray[np.int64]
+    categories: Integers
     """[item]. How many categories each item has: 2 for right or wrong."""
     seeds: NDArray[np.uint64]
     """[data set]. Entropy for methods that draw random numbers."""
     has_missing: bool = False
     """Whether any response may be MISSING."""
     item_blocks: tuple[str, ...] | None = None
-    is_dif: NDArray[np.bool_] | None = None
+    is_dif: Mask | None = None
     """[data set, item]. The truth, known only in a simulation."""
-    covariates: Mapping[str, NDArray[np.int64]] = field(default_factory=dict)
+    covariates: Mapping[str, Integers] = field(default_factory=dict)
     """Further variables to stratify on, each [data set, person] with codes from 0."""
     shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
     """Work that analyses of these data sets have in common, such as score tables."""
+
+    def select(self, sets: Indices | slice) -> "DataSets":
+        """Give some of the data sets, with the shared work that is kept as an object for each."""
+        some = replace(
+            self,
+            responses=self.responses[sets],
+            seeds=self.seeds[sets],
+            is_dif=None if self.is_dif is None else self.is_dif[sets],
+            covariates={name: codes[sets] for name, codes in self.covariates.items()},
+        )
+        for key, work in self.shared.items():
+            if isinstance(work, np.ndarray) and work.dtype == object:
+                some.shared[key] = work[sets]
+        return some

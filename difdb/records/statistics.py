@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from difdb.records.arrays import Floats, Integers
 
 EFFECT_CLASSES = ("A", "B", "C")
+# The fields of ItemStatistics that a study stores beside the status.
+VALUE_FIELDS = ("statistic", "df", "p_value", "effect", "effect_se", "effect_class", "decision")
 
 
 class Status(IntEnum):
@@ -49,7 +51,7 @@ class ItemStatistics:
     """An index into EFFECT_CLASSES: negligible, moderate or large."""
     decision: Floats | None = None
     """1 for flagged and 0 for not, from a method that has no p-value."""
-    purification_passes: NDArray[np.int64] | None = None
+    purification_passes: Integers | None = None
     """[data set]. How many times the items were tested again."""
     purification_stop: tuple[str, ...] | None = None
     """[data set]. Why purification ended."""

@@ -52,15 +52,10 @@ class Table:
         """Convert to an Arrow table. A column that mixes numbers and text becomes text."""
         import pyarrow
 
-        return pyarrow.table(self.to_arrow_batch())
-
-    def to_arrow_batch(self) -> "pyarrow.RecordBatch":
-        import pyarrow
-
         arrays = []
         for index in range(len(self.columns)):
             values = [row[index] for row in self.rows]
             if any(isinstance(value, str) for value in values):
                 values = [None if value is None else str(value) for value in values]
             arrays.append(pyarrow.array(values))
-        return pyarrow.record_batch(arrays, names=list(self.columns))
+        return pyarrow.table(arrays, names=list(self.columns))

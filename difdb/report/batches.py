@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -14,19 +13,22 @@ from difdb.report.formats import as_spreadsheet_text
 _CONTINUOUS = ("statistic", "p_value", "effect", "effect_se")
 
 
-def write_batches(batches: Iterable[pa.RecordBatch], format: str, stream: BinaryIO) -> int:
-    """Write one batch or more as "parquet" or "csv", each while the next is made. Counts rows."""
-    remaining = iter(batches) if format == "parquet" else map(_for_spreadsheets, batches)
-    first = next(remaining)
+def write_batches(
+    schema: pa.Schema, batches: Iterable[pa.RecordBatch], format: str, stream: BinaryIO
+) -> int:
+    """Write batches as "parquet" or "csv", each while the next is made, and count their rows."""
     if format == "parquet":
-        repeating = [name for name in first.schema.names if name not in _CONTINUOUS]
-        writer = parquet.ParquetWriter(stream, first.schema, use_dictionary=repeating)
+        repeating = [name for name in schema.names if name not in _CONTINUOUS]
+        writer = parquet.ParquetWriter(stream, schema, use_dictionary=repeating)
     else:
-        writer = csv.CSVWriter(stream, first.schema)
+        batches = map(_for_spreadsheets, batches)
+        writer = csv.CSVWriter(
+            stream, _for_spreadsheets(pa.RecordBatch.from_pylist([], schema)).schema
+        )
     count = 0
     writing: Future[None] | None = None
     with writer, ThreadPoolExecutor(1) as thread:
-        for batch in chain([first], remaining):
+        for batch in batches:
             if writing:
                 writing.result()
             writing = thread.submit(writer.write_batch, batch) if batch.num_rows else None

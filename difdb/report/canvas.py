@@ -51,7 +51,6 @@ _LOOKS: tuple[Look, ...] = (
     {"color": "#a8407f", "marker": "v", "linestyle": (0, (9, 2))},
 )
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
-FORMATS = tuple(_UNDATED)
 
 
 def render(draw: Callable[[], Figure], format: str) -> bytes:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from difdb.records.arrays import Floats
 from difdb.report.canvas import BAND, POINTS_AS_VECTORS, WIDTH, Look, analysis_panels, label
 from difdb.summarize.bradley import band
 
@@ -79,7 +80,7 @@ def is_unearned(row: Row) -> bool:
     return bool(row["kind"] == "detection" and row.get("bradley") == "inflated")
 
 
-def percents(rows: Sequence[Row]) -> NDArray[np.float64]:
+def percents(rows: Sequence[Row]) -> Floats:
     """[3, row]: the rates and the ends of their intervals."""
     values = [[row[name] for row in rows] for name in ("rate", "ci_low", "ci_high")]
     return np.asarray(100 * np.array(values, float))

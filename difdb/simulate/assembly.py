@@ -5,16 +5,15 @@ item, the `forms` (each a list of item indices), the `blocks` that give the item
 entries, and the `groups` with their traits. A random block or entry says when it is `drawn`.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from difdb.errors import InputError
+from difdb.records.arrays import Floats, Integers
 from difdb.records.items import ItemParameters, ItemSets, TrueDif
-from difdb.records.statistics import Floats
 from difdb.simulate.dif import apply_dif, choose_items, draw_changes
 from difdb.simulate.items import (
     DECIMALS,
@@ -97,22 +96,6 @@ def _check_items(plan: Plan, items: Items, group: int) -> None:
             )
 
 
-def split_tests(tests: ItemSets) -> Iterator[ItemSets]:
-    """Give each test on its own."""
-
-    def take(record: Any, row: slice) -> Any:
-        return type(record)(*(getattr(record, field.name)[row] for field in fields(record)))
-
-    for row in (slice(index, index + 1) for index in range(len(tests.models))):
-        yield replace(
-            tests,
-            models=tests.models[row],
-            parameters=take(tests.parameters, row),
-            truth=take(tests.truth, row),
-            sources=None if tests.sources is None else tests.sources[row],
-        )
-
-
 def settle_blocks(blocks: Sequence[Plan], when: str, source: str) -> list[Plan]:
     """Draw the blocks that are drawn `when`, and give them back with plain values."""
     settled = list(blocks)
@@ -152,7 +135,7 @@ class _ExtremeDraws(Draws):
         stretched = 3 * super().uniforms(purpose, count) - 1
         return np.clip(stretched, 1e-9, 1 - 1e-9)
 
-    def sample(self, purpose: str, size: int, count: int) -> NDArray[np.int64]:
+    def sample(self, purpose: str, size: int, count: int) -> Integers:
         return (np.array(self.sources, np.int64)[:, None] + np.arange(count)) % size
 
 

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from difdb.compiled import kernel
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats, Integers
 
 Words = NDArray[np.uint64]
 
@@ -63,7 +63,7 @@ def fill_uniforms(states: Words, uniforms: Floats) -> None:
 
 
 @kernel
-def fill_samples(uniforms: Floats, pool: NDArray[np.int64], samples: NDArray[np.int64]) -> None:
+def fill_samples(uniforms: Floats, pool: Integers, samples: Integers) -> None:
     """Shuffle the head of `pool`, which counts from 0, afresh for each row (Fisher-Yates)."""
     count = samples.shape[1]
     for row in range(len(samples)):

@@ -6,9 +6,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats, Integers, Mask
 from difdb.simulate.items import PARTIAL_CREDIT, Items
 from difdb.simulate.roots import find_roots
 
@@ -32,7 +31,7 @@ class Curves:
     """[item, step], padded with minus infinity."""
     spread: Floats
     floor: Floats
-    partial_credit: NDArray[np.bool_]
+    partial_credit: Mask
 
     @classmethod
     def of(cls, items: Items, scale: float, nuisance: Regression) -> "Curves":
@@ -65,7 +64,7 @@ class Curves:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.asarray(-total / self.slope)
 
-    def step_counts(self) -> NDArray[np.int64]:
+    def step_counts(self) -> Integers:
         return np.asarray(np.isfinite(self.intercepts).sum(axis=1))
 
     def steepness(self) -> Floats:

@@ -10,10 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from difdb.errors import InputError
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats, Integers
 from difdb.simulate.curves import areas
 from difdb.simulate.items import DRAWN_DECIMALS, Items, Plan
 from difdb.simulate.laws import draw
@@ -21,7 +20,7 @@ from difdb.simulate.roots import find_roots
 from difdb.simulate.streams import Draws
 from difdb.simulate.truth import Comparison
 
-Positions = NDArray[np.int64]
+Positions = Integers
 
 TARGETS = ("area", "p_difference")
 # A target that needs more than this is called unreachable.

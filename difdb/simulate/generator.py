@@ -10,19 +10,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from difdb.errors import DifdbError
+from difdb.records.arrays import Floats, Integers
 from difdb.records.datasets import DataSets
 from difdb.records.items import ItemSets
-from difdb.records.statistics import Floats
 from difdb.records.study import Condition
 from difdb.simulate.assembly import build_tests
 from difdb.simulate.items import Plan
 from difdb.simulate.laws import STANDARD_NORMAL, draw
 from difdb.simulate.responses import (
-    Integers,
     Responses,
     blank_responses,
     count_categories,
@@ -37,7 +35,7 @@ from difdb.simulate.truth import nuisance_regression
 class Generated:
     forms: Sequence[DataSets]
     """One for each form of the test, with a data set for each replication."""
-    checksums: NDArray[np.int64]
+    checksums: Integers
     """[replication]. XXH3 of the responses; each form's hash seeds the next."""
     tests: ItemSets
     """The fixed test, or one for each replication."""

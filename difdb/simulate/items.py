@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats, Integers
 from difdb.simulate.laws import draw
 from difdb.simulate.streams import Draws
 
@@ -25,7 +25,7 @@ Plan = Mapping[str, Any]
 class Items:
     """Arrays of one shape, such as [test, item]; `steps` has a further axis."""
 
-    model: NDArray[np.int64]
+    model: Integers
     """An index into MODELS."""
     a: Floats
     c: Floats

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from difdb.errors import InputError
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats
 
 Law = Mapping[str, Any]
 Function = Callable[[Any], Any]

@@ -5,13 +5,12 @@ from numpy.typing import NDArray
 
 from difdb.compiled import kernel, kernel_with
 from difdb.lanes import LANES, Lanes, exp, fill, lesser, load, store, where
+from difdb.records.arrays import Floats, Integers
 from difdb.records.datasets import MISSING
 from difdb.records.items import ItemSets
-from difdb.records.statistics import Floats
 from difdb.simulate.bits import Words, fill_words
 
 Responses = NDArray[np.int8]
-Integers = NDArray[np.int64]
 
 # Persons at a time. It is even, so that no bits are left over and its value changes no response.
 _TILE = 64

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats
 
 _TOLERANCE = 1e-13
 _MOST_STEPS = 200

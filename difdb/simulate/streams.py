@@ -6,7 +6,7 @@ from hashlib import sha256
 import numpy as np
 from numpy.typing import NDArray
 
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats, Integers
 
 # Stored responses are only checksums. A change that alters any response needs a new version,
 # with the old behaviour kept for conditions that carry the old one.
@@ -38,7 +38,7 @@ class Draws:
         fill_uniforms(self.states(purpose), uniforms)
         return uniforms
 
-    def sample(self, purpose: str, size: int, count: int) -> NDArray[np.int64]:
+    def sample(self, purpose: str, size: int, count: int) -> Integers:
         """Give [source, count]: indices below `size`, without replacement, in random order."""
         from difdb.simulate.bits import fill_samples
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from difdb.records.arrays import Floats
 from difdb.records.items import DIF_TYPES, TrueDif
-from difdb.records.statistics import Floats
 from difdb.simulate.curves import Curves, Regression, areas
 from difdb.simulate.items import DECIMALS, Items, Plan, mean_step
 from difdb.simulate.laws import Law, moments, quadrature

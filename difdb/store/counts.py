@@ -1,16 +1,17 @@
 """The caches that commit with results: how much is done, and tallies for the declared alphas."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
+from difdb.records.arrays import Floats, Integers
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.store.bulk import insert_columns
 from difdb.store.dialects import among, fetch_tuples
+from difdb.store.numbers import fetch_numbers, places_among
 from difdb.store.tables import (
     ITEM_SUMS,
     TALLY_SUMS,
@@ -44,9 +45,9 @@ class TallyKey(NamedTuple):
     is_dif: bool
 
 
-Tallies = dict[TallyKey, NDArray[np.int64]]
+Tallies = dict[TallyKey, Integers]
 """Each value holds TALLY_SUMS."""
-ItemTallies = dict[tuple[int, int, float], NDArray[np.float64]]
+ItemTallies = dict[tuple[int, int, float], Floats]
 """By condition id, analysis id and alpha: [ITEM_SUMS, item, is_dif]."""
 
 
@@ -86,7 +87,25 @@ def read_tallies(connection: sa.Connection, study: StoredStudy) -> Tallies:
     return {TallyKey._make(row[:4]): each for row, each in zip(rows, sums, strict=True)}
 
 
-def add_tallies(connection: sa.Connection, additions: Mapping[TallyKey, NDArray[np.int64]]) -> None:
+def read_tally_sums(
+    connection: sa.Connection, condition_ids: Sequence[int], measures: Sequence[tuple[int, float]]
+) -> Integers:
+    """Give [condition, is_dif, measure, sum], where a measure is an analysis id and an alpha."""
+    table = tallies
+    sums = np.zeros((len(condition_ids), 2, len(measures), len(TALLY_SUMS)), np.int64)
+    which = (
+        ((table.c.analysis_id == analysis_id) & (table.c.alpha == alpha), index)
+        for index, (analysis_id, alpha) in enumerate(measures)
+    )
+    measure, is_dif = sa.case(*which), sa.case((table.c.is_dif, 1), else_=0)
+    query = sa.select(table.c.condition_id, is_dif, measure, *table.c[TALLY_SUMS])
+    query = query.where(among(connection, table.c.condition_id, condition_ids), measure >= 0)
+    read = fetch_numbers(connection, query).astype(np.int64)
+    sums[places_among(np.array(condition_ids), read[0]), read[1], read[2]] = read[3:].T
+    return sums
+
+
+def add_tallies(connection: sa.Connection, additions: Mapping[TallyKey, Integers]) -> None:
     if additions:
         keys = zip(TallyKey._fields, zip(*additions, strict=True), strict=True)
         sums = zip(TALLY_SUMS, np.array(list(additions.values())).T, strict=True)

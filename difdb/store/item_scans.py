@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
 from difdb.errors import DatabaseError
+from difdb.records.arrays import Floats, Integers
 from difdb.records.items import DIF_TYPES
 from difdb.store.dialects import among
 from difdb.store.numbers import fetch_numbers
@@ -18,12 +18,12 @@ _TYPE_CODE = sa.case({name: code for code, name in enumerate(DIF_TYPES)}, value=
 
 def read_item_numbers(
     connection: sa.Connection,
-    test_ids: NDArray[np.int64],
+    test_ids: Integers,
     item_total: int,
     names: Sequence[str],
     *,
     only_dif: bool = False,
-) -> dict[str, NDArray[np.float64]]:
+) -> dict[str, Floats]:
     """Read numeric columns as [test, item], for rising ids; `dif_type` as an index of DIF_TYPES.
 
     With `only_dif`, items without DIF are not read, and have 0 in every column.

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
 from difdb.errors import DatabaseError
+from difdb.records.arrays import Integers
 from difdb.records.items import DIF_TYPES, ItemParameters, ItemSets, TrueDif
 from difdb.store import tables
 from difdb.store.bulk import Columns, Inserts
@@ -19,7 +19,7 @@ _TYPE_NAMES = np.array(DIF_TYPES, dtype=object)
 
 def write_tests(
     connection: sa.Connection, study_id: int, item_sets: Sequence[ItemSets]
-) -> list[NDArray[np.int64]]:
+) -> list[Integers]:
     """Store every test of each set, and give their ids."""
     counts = [len(each.models) for each in item_sets]
     all_ids = np.array(allocate_ids(connection, tables.tests, sum(counts)), np.int64)
@@ -35,7 +35,7 @@ def write_tests(
     return ids_by_set
 
 
-def _item_rows(tests: ItemSets, ids: NDArray[np.int64]) -> Columns:
+def _item_rows(tests: ItemSets, ids: Integers) -> Columns:
     truth = tests.truth
     test, item = np.indices(tests.models.shape).reshape(2, -1)
     differs = truth.dif_type > 0
@@ -58,7 +58,7 @@ def _item_rows(tests: ItemSets, ids: NDArray[np.int64]) -> Columns:
     }
 
 
-def _focal_rows(tests: ItemSets, ids: NDArray[np.int64]) -> Columns:
+def _focal_rows(tests: ItemSets, ids: Integers) -> Columns:
     test, item, focal = np.nonzero(tests.truth.dif_type.transpose(0, 2, 1))
     return {
         "test_id": ids[test],
@@ -70,7 +70,7 @@ def _focal_rows(tests: ItemSets, ids: NDArray[np.int64]) -> Columns:
     }
 
 
-def _threshold_rows(tests: ItemSets, ids: NDArray[np.int64]) -> Columns:
+def _threshold_rows(tests: ItemSets, ids: Integers) -> Columns:
     values = tests.parameters.thresholds
     stored = ~np.isnan(values)
     stored[:, 1:] &= tests.truth.dif_type[..., None] > 0

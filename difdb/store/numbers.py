@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
+from difdb.records.arrays import Floats, Indices, Integers
 from difdb.store.dialects import is_sqlite
 
 
-def fetch_numbers(connection: sa.Connection, query: sa.Select[Any]) -> NDArray[np.float64]:
+def fetch_numbers(connection: sa.Connection, query: sa.Select[Any]) -> Floats:
     """Give a query's answer as [column, row], in no particular order, with NaN for NULL."""
     columns = query.selected_columns
     if is_sqlite(connection):
@@ -25,3 +25,9 @@ def fetch_numbers(connection: sa.Connection, query: sa.Select[Any]) -> NDArray[n
     driver: Any = connection.connection.driver_connection
     packed = driver.execute(str(statement), statement.params, binary=True, prepare=False).fetchone()
     return np.array([np.frombuffer(each or b"", ">f8") for each in packed], np.float64)
+
+
+def places_among(known: Integers, values: Integers) -> Indices:
+    """Where each value is among the known ones. One that is not there gets some other's place."""
+    order = np.argsort(known)
+    return order.take(np.searchsorted(known, values, sorter=order), mode="clip")

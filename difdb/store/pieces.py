@@ -11,7 +11,8 @@ from difdb.records.items import ItemSets
 from difdb.records.results import Piece
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.store.items import read_tests
-from difdb.store.scans import Replications, Rows, Wanted, read_rows
+from difdb.store.replications import Replications
+from difdb.store.scans import Rows, Wanted, read_rows
 
 
 class Request(NamedTuple):

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
 from difdb.errors import DifdbError
-from difdb.records.results import Piece, Results, combine_tests
+from difdb.records.arrays import Integers
+from difdb.records.items import combine_tests
+from difdb.records.results import Piece, Results
 from difdb.records.statistics import Status
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.store import tables
@@ -110,9 +111,9 @@ def _keep_unstored(
 def _add_results(
     rows: Inserts,
     key: dict[str, int],
-    numbers: NDArray[np.int64],
+    numbers: Integers,
     results: Results,
-    ids: NDArray[np.int64],
+    ids: Integers,
     run_id: int,
 ) -> None:
     present, succeeded = results.present, results.succeeded

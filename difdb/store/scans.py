@@ -1,25 +1,22 @@
 """Reading stored results as arrays."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
+from difdb.records.arrays import Floats, Integers, Mask
 from difdb.records.results import STORED_VALUES, Purification, Results
 from difdb.records.statistics import Status
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.store import tables
 from difdb.store.dialects import among, fetch_tuples, listed
-from difdb.store.numbers import fetch_numbers
-from difdb.store.tables import outcomes, replications, statistics
+from difdb.store.numbers import fetch_numbers, places_among
+from difdb.store.tables import outcomes, statistics
 
-ALL_REPLICATIONS = 2**31 - 1
-
-_VALUES_PER_CHUNK = 150_000
 # Looking an item up costs about as much as passing over this many.
 _LOOKUP_COST = 3
 _POSITIONS = 2**15  # more than any test has
@@ -38,95 +35,19 @@ class Wanted:
     purifications: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Replications:
-    """Stored replications of one condition, in rising order."""
-
-    numbers: NDArray[np.int64]
-    test_ids: NDArray[np.int64]
-    checksums: NDArray[np.int64]
-
-
-_NEXT_REPLICATIONS = (
-    sa.select(*replications.c["replication", "test_id", "checksum"])
-    .where(
-        replications.c.condition_id == sa.bindparam("condition"),
-        replications.c.replication > sa.bindparam("after"),
-    )
-    .order_by(replications.c.replication)
-    .limit(sa.bindparam("count"))
-)
-
-
-def read_replications(
-    connection: sa.Connection, condition: StoredCondition, *, after: int, count: int
-) -> Replications:
-    """Read up to `count` stored replications whose numbers follow `after`."""
-    span = {"condition": condition.id, "after": after, "count": count}
-    rows = fetch_tuples(connection, _NEXT_REPLICATIONS, span)
-    return Replications(*np.array(rows, np.int64).reshape(-1, 3).T)
-
-
-def chunk_size(condition: StoredCondition, analysis_count: int) -> int:
-    """How many replications' results to hold in memory at once."""
-    return max(1, _VALUES_PER_CHUNK // (condition.item_total * max(1, analysis_count)))
-
-
-def chunk_replications(
-    connection: sa.Connection,
-    condition: StoredCondition,
-    analysis_count: int,
-    last: int = ALL_REPLICATIONS,
-) -> Iterator[Replications]:
-    """Go through a condition's stored replications in chunks whose results fit in memory."""
-    after = 0
-    while count := min(chunk_size(condition, analysis_count), max(0, last - after)):
-        chunk = read_replications(connection, condition, after=after, count=count)
-        if len(chunk.numbers):
-            yield chunk
-        if len(chunk.numbers) < count:
-            return
-        after = int(chunk.numbers[-1])
-
-
 class Rows(NamedTuple):
     """Replications of conditions whose tests have one length. Arrays are [row]."""
 
-    condition_ids: NDArray[np.int64]
-    numbers: NDArray[np.int64]
+    condition_ids: Integers
+    numbers: Integers
     item_total: int
-
-
-def _up_to(
-    connection: sa.Connection, condition_ids: Collection[int], last: int
-) -> sa.ColumnElement[bool]:
-    of_conditions = among(connection, replications.c.condition_id, condition_ids)
-    return of_conditions & (replications.c.replication <= last)
-
-
-def count_replications(
-    connection: sa.Connection, condition_ids: Collection[int], last: int
-) -> dict[int, int]:
-    """How many replications up to the last are stored, for the conditions that have any."""
-    condition = replications.c.condition_id
-    query = sa.select(condition, sa.func.count()).where(_up_to(connection, condition_ids, last))
-    return dict(fetch_tuples(connection, query.group_by(condition)))
-
-
-def read_all_replications(
-    connection: sa.Connection, condition_ids: Collection[int], last: int
-) -> NDArray[np.int64]:
-    """Give three arrays: the condition id, number and test id of replications up to the last."""
-    query = sa.select(*replications.c["condition_id", "replication", "test_id"])
-    query = query.where(_up_to(connection, condition_ids, last))
-    return fetch_numbers(connection, query).astype(np.int64)
 
 
 def read_results(
     connection: sa.Connection,
     study: StoredStudy,
     condition: StoredCondition,
-    numbers: NDArray[np.int64],
+    numbers: Integers,
     names: Sequence[str],
     wanted: Wanted,
 ) -> dict[str, Results]:
@@ -140,7 +61,7 @@ def read_rows(
     study: StoredStudy,
     rows: Rows,
     wanted: Mapping[str, Wanted],
-    needed: NDArray[np.bool_] | None = None,
+    needed: Mask | None = None,
 ) -> dict[str, Results]:
     """Read analyses by name. Items outside `needed`, a mask [row, item], may be skipped."""
     ids, run_ids, failed = _read_outcomes(connection, list(map(study.analysis_id, wanted)), rows)
@@ -156,15 +77,7 @@ def read_rows(
     }
 
 
-def _find(known: NDArray[np.int64], values: NDArray[np.int64]) -> NDArray[np.intp]:
-    """Where each value is among the known ones. One that is not there gets some other's place."""
-    order = np.argsort(known)
-    return order.take(np.searchsorted(known, values, sorter=order), mode="clip")
-
-
-def _read_outcomes(
-    connection: sa.Connection, analysis_ids: Sequence[int], rows: Rows
-) -> NDArray[np.int64]:
+def _read_outcomes(connection: sa.Connection, analysis_ids: Sequence[int], rows: Rows) -> Integers:
     """Give the id, run id and whether it failed, each [analysis, row] and 0 where there is none."""
     failed = sa.case((outcomes.c.error.is_(None), 0), else_=1)
     query = sa.select(*outcomes.c["condition_id", "analysis_id", "replication", "id", "run_id"])
@@ -175,27 +88,25 @@ def _read_outcomes(
     )
     read = fetch_numbers(connection, query).astype(np.int64)
     asked, stored = rows.condition_ids << 32 | rows.numbers, read[0] << 32 | read[2]
-    analysis, row = _find(np.array(analysis_ids), read[1]), _find(asked, stored)
+    analysis, row = places_among(np.array(analysis_ids), read[1]), places_among(asked, stored)
     kept = asked[row] == stored
     found = np.zeros((3, len(analysis_ids), len(asked)), np.int64)
     found[:, analysis[kept], row[kept]] = read[3:, kept]
     return found
 
 
-def _rows_by_id(ids: NDArray[np.int64]) -> dict[int, int]:
+def _rows_by_id(ids: Integers) -> dict[int, int]:
     return {int(ids[row]): row for row in np.flatnonzero(ids).tolist()}
 
 
-def _read_errors(connection: sa.Connection, ids: NDArray[np.int64]) -> dict[int, str]:
+def _read_errors(connection: sa.Connection, ids: Integers) -> dict[int, str]:
     if not (row_of := _rows_by_id(ids)):
         return {}
     query = sa.select(*outcomes.c["id", "error"]).where(among(connection, outcomes.c.id, row_of))
     return {row_of[outcome_id]: error for outcome_id, error in fetch_tuples(connection, query)}
 
 
-def _read_purifications(
-    connection: sa.Connection, ids: NDArray[np.int64]
-) -> dict[int, list[Purification]]:
+def _read_purifications(connection: sa.Connection, ids: Integers) -> dict[int, list[Purification]]:
     table, row_of = tables.purifications, _rows_by_id(ids)
     query = table.select().where(among(connection, table.c.outcome_id, row_of))
     found = defaultdict(list)
@@ -206,11 +117,11 @@ def _read_purifications(
 
 def _read_statistics(
     connection: sa.Connection,
-    ids: NDArray[np.int64],
+    ids: Integers,
     item_total: int,
     wanted: Wanted,
-    needed: NDArray[np.bool_] | None,
-) -> dict[str, NDArray[np.float64]]:
+    needed: Mask | None,
+) -> dict[str, Floats]:
     key = statistics.c.outcome_id * _POSITIONS + statistics.c.position  # one column is quicker
     query = sa.select(key, *statistics.c[tuple(wanted.values)])
     if needed is not None and _LOOKUP_COST * np.count_nonzero(needed) < needed.size:
@@ -225,7 +136,7 @@ def _read_statistics(
     tests, skipped = _skipping(wanted)
     keys, *read = fetch_numbers(connection, query.where(*tests))
     outcome_ids, positions = np.divmod(keys.astype(np.int64), _POSITIONS)
-    places = _find(ids, outcome_ids), positions - 1
+    places = places_among(ids, outcome_ids), positions - 1
     values = {}
     for name, column in zip(wanted.values, read, strict=True):
         values[name] = np.full((len(ids), item_total), skipped.get(name, np.nan), np.float64)
@@ -245,24 +156,6 @@ def _skipping(wanted: Wanted) -> tuple[list[sa.ColumnElement[bool]], dict[str, f
         tests.append(coalesce(columns.effect_class, least) >= least)
     skipped = {"p_value": 1.0, "status": Status.OK, "effect": 0, "effect_class": 0}
     return tests, skipped if tests else {}
-
-
-def read_tally_sums(
-    connection: sa.Connection, condition_ids: Sequence[int], measures: Sequence[tuple[int, float]]
-) -> NDArray[np.int64]:
-    """Give [condition, is_dif, measure, sum], where a measure is an analysis id and an alpha."""
-    table = tables.tallies
-    sums = np.zeros((len(condition_ids), 2, len(measures), len(tables.TALLY_SUMS)), np.int64)
-    which = (
-        ((table.c.analysis_id == analysis_id) & (table.c.alpha == alpha), index)
-        for index, (analysis_id, alpha) in enumerate(measures)
-    )
-    measure, is_dif = sa.case(*which), sa.case((table.c.is_dif, 1), else_=0)
-    query = sa.select(table.c.condition_id, is_dif, measure, *table.c[tables.TALLY_SUMS])
-    query = query.where(among(connection, table.c.condition_id, condition_ids), measure >= 0)
-    read = fetch_numbers(connection, query).astype(np.int64)
-    sums[_find(np.array(condition_ids), read[0]), read[1], read[2]] = read[3:].T
-    return sums
 
 
 def stores_any(connection: sa.Connection, study: StoredStudy, analysis: str, value: str) -> bool:

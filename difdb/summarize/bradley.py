@@ -1,8 +1,6 @@
 """Bradley's (1978) bands for an acceptable false-positive rate."""
 
-from typing import Literal
-
-Strictness = Literal["liberal", "stringent"]
+from difdb.records.choices import Strictness
 
 HALF_WIDTHS = {"liberal": 0.5, "stringent": 0.1}
 """As a share of alpha."""

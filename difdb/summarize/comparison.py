@@ -8,9 +8,11 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from difdb.records.arrays import Floats, Mask
+from difdb.records.choices import Weight
 from difdb.records.table import Table, as_rows
-from difdb.summarize.estimates import Estimates, Floats, Weight, critical_values, pool
-from difdb.summarize.flags import Criteria, Mask, within
+from difdb.summarize.estimates import Estimates, critical_values, pool
+from difdb.summarize.flags import Criteria, within
 from difdb.summarize.gathering import Batch, Scan
 from difdb.summarize.questions import Measure, Question
 from difdb.summarize.rates import describe_criteria, notes_on

@@ -15,7 +15,7 @@ from difdb.records.study import Analysis, Condition
 from difdb.records.table import Table, as_rows
 from difdb.store.studies import read_history
 from difdb.store.tables import DIFFERENCES
-from difdb.summarize.selection import level_value, select
+from difdb.summarize.selection import select
 
 _LEVELS_SHOWN = 12
 
@@ -78,10 +78,7 @@ def history(connection: sa.Connection, study: StoredStudy) -> Table:
 
 def cells(study: StoredStudy) -> Table:
     """A row for each cell. Cells with one condition_id share their replications."""
-    values = {
-        factor.name: {level.label: level_value(level) for level in factor.levels}
-        for factor in study.factors
-    }
+    values = {factor.name: factor.values for factor in study.factors}
     facts = ("reference_n", "focal_n", "item_count", "dif_item_share")
     rows = [
         (

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from difdb.records.arrays import Indices, Integers, Mask
 from difdb.records.table import nan_to_none
-from difdb.summarize.flags import Flags, Mask
+from difdb.summarize.flags import Flags
 
 LEFT_OUT = -1
 
@@ -41,7 +42,7 @@ class Grouping:
         """From a numerator and a count for each slot, give [group, sum] as in RatioSums."""
         return self.per_group(x, n, x * x, n * n, x * n)
 
-    def count(self, flags: Flags, *, omit_undefined: bool = False) -> NDArray[np.int64]:
+    def count(self, flags: Flags, *, omit_undefined: bool = False) -> Integers:
         """Give [group, sum], with the sums that a tally holds."""
         flagged, tests = self.per_slot(flags.flagged), self.per_slot(flags.tested)
         failed = self.per_slot(np.broadcast_to(flags.failed[:, None], flags.tested.shape))
@@ -56,7 +57,7 @@ class Grouping:
         return sums
 
 
-def factorize(values: NDArray[Any]) -> tuple[NDArray[np.intp], list[Any]]:
+def factorize(values: NDArray[Any]) -> tuple[Indices, list[Any]]:
     """Give the distinct values of a flat array, with None for NaN, and each value's place there."""
     if values.dtype == object:
         texts = values.tolist()
@@ -66,7 +67,7 @@ def factorize(values: NDArray[Any]) -> tuple[NDArray[np.intp], list[Any]]:
     return codes, nan_to_none(distinct.tolist())
 
 
-def combinations(*codes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def combinations(*codes: NDArray[Any]) -> tuple[Indices, Indices]:
     """Number the distinct combinations of flat arrays of codes from 0, in the order of the codes.
 
     Gives each element's number, and the first element with each number.

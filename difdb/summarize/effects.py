@@ -10,14 +10,15 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from difdb.errors import InputError, suggest
-from difdb.records.study import Analysis
+from difdb.records.arrays import Floats, Mask
+from difdb.records.choices import Weight
+from difdb.records.study import Analysis, as_number
 from difdb.records.table import as_rows
 from difdb.store.scans import Wanted
 from difdb.store.tables import DIFFERENCES
 from difdb.summarize.counting import LEFT_OUT
-from difdb.summarize.estimates import Floats, Weight, pool
-from difdb.summarize.filters import as_number
-from difdb.summarize.flags import PLAIN, Mask
+from difdb.summarize.estimates import pool
+from difdb.summarize.flags import PLAIN
 from difdb.summarize.gathering import Batch, Scan, Sums
 from difdb.summarize.questions import Question
 from difdb.summarize.rows import Heading, Rows, ratio, ratio_names

@@ -1,16 +1,14 @@
 """Means over conditions with their Monte Carlo errors. The replication is the independent unit."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
-Floats = NDArray[np.float64]
-Weight = Literal["conditions", "tests"]
-
-_SERIES_FROM_DF = 50  # from there a series gives t to four decimals, and SciPy is slow to import
+from difdb.records.arrays import Floats, Indices
+from difdb.records.choices import Weight
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Estimates:
     """How many independent observations with equal weights would be as precise."""
 
 
-def pool(sums: RatioSums, rows: NDArray[np.intp], row_count: int, weight: Weight) -> Estimates:
+def pool(sums: RatioSums, rows: Indices, row_count: int, weight: Weight) -> Estimates:
     """Average x / n over the conditions of each row. Those with no n are left out.
 
     Within a condition x / n is a ratio of sums over replications, with the usual linearized
@@ -68,19 +66,7 @@ def pool(sums: RatioSums, rows: NDArray[np.intp], row_count: int, weight: Weight
 
 def critical_values(degrees_of_freedom: Floats, alpha: float = 0.05) -> Floats:
     """The two-sided critical values of Student's t; those of z where the df are NaN."""
-    z = NormalDist().inv_cdf(1 - alpha / 2)
-    series = [
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (z**3 + z) / 4,
-        z,
-    ]
-    values = np.asarray(np.polyval(series, np.nan_to_num(1 / degrees_of_freedom)), float)
-    if (few := degrees_of_freedom < _SERIES_FROM_DF).any():
-        from scipy.special import stdtrit
-
-        values[few] = stdtrit(degrees_of_freedom[few], 1 - alpha / 2)
-    return values
+    return np.asarray(stdtrit(np.nan_to_num(degrees_of_freedom, nan=np.inf), 1 - alpha / 2))
 
 
 def rate_interval(rates: Estimates) -> tuple[Floats, Floats]:

@@ -3,13 +3,14 @@
 import operator
 import re
 from dataclasses import dataclass
-from math import isfinite
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from difdb.errors import InputError
+from difdb.records.arrays import Mask
+from difdb.records.study import as_number
 from difdb.summarize.counting import factorize
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -53,7 +54,7 @@ class Filter:
             return bool(_ORDERINGS[self.sign](value, self._numbers()[0]))
         return (value in map(as_number, self.values)) == (self.sign == "in")
 
-    def mask(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+    def mask(self, values: NDArray[Any]) -> Mask:
         """Test an item column."""
         if values.dtype == object:
             codes, distinct = factorize(values.ravel())
@@ -75,13 +76,6 @@ class Filter:
 def rounded(values: NDArray[Any]) -> NDArray[Any]:
     """An item column as rows show it: sizes that differ only in their last bits are one."""
     return values.round(12) + 0.0 if values.dtype.kind == "f" else values
-
-
-def as_number(text: str) -> float | None:
-    try:
-        return number if isfinite(number := float(text)) else None
-    except ValueError:
-        return None
 
 
 def parse_filters(expression: str, option: str = "--where") -> list[Filter]:

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.methods.adjustments import ADJUSTMENTS
+from difdb.records.arrays import Indices, Mask
 from difdb.records.results import Results
 from difdb.records.statistics import EFFECT_CLASSES, Status
 from difdb.records.study import Analysis, Rule
 from difdb.store.scans import Wanted
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +142,7 @@ def within(flags: Flags, tested: Mask) -> Flags:
     return replace(flags, **dict(zip(("tested", "flagged", "undefined"), masks, strict=True)))
 
 
-def by_family(flags: Flags, families: NDArray[np.intp]) -> Flags:
+def by_family(flags: Flags, families: Indices) -> Flags:
     """Give each item its family's outcome: flagged if any item is, undefined if all tested are.
 
     `families` is [replication, item], with numbers from 0.

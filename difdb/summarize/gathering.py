@@ -9,11 +9,14 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from difdb.records.arrays import Indices, Integers, Mask
 from difdb.records.results import Results
 from difdb.records.stored import Part
-from difdb.store.scans import ALL_REPLICATIONS, Wanted, read_rows, read_tally_sums
+from difdb.store.counts import read_tally_sums
+from difdb.store.replications import ALL_REPLICATIONS
+from difdb.store.scans import Wanted, read_rows
 from difdb.summarize.counting import LEFT_OUT, Grouping, combinations
-from difdb.summarize.flags import PLAIN, Flags, Mask, adjusted, analyses_behind, by_family, flag
+from difdb.summarize.flags import PLAIN, Flags, adjusted, analyses_behind, by_family, flag
 from difdb.summarize.questions import Measure, Question
 from difdb.summarize.scanning import Span, spans
 from difdb.summarize.selection import Key
@@ -25,7 +28,7 @@ _KEY_BITS = 31
 class Sums:
     """An entry is one group of items in one condition."""
 
-    conditions: NDArray[np.intp]
+    conditions: Indices
     """[entry]. An index into the question's conditions."""
     keys: Sequence[Key]
     """[entry]. The values of the item columns that are grouped by, and is_dif."""
@@ -40,9 +43,9 @@ class Batch:
     connection: sa.Connection
     question: Question
     span: Span
-    entries: NDArray[np.intp]
+    entries: Indices
     """[row, item]. An index into `entry_ids`, or LEFT_OUT."""
-    entry_ids: NDArray[np.int64]
+    entry_ids: Integers
     """An entry has the same id in every batch."""
 
     @cached_property
@@ -52,7 +55,7 @@ class Batch:
         return np.ones(self.entries.shape[1], np.intp) if forms is None else np.asarray(forms[0])
 
     @cached_property
-    def families(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def families(self) -> tuple[Indices, Indices]:
         """Number the items of one entry in one data set alike, and give the first of each."""
         data_sets = np.arange(len(self.entries))[:, None] * self.forms[-1] + self.forms
         numbers, first = combinations(data_sets.ravel(), self.entries.ravel() + 1)
@@ -67,7 +70,7 @@ class Batch:
             entries.flat[self.families[1]] = self.entries.flat[self.families[1]]
         return Grouping(entries, len(self.entry_ids), len(entries))
 
-    def is_unfinished(self, entry_ids: NDArray[np.int64]) -> Mask:
+    def is_unfinished(self, entry_ids: Integers) -> Mask:
         """Which entries are of a condition that the next batch may go on with."""
         return np.asarray(entry_ids >> _KEY_BITS == self.span.conditions[-1])
 
@@ -130,7 +133,7 @@ class Scan:
         """How many groups of items have turned up so far."""
         return len(self._keys)
 
-    def describe(self, entry_ids: NDArray[np.int64]) -> tuple[NDArray[np.intp], list[Key]]:
+    def describe(self, entry_ids: Integers) -> tuple[Indices, list[Key]]:
         """Give the condition and the key of entries, as Sums has them."""
         conditions, codes = np.divmod(entry_ids, 1 << _KEY_BITS)
         return conditions, list(map(list(self._keys).__getitem__, codes.tolist()))

@@ -16,12 +16,12 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from scipy.special import betaincinv, smirnov
 
+from difdb.records.arrays import Floats, Mask
 from difdb.records.study import Analysis
 from difdb.records.table import Table, as_rows
 from difdb.store.scans import Wanted
 from difdb.summarize.counting import LEFT_OUT
-from difdb.summarize.estimates import Floats
-from difdb.summarize.flags import Mask, flag, needed_for_flags
+from difdb.summarize.flags import flag, needed_for_flags
 from difdb.summarize.gathering import Batch, Scan
 from difdb.summarize.questions import Question
 from difdb.summarize.rates import notes_on

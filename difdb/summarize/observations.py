@@ -14,18 +14,15 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from difdb.errors import InputError
+from difdb.records.arrays import Floats, Indices, Mask
 from difdb.records.study import Analysis
 from difdb.store.scans import Wanted
 from difdb.summarize.counting import LEFT_OUT
-from difdb.summarize.estimates import Floats
-from difdb.summarize.flags import Mask
 from difdb.summarize.gathering import Batch, Scan
 from difdb.summarize.questions import Question
 from difdb.summarize.selection import Key
 
 MOST_OBSERVATIONS = 1_000_000
-
-Indices = NDArray[np.intp]
 
 
 class Outcome(NamedTuple):

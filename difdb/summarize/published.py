@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from difdb.errors import InputError, suggest
-from difdb.summarize.filters import as_number, parse_filters
+from difdb.records.study import as_number
+from difdb.summarize.filters import parse_filters
 from difdb.summarize.observations import Outcome
 
 _STUDIES = Path(__file__).parents[1] / "studies"

@@ -9,13 +9,14 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from difdb.records.choices import Strictness, Weight
 from difdb.records.study import RATE_COLUMNS
 from difdb.records.table import Table, as_rows
 from difdb.store.tables import TALLY_SUMS
-from difdb.summarize.bradley import Strictness, verdict
+from difdb.summarize.bradley import verdict
 from difdb.summarize.completeness import completeness_notes
 from difdb.summarize.effects import EFFECT_COLUMNS, TrueEffect, summarize_effects
-from difdb.summarize.estimates import Estimates, RatioSums, Weight, pool, rate_interval
+from difdb.summarize.estimates import Estimates, RatioSums, pool, rate_interval
 from difdb.summarize.flags import Criteria, analyses_behind
 from difdb.summarize.gathering import Sums, count_flags
 from difdb.summarize.questions import Measure, Question

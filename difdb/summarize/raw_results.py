@@ -1,6 +1,6 @@
 """Raw results as Arrow batches: the columns of the `results` view, and the factors."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,26 +10,31 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from difdb.errors import InputError, suggest
+from difdb.records.arrays import Indices
+from difdb.records.results import STORED_VALUES, Results
 from difdb.records.statistics import EFFECT_CLASSES, Status
 from difdb.records.stored import Part, StoredStudy
 from difdb.records.study import ITEM_COLUMNS, Analysis, Factor
-from difdb.store.exports import MEASURES, Block, read_blocks
+from difdb.store.scans import Wanted, read_rows
+from difdb.store.tables import DIFFERENCES
 from difdb.summarize.completeness import percent_done
 from difdb.summarize.counting import LEFT_OUT
 from difdb.summarize.progress import read_standing
-from difdb.summarize.selection import Key, level_value, select
+from difdb.summarize.scanning import Span, spans
+from difdb.summarize.selection import Key, select
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
-_ITEM_TYPES = dict.fromkeys(ITEM_COLUMNS, pa.float64()) | {
-    **dict.fromkeys(("item", "block", "dif_type"), _TEXT),
-    "form": pa.int32(),
+_MEASURES = ("statistic", "df", "p_value", "effect", "effect_se")
+_AFTER_FACTORS = {
+    **{"replication": pa.int32(), "analysis": _TEXT, "item": _TEXT},
+    **{"is_dif": pa.bool_(), "dif_type": _TEXT},
+    **dict.fromkeys(_MEASURES, pa.float64()),
+    **{"status": _TEXT, "effect_class": _TEXT, "decision": pa.bool_()},
+    **{"block": _TEXT, "form": pa.int32()},
+    **dict.fromkeys(("a", "b", "c", *DIFFERENCES), pa.float64()),
+    **{"position": pa.int32(), "method": _TEXT, "method_version": _TEXT},
+    **{"run_id": pa.int64(), "retired": pa.bool_()},
 }
-_AFTER_FACTORS = (
-    *("replication", "analysis", "item", "is_dif", "dif_type", *MEASURES),
-    *("status", "effect_class", "decision"),
-    *(name for name in ITEM_COLUMNS if name not in ("item", "dif_type")),
-    *("position", "method", "method_version", "run_id", "retired"),
-)
 
 
 class RawResults:
@@ -51,24 +56,28 @@ class RawResults:
         self._cell_counts = np.array(list(map(len, self._cells)), np.intp)
         self._first_cells = self._cell_counts.cumsum() - self._cell_counts
         self._cell_columns = self._describe_cells()
+        kinds = {name: column.type for name, column in self._cell_columns.items()}
+        self.schema = pa.schema(kinds | _AFTER_FACTORS)
+        self._retired = np.logical_or.outer(
+            [not each.replications for each in self._conditions],
+            [Part("analysis", each.name) in study.retired for each in self._analyses],
+        )
 
     def batches(self, connection: sa.Connection) -> Iterator[pa.RecordBatch]:
-        """Give at least one batch, so that even no results have columns."""
-        names = [analysis.name for analysis in self._analyses]
-        for block in read_blocks(connection, self._study, self._conditions, names):
-            items = {**block.items, "is_dif": block.items["dif_type"].astype(object) != "none"}
-            kept = np.ones(len(block.item_of_row), bool)
-            if self._selection.filters and len(kept):
-                codes, _ = self._selection.group_items({k: x[None] for k, x in items.items()})
-                kept = (codes[0] != LEFT_OUT)[block.item_of_row]
-            condition = block.outcomes["condition"][block.outcome_of_row]
-            copies = self._cell_counts[condition]
-            for copy in range(copies.max(initial=1)):
-                rows = np.flatnonzero(kept & (copies > copy))
-                cell = pa.array(self._first_cells[condition[rows]] + copy)
+        """A condition's rows stand together, by replication, analysis and position."""
+        wanted = {analysis.name: Wanted() for analysis in self._analyses}
+        for span in spans(connection, self._conditions, len(wanted), ITEM_COLUMNS):
+            chosen = (self._selection.group_items(span.items)[0] != LEFT_OUT)[span.tests]
+            results = [*read_rows(connection, self._study, span.rows, wanted, chosen).values()]
+            succeeded = np.stack([each.succeeded for each in results], axis=1)
+            kept = succeeded[:, :, None] & chosen[:, None, :]
+            copies = self._cell_counts[span.conditions]
+            for copy in range(copies.max()):
+                places = np.nonzero(kept & (copies > copy)[:, None, None])
+                cell = pa.array(self._first_cells[span.conditions[places[0]]] + copy)
                 columns = {name: each.take(cell) for name, each in self._cell_columns.items()}
-                results = self._result_columns(block, items, rows)
-                yield pa.record_batch(columns | {name: results[name] for name in _AFTER_FACTORS})
+                columns |= self._result_columns(span, results, *places)
+                yield pa.record_batch([columns[name] for name in self.schema.names], self.schema)
 
     def notes(self, connection: sa.Connection) -> list[str]:
         """What the rows do not show by themselves."""
@@ -120,35 +129,32 @@ class RawResults:
         return columns
 
     def _result_columns(
-        self, block: Block, items: Mapping[str, NDArray[Any]], rows: NDArray[np.intp]
+        self, span: Span, results: Sequence[Results], row: Indices, analysis: Indices, item: Indices
     ) -> dict[str, pa.Array]:
-        outcome = block.outcome_of_row[rows]
-        analysis = block.outcomes["analysis"][outcome]
-        item = pa.array(block.item_of_row[rows])
-        values = {name: each[rows] for name, each in block.values.items()}
-        types = _ITEM_TYPES | {"is_dif": pa.bool_()}
+        item_total, analyses = span.rows.item_total, self._analyses
+        outcome = analysis * len(span.tests) + row
+        place, of_test = outcome * item_total + item, pa.array(span.tests[row] * item_total + item)
+        values = {
+            name: np.array([each.values[name] for each in results]).take(place)
+            for name in STORED_VALUES
+        }
         return {
-            **{name: _array(items[name], kind).take(item) for name, kind in types.items()},
-            **{name: _array(values[name], pa.float64()) for name in MEASURES},
-            "replication": _array(block.outcomes["replication"][outcome], pa.int32()),
-            "run_id": _array(block.outcomes["run_id"][outcome], pa.int64()),
-            "position": _array(values["position"], pa.int32()),
+            **{
+                name: _array(each.ravel(), _AFTER_FACTORS[name]).take(of_test)
+                for name, each in span.items.items()
+            },
+            **{name: _array(values[name], pa.float64()) for name in _MEASURES},
+            "replication": _array(span.rows.numbers[row], pa.int32()),
+            "run_id": pa.array(np.array([each.run_ids for each in results]).take(outcome)),
+            "position": _array(item + 1, pa.int32()),
             "status": _coded(values["status"], [status.name.lower() for status in Status]),
             "effect_class": _coded(values["effect_class"], EFFECT_CLASSES),
-            "decision": pa.array(values["decision"] == 1, mask=values["decision"] < 0),
-            "analysis": _coded(analysis, [each.name for each in self._analyses]),
-            "method": _coded(analysis, [each.method for each in self._analyses]),
-            "method_version": _coded(analysis, [each.version for each in self._analyses]),
-            "retired": pa.array(self._retired(block)[outcome]),
+            "decision": pa.array(values["decision"] == 1, mask=np.isnan(values["decision"])),
+            "analysis": _coded(analysis, [each.name for each in analyses]),
+            "method": _coded(analysis, [each.method for each in analyses]),
+            "method_version": _coded(analysis, [each.version for each in analyses]),
+            "retired": pa.array(self._retired[span.conditions[row], analysis]),
         }
-
-    def _retired(self, block: Block) -> NDArray[np.bool_]:
-        ranks, inverse = np.unique(block.outcomes["condition"], return_inverse=True)
-        conditions = np.array([not self._conditions[each].replications for each in ranks], bool)
-        analyses = [Part("analysis", each.name) in self._study.retired for each in self._analyses]
-        return np.asarray(
-            conditions[inverse] | np.array(analyses, bool)[block.outcomes["analysis"]]
-        )
 
 
 def _choose_analyses(study: StoredStudy, names: Sequence[str]) -> list[Analysis]:
@@ -175,7 +181,7 @@ def _in_common(keys: Sequence[Key]) -> Key:
 
 def _levels(factor: Factor, values: Sequence[Any]) -> pa.Array:
     """A factor is a column of numbers if all its labels are, whichever of them were chosen."""
-    labels = {level_value(level): level.label for level in factor.levels}
+    labels = {level.value: level.label for level in factor.levels}
     if any(isinstance(value, str) for value in labels):
         return pa.array([labels.get(value) for value in values], _TEXT)
     if all(isinstance(value, int) and abs(value) < 2**53 for value in labels):
@@ -191,5 +197,7 @@ def _array(values: NDArray[Any], kind: pa.DataType) -> pa.Array:
 
 def _coded(codes: NDArray[Any], names: Sequence[str]) -> pa.Array:
     """The name at each code, or null where there is none."""
-    missing = (codes < 0) | (codes >= len(names))
-    return pa.array(names, _TEXT).take(pa.array(codes, mask=missing))
+    known = codes < len(names)
+    return pa.array(names, _TEXT).take(
+        pa.array(np.where(known, codes, 0).astype(np.int32), mask=~known)
+    )

@@ -10,10 +10,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from difdb.errors import InputError
+from difdb.records.arrays import Indices
 from difdb.records.stored import StoredStudy
 from difdb.records.table import Table
 from difdb.summarize.estimates import critical_values
-from difdb.summarize.observations import Indices, Influence, Observations, Outcome, Series, observe
+from difdb.summarize.observations import Influence, Observations, Outcome, Series, observe
 from difdb.summarize.published import Finding, Margin, Paper, PrintedCells, PrintedFit
 from difdb.summarize.questions import Request, ask
 from difdb.summarize.regression.linear import LeastSquares, Sample, gain

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from difdb.records.arrays import Indices, Integers
 from difdb.summarize.estimates import RatioSums
 from difdb.summarize.gathering import Sums
 from difdb.summarize.questions import Question
-from difdb.summarize.selection import Key, level_value
+from difdb.summarize.selection import Key
 
 
 class Heading(NamedTuple):
@@ -39,7 +40,7 @@ class Rows:
         """[part]. The row that it belongs to."""
         self.studies_of_parts = np.arange(len(rows)).repeat(list(map(len, rows)))
 
-    def _place(self, question: Question, sums: Sums) -> NDArray[np.intp]:
+    def _place(self, question: Question, sums: Sums) -> Indices:
         """Pair entries with groups of rows. A shared condition may be in several."""
         cell_keys, arrange = list(question.conditions.values()), question.selection.arrange
         groups, pairs = self._groups, []
@@ -61,7 +62,7 @@ class Rows:
             for index, name in enumerate(names)
         }
 
-    def total(self, parts: NDArray[Any]) -> NDArray[np.int64]:
+    def total(self, parts: NDArray[Any]) -> Integers:
         """Add up a count over the parts of each row."""
         return np.bincount(self.of_parts, parts, self.count).astype(np.int64)
 
@@ -89,7 +90,7 @@ def in_reading_order(questions: Sequence[Question], keys: list[Key]) -> list[Key
     declared = {}
     if len(questions) == 1:
         factors = questions[0].study.factors
-        declared = {factor.name: list(map(level_value, factor.levels)) for factor in factors}
+        declared = {factor.name: list(factor.values.values()) for factor in factors}
     ranks = []
     for index, column in enumerate(questions[0].selection.by):
         found = list(dict.fromkeys(key[index] for key in keys if key[index] is not None))

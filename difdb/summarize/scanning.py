@@ -3,18 +3,27 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from difdb.records.arrays import Indices, Integers
 from difdb.records.items import DIF_TYPES
 from difdb.records.stored import StoredCondition
-from difdb.store import scans
 from difdb.store.item_scans import read_item_numbers
 from difdb.store.items import read_item_columns
-from difdb.store.scans import ALL_REPLICATIONS, Rows
+from difdb.store.replications import (
+    ALL_REPLICATIONS,
+    chunk_replications,
+    chunk_size,
+    count_replications,
+    read_all_replications,
+)
+from difdb.store.scans import Rows
+from difdb.store.tables import DIFFERENCES, PARAMETERS
 
 Items = Mapping[str, NDArray[Any]]
 """Item columns and `is_dif`, each [test, item]."""
@@ -29,11 +38,11 @@ class Span:
 
     rows: Rows
     """Condition by condition, with rising replications."""
-    conditions: NDArray[np.intp]
+    conditions: Indices
     """[row]. An index into the conditions that were asked for."""
     items: Items
     """A condition has a test for each replication, or one for all."""
-    tests: NDArray[np.intp]
+    tests: Indices
     """[row]. An index into `items`."""
 
 
@@ -66,7 +75,7 @@ def _batches(
 ) -> list[list[int]]:
     if len(conditions) == 1:
         return [[0]]
-    stored = scans.count_replications(connection, [each.id for each in conditions], last)
+    stored = count_replications(connection, [each.id for each in conditions], last)
     batches: dict[Any, list[list[int]]] = defaultdict(list)
     room: dict[Any, int] = defaultdict(int)
     for index, each in enumerate(conditions):
@@ -74,7 +83,7 @@ def _batches(
             shape = each.item_total, not each.test_id, each.facts["form_count"] > 1 and each.id
             if count > room[shape]:
                 batches[shape].append([])
-                room[shape] = scans.chunk_size(each, analysis_count)
+                room[shape] = chunk_size(each, analysis_count)
             batches[shape][-1].append(index)
             room[shape] -= count
     return [batch for alike in batches.values() for batch in alike]
@@ -89,10 +98,10 @@ def _replications(
 ) -> Iterator[tuple[NDArray[Any], NDArray[Any], NDArray[Any]]]:
     """Give the condition's index, the number and the test id of the replications of each span."""
     if len(index_of) == 1:
-        for chunk in scans.chunk_replications(connection, first, analysis_count, last):
+        for chunk in chunk_replications(connection, first, analysis_count, last):
             yield np.full(len(chunk.numbers), index_of[first.id]), chunk.numbers, chunk.test_ids
     else:
-        condition_ids, numbers, test_ids = scans.read_all_replications(connection, index_of, last)
+        condition_ids, numbers, test_ids = read_all_replications(connection, index_of, last)
         indices = np.array([index_of[each] for each in condition_ids.tolist()])
         order = np.lexsort((numbers, indices))
         yield indices[order], numbers[order], test_ids[order]
@@ -100,19 +109,20 @@ def _replications(
 
 def _read_items(
     connection: sa.Connection,
-    test_ids: NDArray[np.int64],
-    layout_ids: NDArray[np.int64],
+    test_ids: Integers,
+    layout_ids: Integers,
     like: StoredCondition,
     columns: Sequence[str],
 ) -> Items:
     """`layout_ids` has, for each test, one of the same condition to take names and forms from."""
     distinct, test = np.unique(test_ids, return_inverse=True)
-    types = read_item_numbers(connection, distinct, like.item_total, ["dif_type"], only_dif=True)
-    codes = types["dif_type"][test].astype(np.intp)
-    items = {"is_dif": codes > 0, "dif_type": np.array(DIF_TYPES, object)[codes]}
-    if numeric := [name for name in columns if name not in (*_LAYOUT_COLUMNS, "dif_type")]:
-        read = read_item_numbers(connection, distinct, like.item_total, numeric)
-        items |= {name: values[test] for name, values in read.items()}
+    read = partial(read_item_numbers, connection, distinct, like.item_total)
+    numbers = read(["dif_type", *(name for name in columns if name in DIFFERENCES)], only_dif=True)
+    if parameters := [name for name in columns if name in PARAMETERS]:
+        numbers |= read(parameters)
+    items: dict[str, NDArray[Any]] = {name: values[test] for name, values in numbers.items()}
+    codes = items["dif_type"].astype(np.intp)
+    items |= {"is_dif": codes > 0, "dif_type": np.array(DIF_TYPES, object)[codes]}
     if layout := [name for name in columns if name in _LAYOUT_COLUMNS]:
         distinct, test = np.unique(layout_ids, return_inverse=True)
         named = read_item_columns(connection, distinct.tolist(), layout)

@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from difdb.errors import InputError, suggest
+from difdb.records.arrays import Indices
 from difdb.records.items import DIF_TYPES
 from difdb.records.stored import StoredCondition, StoredStudy
-from difdb.records.study import FACT_COLUMNS, ITEM_COLUMNS, Level
+from difdb.records.study import FACT_COLUMNS, ITEM_COLUMNS, Level, as_number
 from difdb.summarize.counting import LEFT_OUT, combinations, factorize
-from difdb.summarize.filters import Filter, as_number, parse_filters, rounded
+from difdb.summarize.filters import Filter, parse_filters, rounded
 from difdb.summarize.scanning import Items
 
 KINDS = ("false_positive", "detection")
@@ -44,17 +44,13 @@ class Selection:
 
     def conditions(self, study: StoredStudy) -> dict[StoredCondition, list[Key]]:
         """The selected conditions, each with the values of `cell_by` in the rows it belongs to."""
-        values = {
-            (factor.name, level.label): level_value(level)
-            for factor in study.factors
-            for level in factor.levels
-        }
+        values = {factor.name: factor.values for factor in study.factors}
         filters = [each for each in self.filters if each.column not in (*ITEM_COLUMNS, "kind")]
         by = self.cell_by
         keys: dict[str, dict[Key, None]] = defaultdict(dict)
         for cell in study.cells:
             condition = study.conditions[cell.condition_key]
-            row = {level[0]: values[level] for level in cell.labels.items()}
+            row = {name: values[name][label] for name, label in cell.labels.items()}
             row |= condition.facts
             row["condition_id"] = condition.id
             if all(each.accepts(row.get(each.column)) for each in filters):
@@ -64,7 +60,7 @@ class Selection:
 
     def heading(self, columns: Sequence[str]) -> tuple[str, ...]:
         """The columns of an answer: `study`, the `by` columns, and then these."""
-        for name in set(self.by).intersection(columns):
+        if name := next((each for each in self.by if each in columns), None):
             raise InputError(
                 f"--by {name}: this answer has a column {name!r} of its own. Choose the levels "
                 f'one at a time, with --where "{name} = ...".'
@@ -79,7 +75,7 @@ class Selection:
         kept = (each for each in self.filters if each.column not in (*ITEM_COLUMNS, "kind"))
         return Selection(tuple(self.cell_by), (*kept, Filter("kind", "in", KINDS[:1])))
 
-    def group_items(self, items: Items) -> tuple[NDArray[np.intp], list[Key]]:
+    def group_items(self, items: Items) -> tuple[Indices, list[Key]]:
         """Give each item's group or LEFT_OUT, and each group's values of `item_by` and is_dif."""
         selected = np.where(items["is_dif"], self.wants_kind(True), self.wants_kind(False))
         for each in self.filters:
@@ -99,13 +95,6 @@ class Selection:
     def arrange(self, cell_key: Key, item_key: Key) -> Key:
         """Put a row's values in the order of `by`."""
         return tuple(map((cell_key + item_key).__getitem__, self._places))
-
-
-def level_value(level: Level) -> int | float | str:
-    """A label that is a number counts as one."""
-    if level.number is None:
-        return level.label
-    return int(level.number) if level.number.is_integer() else level.number
 
 
 def select(studies: Sequence[StoredStudy], by: Iterable[str], where: Iterable[str]) -> Selection:

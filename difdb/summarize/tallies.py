@@ -8,8 +8,8 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from difdb.records.arrays import Floats, Mask
 from difdb.records.results import Piece, Results
-from difdb.records.statistics import Floats
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.records.study import Analysis, Rule
 from difdb.store.counts import (
@@ -23,7 +23,7 @@ from difdb.store.counts import (
 from difdb.store.results import store_pieces
 from difdb.store.scans import Wanted, read_results, read_rows
 from difdb.summarize.counting import Grouping
-from difdb.summarize.flags import Mask, analyses_behind, flag, needed_for_flags
+from difdb.summarize.flags import analyses_behind, flag, needed_for_flags
 from difdb.summarize.scanning import spans
 
 _CONDITIONS_AT_ONCE = 200

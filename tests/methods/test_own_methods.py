@@ -16,7 +16,6 @@ import pytest
 import difdb
 from difdb.errors import InputError
 from difdb.methods import installed_version, load_modules, method, registry, resolve_analysis
-from difdb.methods.batches import select
 from difdb.records.statistics import Status
 from tests.commands import difdb_command
 from tests.methods.references import BUNDLED, load, run
@@ -100,7 +99,7 @@ def test_the_random_stream_belongs_to_the_data_set_and_the_method():
     method(version="1", name="other")(draw)
     data = simulate(40, 3, (5, 5), 4)
     found = run(data, "one")
-    assert_same(found, run(select(data, slice(2, 3)), "one"), 2, 0)
+    assert_same(found, run(data.select(slice(2, 3)), "one"), 2, 0)
     assert len(np.unique([found.p_value, run(data, "other").p_value])) == 24
 
 

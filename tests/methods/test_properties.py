@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from difdb.methods.batches import VALUE_FIELDS, select
-from difdb.records.statistics import Status
+from difdb.records.statistics import VALUE_FIELDS, Status
 from tests.methods.references import data_sets, run
 from tests.methods.samples import ALL, ON_SCORES, ORDERED, assert_same, flags, simulate
 
@@ -67,7 +66,7 @@ def test_a_result_depends_on_no_other_data_set_or_analysis(method, categories, p
         run(data, other, sample="low", purify=True)
     together = run(data, method, purify=purify)
     for index in range(6):
-        alone = run(select(replace(data), slice(index, index + 1)), method, purify=purify)
+        alone = run(replace(data).select(slice(index, index + 1)), method, purify=purify)
         assert_same(together, alone, index, 0)
         if purify:
             assert together.purification_stop[index] == alone.purification_stop[0]
@@ -76,7 +75,7 @@ def test_a_result_depends_on_no_other_data_set_or_analysis(method, categories, p
 
 def test_a_batch_too_large_for_one_table_gives_the_same_results():
     data = simulate(4, 13, (30, 30), 300)
-    assert_same(run(data, "mh"), run(select(data, slice(12, 13)), "mh"), 12, 0)
+    assert_same(run(data, "mh"), run(data.select(slice(12, 13)), "mh"), 12, 0)
 
 
 def test_threads_get_the_same_results():

@@ -54,9 +54,10 @@ def test_raw_results_equal_the_view_in_blocks_of_any_size(db, tmp_path, monkeypa
     complete(db, tmp_path, changes)
     rows = exported(db, tmp_path)
     assert_equals_the_view(rows, db)
-    order = [(row["condition_id"], row["replication"]) for row in rows]
+    conditions = list(dict.fromkeys(row["condition_id"] for row in rows))
+    order = [(conditions.index(row["condition_id"]), row["replication"]) for row in rows]
     assert order == sorted(order)
-    monkeypatch.setattr("difdb.store.scans._VALUES_PER_CHUNK", 90)
+    monkeypatch.setattr("difdb.store.replications._VALUES_PER_CHUNK", 90)
     assert exported(db, tmp_path) == rows
 
 

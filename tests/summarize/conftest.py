@@ -1,7 +1,7 @@
 import pytest
 
 import difdb
-from difdb.store import scans
+from difdb.store import replications
 from tests.summarize.by_hand import fill
 
 
@@ -24,5 +24,5 @@ def postgres_lab(sqlite_lab, postgres):
 def lab(request, sqlite_lab, monkeypatch):
     """The same studies on each database, and read a few replications at a time."""
     if request.param == "in pieces":
-        monkeypatch.setattr(scans, "_VALUES_PER_CHUNK", 350)
+        monkeypatch.setattr(replications, "_VALUES_PER_CHUNK", 350)
     return request.getfixturevalue("postgres_lab") if request.param == "postgres" else sqlite_lab

@@ -4,15 +4,14 @@ import re
 import shutil
 import sys
 import textwrap
-from enum import StrEnum
 from itertools import groupby
 from typing import Annotated, Any
 
 import typer
 
+import difdb
 from difdb.cli.shared import (
     DbOption,
-    Format,
     FormatOption,
     ModulesOption,
     print_table,
@@ -20,6 +19,9 @@ from difdb.cli.shared import (
     say,
 )
 from difdb.errors import InputError
+from difdb.records.choices import (
+    Adjustment,
+)
 from difdb.records.table import Table
 from difdb.report.formats import display
 
@@ -27,12 +29,6 @@ app = typer.Typer()
 
 _DECIMALS = {"statistic": 2, "p_value": 4, "p_holm": 3, "p_bh": 3, "effect": 3, "effect_se": 3}
 _EXTRAS = ("p_holm", "p_bh", "class")
-
-
-class Adjustment(StrEnum):
-    NONE = "none"
-    HOLM = "holm"
-    BH = "bh"
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
@@ -73,27 +69,24 @@ def analyze(
     sheet: Annotated[str | None, _option("NAME", "The workbook's sheet.")] = None,
     alpha: Annotated[float, _option("A", "The level at which an item is flagged.")] = 0.05,
     adjust: Annotated[
-        Adjustment,
-        typer.Option(case_sensitive=False, help="Flag on Holm or Benjamini-Hochberg p-values."),
-    ] = Adjustment.NONE,
+        Adjustment | None, typer.Option(help="Flag on Holm or Benjamini-Hochberg p-values.")
+    ] = None,
     seed: Annotated[int, _option("N", "For methods that draw random numbers.")] = 0,
-    modules: ModulesOption = None,
-    format: FormatOption = Format.TABLE,
+    methods_from: ModulesOption = None,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Test real responses for DIF. No database is used."""
-    from difdb.api.analyze import analyze
-
-    table = analyze(
+    table = difdb.analyze(
         file,
         group=group,
         reference=reference,
         method=_split(method) or ["mh"],
         options=read_settings(settings or []),
         alpha=alpha,
-        adjust=adjust.value,
+        adjust=adjust,
         seed=seed,
-        modules=modules or (),
+        methods_from=methods_from or (),
         focal=focal or (),
         items=_split(items),
         ignore=_split(ignore),
@@ -102,7 +95,7 @@ def analyze(
         long=_split([long or ""]),
         sheet=sheet,
     )
-    if format is Format.TABLE:
+    if format == "table":
         _show_results(table)
     else:
         print_table(table, format)
@@ -113,15 +106,13 @@ def methods(
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", help="Explain this method's options.")
     ] = None,
-    modules: ModulesOption = None,
-    format: FormatOption = Format.TABLE,
+    methods_from: ModulesOption = None,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """List the DIF methods with their options."""
-    from difdb.api.analyze import list_methods
-
-    table = list_methods(name, modules=modules or ())
-    if format is not Format.TABLE:
+    table = difdb.list_methods(name, methods_from=methods_from or ())
+    if format != "table":
         print_table(table, format)
         return
     for _, rows in groupby(table, key=lambda row: row["method"]):
@@ -185,7 +176,7 @@ def _width(columns: dict[str, list[str | None]]) -> int:
 
 
 def _print_columns(columns: dict[str, list[str | None]]) -> None:
-    print_table(Table(tuple(columns), list(zip(*columns.values(), strict=True))), Format.TABLE)
+    print_table(Table(tuple(columns), list(zip(*columns.values(), strict=True))), "table")
 
 
 def _cell(name: str, value: Any) -> str | None:

@@ -1,6 +1,5 @@
 """status, show, responses and sql."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,6 @@ import typer
 import difdb
 from difdb.cli.shared import (
     DbOption,
-    Format,
     FormatOption,
     ModulesOption,
     StudiesArgument,
@@ -20,6 +18,9 @@ from difdb.cli.shared import (
     say,
 )
 from difdb.errors import InputError
+from difdb.records.choices import (
+    StatusBy,
+)
 
 app = typer.Typer()
 
@@ -29,24 +30,16 @@ ConditionOption = Annotated[
 ReplicationOption = Annotated[int, typer.Option(metavar="N", help="The replication, from 1.")]
 
 
-class StatusBy(StrEnum):
-    STUDY = "study"
-    ANALYSIS = "analysis"
-    CONDITION = "condition"
-    RUN = "run"
-    FAILURE = "failure"
-
-
 @app.command()
 def status(
     studies: StudiesArgument = None,
-    by: Annotated[StatusBy, typer.Option(help="What to give a row for.")] = StatusBy.STUDY,
+    by: Annotated[StatusBy, typer.Option(help="What to give a row for.")] = "study",
     methods_from: ModulesOption = None,
-    format: FormatOption = Format.TABLE,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Show progress, workers, failures and stale results."""
-    table = difdb.status(*studies or (), db=db, by=by.value, methods_from=methods_from or ())
+    table = difdb.status(*studies or (), db=db, by=by, methods_from=methods_from or ())
     print_table(table, format)
 
 
@@ -65,7 +58,7 @@ def show(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the design to a new file.")
     ] = None,
-    format: FormatOption = Format.TABLE,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Show a stored design, its history, conditions and items."""
@@ -86,7 +79,7 @@ def show(
         print_table(difdb.show(study, "history" if history else "conditions", db=db), format)
     else:
         print_table(difdb.show(study, db=db), format)
-        if format is Format.TABLE:
+        if format == "table":
             print()
             print_sections([("History", difdb.show(study, "history", db=db))])
             say("\nSee also --conditions, --items and --design.")
@@ -99,7 +92,7 @@ def responses(
     where: WhereOption = None,
     replication: ReplicationOption = 1,
     form: Annotated[int | None, typer.Option(metavar="N", help="The form, from 1.")] = None,
-    format: FormatOption = Format.CSV,
+    format: FormatOption = "csv",
     db: DbOption = None,
 ) -> None:
     """Write one replication's responses as CSV."""
@@ -112,7 +105,7 @@ def responses(
 @app.command()
 def sql(
     query: Annotated[str, typer.Argument(help="A SELECT over the views, such as `results`.")],
-    format: FormatOption = Format.TABLE,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Run one read-only query."""

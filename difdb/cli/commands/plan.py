@@ -9,7 +9,6 @@ import difdb
 from difdb.cli import asking
 from difdb.cli.shared import (
     DbOption,
-    Format,
     FormatOption,
     ModulesOption,
     WhereOption,
@@ -66,7 +65,7 @@ def plan(
     name: Annotated[str | None, typer.Option(help="The name to store the study under.")] = None,
     workers: WorkersOption = None,
     methods_from: ModulesOption = None,
-    format: FormatOption = Format.TABLE,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Find the smallest group size that reaches a power."""
@@ -95,7 +94,7 @@ def plan(
         methods_from=methods_from or (),
         **asking.flagging(adjust, effect_class, min_effect),
     )
-    if format is Format.TABLE:
+    if format == "table":
         print_table(found.steps, format)
         print(f"\n{found.summary}")
     else:

@@ -9,7 +9,6 @@ import difdb
 from difdb.cli import asking
 from difdb.cli.shared import (
     DbOption,
-    Format,
     FormatOption,
     StudiesArgument,
     StudyArgument,
@@ -18,6 +17,9 @@ from difdb.cli.shared import (
     print_table,
     say,
 )
+from difdb.records.choices import (
+    TableFormat,
+)
 from difdb.records.table import Table
 from difdb.report.rates_layout import comparison_tables, paper_tables
 
@@ -25,9 +27,9 @@ app = typer.Typer()
 
 
 def _print(
-    table: Table, format: Format, layout: Callable[[Table], list[tuple[str, Table]]]
+    table: Table, format: TableFormat, layout: Callable[[Table], list[tuple[str, Table]]]
 ) -> None:
-    if format is not Format.TABLE:
+    if format != "table":
         print_table(table, format)
         return
     print_sections(layout(table))
@@ -46,14 +48,14 @@ def rates(
     effect_class: asking.EffectClassOption = None,
     min_effect: asking.MinEffectOption = None,
     familywise: asking.FamilywiseOption = False,
-    undefined: asking.UndefinedOption = asking.Undefined.UNFLAGGED,
-    weight: asking.WeightOption = asking.Weight.CONDITIONS,
+    undefined: asking.UndefinedOption = "unflagged",
+    weight: asking.WeightOption = "conditions",
     pool: asking.PoolOption = False,
     bradley: asking.BradleyOption = None,
     effects: asking.EffectsOption = False,
     true_effect: asking.TrueEffectOption = None,
     retired: asking.RetiredOption = False,
-    format: FormatOption = Format.TABLE,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Give detection and false-positive rates."""
@@ -64,9 +66,9 @@ def rates(
         where=where or (),
         alpha=alpha or (),
         analysis=analysis or (),
-        weight=weight.value,
+        weight=weight,
         pool=pool,
-        bradley=bradley.value if bradley else None,
+        bradley=bradley,
         effects=effects,
         true_effect=true_effect,
         retired=retired,
@@ -87,10 +89,10 @@ def compare(
     effect_class: asking.EffectClassOption = None,
     min_effect: asking.MinEffectOption = None,
     familywise: asking.FamilywiseOption = False,
-    undefined: asking.UndefinedOption = asking.Undefined.UNFLAGGED,
-    weight: asking.WeightOption = asking.Weight.CONDITIONS,
+    undefined: asking.UndefinedOption = "unflagged",
+    weight: asking.WeightOption = "conditions",
     retired: asking.RetiredOption = False,
-    format: FormatOption = Format.TABLE,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Compare two analyses on the data sets that both have."""
@@ -102,7 +104,7 @@ def compare(
         by=by or (),
         where=where or (),
         alpha=alpha or (),
-        weight=weight.value,
+        weight=weight,
         retired=retired,
         **asking.flagging(adjust, effect_class, min_effect, undefined, familywise),
     )
@@ -119,7 +121,7 @@ def null_check(
         bool, typer.Option("--quantiles", help="Print the points of the QQ plots instead.")
     ] = False,
     retired: asking.RetiredOption = False,
-    format: FormatOption = Format.TABLE,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Test whether p-values are uniform where there is no DIF."""

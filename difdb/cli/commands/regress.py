@@ -1,6 +1,5 @@
 """regress."""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -9,27 +8,17 @@ import difdb
 from difdb.cli import asking
 from difdb.cli.shared import (
     DbOption,
-    Format,
     FormatOption,
     StudiesArgument,
     WhereOption,
     print_table,
 )
+from difdb.records.choices import (
+    RegressionModel,
+    RegressionView,
+)
 
 app = typer.Typer()
-
-
-class Model(StrEnum):
-    LINEAR = "linear"
-    BINOMIAL = "binomial"
-
-
-class Show(StrEnum):
-    COEFFICIENTS = "coefficients"
-    SHARES = "shares"
-    SUBSETS = "subsets"
-    CORRELATIONS = "correlations"
-    FITTED = "fitted"
 
 
 @app.command()
@@ -38,8 +27,10 @@ def regress(
         str, typer.Option(metavar="TEXT", help='Such as "rate ~ p_difference * n".')
     ],
     studies: StudiesArgument = None,
-    model: Annotated[Model, typer.Option(help="Least squares, or logistic.")] = Model.LINEAR,
-    show: Annotated[Show, typer.Option(help="What to print of each fit.")] = Show.COEFFICIENTS,
+    model: Annotated[RegressionModel, typer.Option(help="Least squares, or logistic.")] = "linear",
+    show: Annotated[
+        RegressionView, typer.Option(help="What to print of each fit.")
+    ] = "coefficients",
     at: Annotated[
         list[str] | None,
         typer.Option(metavar="EXPR", help='Predict at "n = 400 and a = 0.7". Repeatable.'),
@@ -50,9 +41,9 @@ def regress(
     adjust: asking.AdjustOption = None,
     effect_class: asking.EffectClassOption = None,
     min_effect: asking.MinEffectOption = None,
-    undefined: asking.UndefinedOption = asking.Undefined.UNFLAGGED,
+    undefined: asking.UndefinedOption = "unflagged",
     retired: asking.RetiredOption = False,
-    format: FormatOption = Format.TABLE,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Regress items' rates or mean effects, over one study or many."""
@@ -60,8 +51,8 @@ def regress(
         *studies or (),
         formula=formula,
         db=db,
-        model=model.value,
-        show=show.value,
+        model=model,
+        show=show,
         at=at or (),
         where=where or (),
         alpha=alpha or (),

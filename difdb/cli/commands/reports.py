@@ -1,6 +1,5 @@
 """report and export."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,16 +8,13 @@ import typer
 import difdb
 from difdb.cli import asking
 from difdb.cli.shared import DbOption, StudyArgument, WhereOption, say
+from difdb.records.choices import (
+    FigureFormat,
+)
 
 app = typer.Typer()
 
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
-
-
-class FigureFormat(StrEnum):
-    PDF = "pdf"
-    SVG = "svg"
-    PNG = "png"
 
 
 @app.command()
@@ -61,7 +57,7 @@ def report(
         alpha=alpha or (),
         analysis=analysis or (),
         figure=figure,
-        figures=figures.value if figures else None,
+        figures=figures,
         overwrite=overwrite,
     )
     say(f"Wrote {page}{f' and {len(beside)} figure files beside it' * bool(beside)}.")
@@ -93,8 +89,8 @@ def export(
     effect_class: asking.EffectClassOption = None,
     min_effect: asking.MinEffectOption = None,
     familywise: asking.FamilywiseOption = False,
-    undefined: asking.UndefinedOption = asking.Undefined.UNFLAGGED,
-    weight: asking.WeightOption = asking.Weight.CONDITIONS,
+    undefined: asking.UndefinedOption = "unflagged",
+    weight: asking.WeightOption = "conditions",
     bradley: asking.BradleyOption = None,
     effects: asking.EffectsOption = False,
     true_effect: asking.TrueEffectOption = None,
@@ -103,13 +99,13 @@ def export(
     options: dict[str, Any] = {
         "by": by,
         "alpha": alpha,
-        "weight": weight.value,
-        "bradley": bradley and bradley.value,
+        "weight": weight,
+        "bradley": bradley,
         "effects": effects,
         "true_effect": true_effect,
         **asking.flagging(adjust, effect_class, min_effect, undefined, familywise),
     }
-    defaults = (asking.Weight.CONDITIONS, asking.Undefined.UNFLAGGED)
+    defaults = "conditions", "unflagged"
     count = difdb.export(
         study,
         out,

@@ -9,7 +9,6 @@ import difdb
 from difdb.cli.progress_bar import show_progress
 from difdb.cli.shared import (
     DbOption,
-    Format,
     FormatOption,
     ReplicationsOption,
     WorkersOption,
@@ -32,7 +31,7 @@ def reproduce(
     regressions: Annotated[
         bool, typer.Option("--regressions", help="With --format, give the regressions, not rates.")
     ] = False,
-    format: FormatOption = Format.TABLE,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Run a published study and compare with its figures."""
@@ -47,7 +46,7 @@ def reproduce(
             workers=workers,
             on_progress=on_progress,
         )
-    if format is Format.TABLE:
+    if format == "table":
         print_sections([*side_by_side(found.table), *regressions_side_by_side(found.regressions)])
         print(f"\n{found.verdict}")
     else:

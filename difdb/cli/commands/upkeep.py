@@ -8,7 +8,6 @@ import typer
 import difdb
 from difdb.cli.shared import (
     DbOption,
-    Format,
     FormatOption,
     ModulesOption,
     StudiesArgument,
@@ -17,6 +16,9 @@ from difdb.cli.shared import (
     print_table,
     say,
 )
+from difdb.records.choices import (
+    TableFormat,
+)
 from difdb.records.table import Table
 
 app = typer.Typer()
@@ -24,8 +26,8 @@ db_app = typer.Typer(help="Upgrade, back up, check or tidy a database.", no_args
 app.add_typer(db_app, name="db")
 
 
-def _report_faults(faults: Table, format: Format) -> None:
-    if faults or format is not Format.TABLE:
+def _report_faults(faults: Table, format: TableFormat) -> None:
+    if faults or format != "table":
         print_table(faults, format)
     else:
         say("\n".join(faults.notes))
@@ -39,7 +41,7 @@ def verify(
     every: Annotated[bool, typer.Option("--all", help="Regenerate every replication.")] = False,
     workers: WorkersOption = None,
     methods_from: ModulesOption = None,
-    format: FormatOption = Format.TABLE,
+    format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Audit a study by regenerating its results."""
@@ -94,7 +96,7 @@ def backup(
 
 
 @db_app.command()
-def check(format: FormatOption = Format.TABLE, db: DbOption = None) -> None:
+def check(format: FormatOption = "table", db: DbOption = None) -> None:
     """Check the structure, references and tallies."""
     _report_faults(difdb.db_check(db=db), format)
 

@@ -5,12 +5,9 @@ of stored results, depend on how many it starts.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from difdb.compiled import kernel_with
-from difdb.records.statistics import Floats
-
-Integers = NDArray[np.int64]
+from difdb.records.arrays import Floats
 
 # Sums may be regrouped so that they vectorise. NaN and infinity keep their meaning.
 summing_kernel = kernel_with(fastmath={"reassoc", "contract"})

@@ -3,7 +3,7 @@
 import numpy as np
 
 from difdb.methods.irt.estimates import Estimates, logistic
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats
 
 _SEARCH = 2 * np.sinh(np.linspace(-5, 5, 401))  # dense where the curves rise, and far-reaching
 

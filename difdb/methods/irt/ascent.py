@@ -14,7 +14,7 @@ from difdb.methods.irt.constraints import (
 )
 from difdb.methods.irt.likelihood import evaluate_group
 from difdb.methods.irt.sample import Sample
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats
 
 _MOST_RENEWALS = 40
 _STEPS_PER_RENEWAL = 24

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from difdb.methods.interface import Mask
-from difdb.methods.irt.algebra import Integers, summing_kernel
+from difdb.methods.irt.algebra import summing_kernel
 from difdb.methods.irt.sample import Sample
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats, Integers, Mask
 
 _TERMS = 3
 

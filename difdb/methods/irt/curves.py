@@ -6,7 +6,7 @@ import numpy as np
 
 from difdb.methods.irt.algebra import summing_kernel
 from difdb.methods.irt.sample import Sample
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats
 
 _LEAST_PROBABILITY = 1e-100
 

@@ -3,12 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from difdb.methods.interface import Mask
 from difdb.methods.irt.algebra import triangulate
 from difdb.methods.irt.fits import Fit
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats, Integers, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +29,7 @@ class Estimates:
     def b(self) -> Floats:
         return self.parameters[..., 1:]
 
-    def of_items(self, items: Mask | NDArray[np.int64]) -> "Estimates":
+    def of_items(self, items: Mask | Integers) -> "Estimates":
         errors = None if self.errors is None else self.errors[items]
         return Estimates(self.parameters[:, items], self.steps[items], self.c[items], errors)
 

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from difdb.methods.batches import VALUE_FIELDS
-from difdb.methods.irt.algebra import Integers
 from difdb.methods.irt.estimates import Estimates
+from difdb.records.arrays import Floats, Integers
 from difdb.records.datasets import DataSets
-from difdb.records.statistics import Floats, ItemStatistics
+from difdb.records.statistics import VALUE_FIELDS, ItemStatistics
 
 PARAMETERS = ("a_reference", "a_focal", "b_reference", "b_focal")
 

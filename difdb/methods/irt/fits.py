@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from difdb.methods.interface import Mask
 from difdb.methods.irt.algebra import factorize, invert_factor
 from difdb.methods.irt.ascent import State, climb, evaluate
 from difdb.methods.irt.constraints import Constraints, gather_information, jacobian
 from difdb.methods.irt.curves import peak_information
 from difdb.methods.irt.likelihood import FARTHEST, STEEPEST
 from difdb.methods.irt.sample import ABILITY_RANGE, Sample, quadrature, starting_values
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats, Mask
 
 _FEWEST_NODES, _MOST_NODES = 32, 512
 _SERIES_CUTOFF = 0.02

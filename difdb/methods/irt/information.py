@@ -5,7 +5,7 @@ import numpy as np
 from difdb.methods.irt.algebra import subtract_products, summing_kernel
 from difdb.methods.irt.curves import Curves
 from difdb.methods.irt.sample import Sample
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats
 
 _HIGHEST_DEGREE = 20  # further on, rounding spoils the recurrence
 _TERMS_AT_ONCE = 256

@@ -6,7 +6,7 @@ from difdb.methods.irt.algebra import summing_kernel
 from difdb.methods.irt.curves import Curves, log_derivatives, trace
 from difdb.methods.irt.information import add_complete_information, subtract_missing_information
 from difdb.methods.irt.sample import Sample
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats
 
 # Past these, a penalty stops an estimate that is on its way to infinity. Within them it is zero.
 STEEPEST = 10.0

@@ -3,8 +3,6 @@
 import numpy as np
 
 from difdb.methods.distributions import chi_square_tail
-from difdb.methods.interface import Mask
-from difdb.methods.irt.algebra import Integers
 from difdb.methods.irt.areas import area
 from difdb.methods.irt.constraints import constrain
 from difdb.methods.irt.estimates import estimates_of
@@ -12,6 +10,7 @@ from difdb.methods.irt.findings import Findings
 from difdb.methods.irt.fits import Fit, fit, refit, renew_information
 from difdb.methods.irt.options import FEWEST_ITEMS, IrtOptions
 from difdb.methods.irt.sample import Model, lay_out, screen
+from difdb.records.arrays import Integers, Mask
 from difdb.records.datasets import DataSets
 from difdb.records.statistics import ItemStatistics, Status
 

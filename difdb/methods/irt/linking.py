@@ -9,11 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from difdb.methods.interface import Mask
 from difdb.methods.irt.algebra import summing_kernel
 from difdb.methods.irt.estimates import Estimates, logistic
 from difdb.methods.irt.sample import quadrature
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats, Mask
 
 _CURVE_NODES = 41
 _MOST_STEPS = 200

@@ -2,12 +2,11 @@
 
 from typing import Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from difdb.errors import InputError
 from difdb.methods.options import AnchorOptions, refuse_idle
+from difdb.records.arrays import Integers
 
 FEWEST_ITEMS = 3
 MOST_PARAMETERS = 2_000
@@ -49,7 +48,7 @@ class LinkingOptions(IrtOptions):
     )
 
 
-def check_model(options: IrtOptions, categories: NDArray[np.int64]) -> None:
+def check_model(options: IrtOptions, categories: Integers) -> None:
     """Raise InputError unless the model can be fitted to items with these categories."""
     if options.model != "grm" and categories.max() > 2:
         raise InputError(

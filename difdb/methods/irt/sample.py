@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.compiled import kernel
-from difdb.methods.irt.algebra import Integers
 from difdb.methods.irt.options import IrtOptions
-from difdb.records.statistics import Floats, Status
+from difdb.records.arrays import Floats, Integers
+from difdb.records.statistics import Status
 
 ABILITY_RANGE = 6.0
 _MOST_PATTERNS = 81  # a larger table of a bundle's patterns falls out of the cache

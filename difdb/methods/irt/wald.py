@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.methods.distributions import chi_square_tail
-from difdb.methods.interface import Mask, once
+from difdb.methods.interface import once
 from difdb.methods.irt.areas import area
 from difdb.methods.irt.constraints import constrain
 from difdb.methods.irt.estimates import Estimates, estimates_of
@@ -16,8 +16,9 @@ from difdb.methods.irt.fits import fit, sampling_errors
 from difdb.methods.irt.linking import LINKINGS, with_linking_error
 from difdb.methods.irt.options import FEWEST_ITEMS, LinkingOptions
 from difdb.methods.irt.sample import Model, lay_out, screen
+from difdb.records.arrays import Floats, Mask
 from difdb.records.datasets import DataSets
-from difdb.records.statistics import Floats, ItemStatistics, Status
+from difdb.records.statistics import ItemStatistics, Status
 
 _TOLERANCE = 1e-7
 _LARGEST_VARIANCE = 1e3  # of a slope or intercept; past it the likelihood is flat

@@ -2,13 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from difdb.errors import InputError
 from difdb.methods.interface import Method
 from difdb.methods.options import AnchorOptions, ScoreOptions, StrataOptions, refuse_idle
+from difdb.records.arrays import Integers
 
 
 class MantelHaenszelOptions(StrataOptions):
@@ -55,7 +54,7 @@ class SibtestOptions(ScoreOptions):
         return True
 
 
-def _check_guessing(options: SibtestOptions, categories: NDArray[np.int64]) -> None:
+def _check_guessing(options: SibtestOptions, categories: Integers) -> None:
     if options.guessing and categories.max() > 2:
         raise InputError("guessing is for tests of right-or-wrong items only. Remove it.")
 

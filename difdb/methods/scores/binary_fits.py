@@ -38,7 +38,7 @@ from difdb.methods.scores.fits import (
     Fits,
     weigh_line,
 )
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats
 
 # `cells` is [layer, score, PERSONS or PASSES, lane], and `layers` is [layer, quantity, lane].
 _PERSONS, _PASSES, _LOWEST, _HIGHEST, _VARIES, _RISES, _FALLS = range(7)

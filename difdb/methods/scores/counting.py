@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from difdb.compiled import kernel
 from difdb.lanes import LANES, Lanes, any_lane, fill, lesser, load, store, where
-from difdb.methods.interface import Mask
-from difdb.records.statistics import Floats, Status
+from difdb.records.arrays import Floats, Indices, Integers, Mask
+from difdb.records.statistics import Status
 
 Counts = NDArray[np.int32]
 
@@ -22,7 +22,7 @@ FEWEST_COMPLETE = 100
 def count_by_anchor_score(
     responses: NDArray[np.int8],
     groups: NDArray[np.int8],
-    levels: NDArray[np.int64],
+    levels: Integers,
     anchors: Mask,
     has_missing: bool,
     counts: Counts,
@@ -30,47 +30,45 @@ def count_by_anchor_score(
     """Count each answer of the persons who answered every anchor. `levels` may be empty."""
     sets, persons, items = responses.shape
     _, group_count, level_count, scores, categories, _ = counts.shape
+    # Right answers add up many at a time, and the wrong ones are what they leave.
+    adding = categories == 2 and not has_missing
     for data_set in range(sets):
         for person in range(persons):
-            points, signs = np.int32(0), np.int8(0)
+            points, signs, highest = np.int32(0), np.int8(0), np.int8(0)
             for item in range(items):
                 answer = np.int8(responses[data_set, person, item] * anchors[data_set, item])
                 points = np.int32(points + answer)
                 signs = np.int8(signs | answer)
+                highest = max(highest, responses[data_set, person, item])
             group, score = int(groups[person]), int(points)
             level = levels[data_set, person] if levels.size else 0
             if signs < 0 or level < 0:
                 continue
-            if score >= scores:
+            if score >= scores or highest >= categories:
                 raise ValueError("A response is beyond its item's categories.")
-            # Without missing answers, the lowest category is what the others leave.
-            if not has_missing:
+            if adding:
                 counts[data_set, group, level, score, 0, 0] += 1
-            for category in range(0 if has_missing else 1, categories):
-                code = np.int8(category)
                 for item in range(items):
-                    counts[data_set, group, level, score, category, item] += (
-                        responses[data_set, person, item] == code
+                    counts[data_set, group, level, score, 1, item] += responses[
+                        data_set, person, item
+                    ]
+            else:
+                for item in range(items):
+                    answer = responses[data_set, person, item]
+                    counts[data_set, group, level, score, np.uint8(max(answer, 0)), item] += (
+                        answer >= 0
                     )
-        if has_missing:
-            continue
-        for group in range(group_count):
+        for group in range(group_count if adding else 0):
             for level in range(level_count):
                 for score in range(scores):
                     total = counts[data_set, group, level, score, 0, 0]
-                    if total == 0:
-                        continue
-                    for item in range(items):
-                        counts[data_set, group, level, score, 0, item] = total
-                    for category in range(1, categories):
-                        for item in range(items):
-                            counts[data_set, group, level, score, 0, item] -= counts[
-                                data_set, group, level, score, category, item
-                            ]
+                    for item in range(items if total else 0):
+                        passes = counts[data_set, group, level, score, 1, item]
+                        counts[data_set, group, level, score, 0, item] = total - passes
 
 
 @kernel
-def screen(counts: Counts, group_sizes: NDArray[np.intp], status: Floats, persons: Floats) -> None:
+def screen(counts: Counts, group_sizes: Indices, status: Floats, persons: Floats) -> None:
     """Find the items that no method can test. `counts` has levels and scores on one axis.
 
     `group_sizes` is 0 for a group where missing answers cannot be what leaves persons out.

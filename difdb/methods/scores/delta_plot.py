@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from difdb.compiled import kernel
-from difdb.methods.interface import Mask, once
+from difdb.methods.interface import once
 from difdb.methods.scores import DeltaPlotOptions, results
 from difdb.methods.scores.tables import unmatched_table
+from difdb.records.arrays import Floats, Mask
 from difdb.records.datasets import DataSets
-from difdb.records.statistics import Floats, ItemStatistics
+from difdb.records.statistics import ItemStatistics
 
 _DETAILS = (
     "decision",

@@ -6,7 +6,7 @@ import numpy as np
 
 from difdb.compiled import kernel
 from difdb.lanes import Lanes, absolute, any_lane, exp, fill, greater, load, log
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats
 
 # The nested models, each named for the term that it adds.
 INTERCEPT, SCORE, GROUP, INTERACTION = range(4)
@@ -54,18 +54,19 @@ def weigh_line(
     odds, ratio = exp(lowest), exp(line[1])
     for score in range(scores[0], scores[1]):
         n, y = load(cells, (layer, score, PERSONS, 0)), load(cells, (layer, score, PASSES, 0))
-        logit = line[0] + line[1] * x
-        if steep:
-            odds = exp(logit)
-        q = 1 / (1 + odds)
-        expected = n * (odds * q)
-        residual += y - expected
-        residual_moment += (y - expected) * x
-        weight += expected * q
-        moment += expected * q * x
-        squares += expected * q * x * x
-        if with_loss:
-            loss += n * greater(log(1 + odds), logit) - y * logit
+        if any_lane(n):  # a long test has many more scores than a small sample has persons
+            logit = line[0] + line[1] * x
+            if steep:
+                odds = exp(logit)
+            q = 1 / (1 + odds)
+            expected = n * (odds * q)
+            residual += y - expected
+            residual_moment += (y - expected) * x
+            weight += expected * q
+            moment += expected * q * x
+            squares += expected * q * x * x
+            if with_loss:
+                loss += n * greater(log(1 + odds), logit) - y * logit
         x += 1
         odds *= ratio
     return residual, residual_moment, weight, moment, squares, loss

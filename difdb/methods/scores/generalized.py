@@ -3,13 +3,14 @@
 import numpy as np
 
 from difdb.compiled import kernel
-from difdb.lanes import LANES, any_lane, fill, greater, load, store, where
+from difdb.lanes import LANES, any_lane, fill, greater, increase, load, store, where
 from difdb.methods.options import StrataOptions
 from difdb.methods.scores import results
 from difdb.methods.scores.counting import Counts, moments
-from difdb.methods.scores.linear import add, clear, factor, solve
+from difdb.methods.scores.linear import clear, factor, solve
 from difdb.methods.scores.tables import ScoreTable, on_score_table
-from difdb.records.statistics import Floats, ItemStatistics
+from difdb.records.arrays import Floats
+from difdb.records.statistics import ItemStatistics
 
 
 @on_score_table
@@ -43,13 +44,13 @@ def _add_stratum(
             row = (group - 1) * (categories - 1) + category - 1
             size, total = load(margins, (0, group, 0)), load(margins, (1, category, 0))
             own = load(counts, (data_set, group, stratum, category, first)) * n - size * total
-            store(excess, (row, 0), load(excess, (row, 0)) + own * per_person)
+            increase(excess, (row, 0), own * per_person)
             for other_group in range(1, group + 1):
                 between = n * int(other_group == group) - load(margins, (0, other_group, 0))
                 for other in range(1, categories):
                     among = n * int(other == category) - load(margins, (1, other, 0))
                     column = (other_group - 1) * (categories - 1) + other - 1
-                    add(covariance, row, column, size * between * total * among * scale)
+                    increase(covariance, (row, column, 0), size * between * total * among * scale)
 
 
 @kernel

@@ -5,7 +5,7 @@ A matrix is [row, column, lane], of which only the lower triangle counts; a vect
 
 from difdb.compiled import kernel
 from difdb.lanes import Lanes, fill, load, store, where
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats
 
 # What is left of a diagonal entry, as a share of it, when its row depends on earlier rows.
 _DEPENDENT = 1e-10
@@ -15,11 +15,6 @@ _DEPENDENT = 1e-10
 def clear(array: Floats) -> None:
     for index in range(array.size):
         array.flat[index] = 0
-
-
-@kernel
-def add(matrix: Floats, row: int, column: int, amount: Lanes) -> None:
-    store(matrix, (row, column, 0), load(matrix, (row, column, 0)) + amount)
 
 
 @kernel

@@ -10,7 +10,8 @@ from difdb.methods.scores.counting import Counts, moments
 from difdb.methods.scores.mantel_haenszel import odds_ratio_status
 from difdb.methods.scores.results import ets_class
 from difdb.methods.scores.tables import ScoreTable, on_score_table
-from difdb.records.statistics import Floats, ItemStatistics
+from difdb.records.arrays import Floats
+from difdb.records.statistics import ItemStatistics
 
 
 @on_score_table

@@ -23,7 +23,8 @@ from difdb.methods.scores.fits import (
 from difdb.methods.scores.ordinal_fits import fit_ordinal
 from difdb.methods.scores.results import size_class
 from difdb.methods.scores.tables import ScoreTable, on_score_table
-from difdb.records.statistics import Floats, ItemStatistics
+from difdb.records.arrays import Floats
+from difdb.records.statistics import ItemStatistics
 
 _HYPOTHESES = {"uniform": UNIFORM, "nonuniform": NONUNIFORM, "both": BOTH}
 

@@ -8,7 +8,8 @@ from difdb.methods.scores import MantelHaenszelOptions, results
 from difdb.methods.scores.counting import Counts
 from difdb.methods.scores.results import ets_class
 from difdb.methods.scores.tables import ScoreTable, on_score_table
-from difdb.records.statistics import Floats, ItemStatistics
+from difdb.records.arrays import Floats
+from difdb.records.statistics import ItemStatistics
 
 
 @on_score_table

@@ -9,7 +9,8 @@ from difdb.methods.scores import StandardizationOptions, results
 from difdb.methods.scores.counting import Counts, moments
 from difdb.methods.scores.results import size_class
 from difdb.methods.scores.tables import ScoreTable, on_score_table
-from difdb.records.statistics import Floats, ItemStatistics
+from difdb.records.arrays import Floats
+from difdb.records.statistics import ItemStatistics
 
 _WEIGHTS = {"reference": (1.0, 0.0), "focal": (0.0, 1.0), "total": (1.0, 1.0)}
 

@@ -11,7 +11,6 @@ so many.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from difdb.compiled import kernel
 from difdb.lanes import (
@@ -22,6 +21,8 @@ from difdb.lanes import (
     exp,
     fill,
     greater,
+    increase,
+    lesser,
     load,
     log,
     root,
@@ -43,25 +44,32 @@ from difdb.methods.scores.fits import (
     Fits,
     weigh_line,
 )
-from difdb.methods.scores.linear import add, clear, factor, solve
-from difdb.records.statistics import Floats
+from difdb.methods.scores.linear import clear, factor, solve
+from difdb.records.arrays import Floats, Integers
 
 _MOST_STEPS = 500
 # Newton's decrement, about twice the log-likelihood that is left to gain.
-_SETTLED = 1e-9
+_SETTLED = 1e-14
+_NEARLY_SETTLED = 1e-5
+# A Newton step that changes no weight by more than e to this is sure to raise the likelihood.
+_SHORT = 1.5
 
 
 class _Work(NamedTuple):
     """Room for one fit. The last axis of each array is the lane."""
 
-    terms: NDArray[np.int64]
+    terms: Integers
     """[layer, term]: which parameters add to a layer's intercept (three) and slope (two), or -1.
     A layer is a group, a level and a cut."""
     cells: Floats
-    scores: NDArray[np.int64]
+    scores: Integers
     """[layer, start or end]: the range of scores in use."""
     totals: Floats
     """Persons in each category, the unused categories of an item coming last."""
+    sums: Floats
+    """[layer, sum]: what `weigh_line` gives at the trial values."""
+    informed: Floats
+    """Whether the design tells each parameter from those before it."""
     estimates: Floats
     step: Floats
     trial: Floats
@@ -88,6 +96,8 @@ def fit_ordinal(counts: Counts, fits: Fits) -> None:
         np.empty((len(cut), scores, 2, LANES)),
         np.empty((len(cut), 2), np.int64),
         np.empty((categories, LANES)),
+        np.empty((len(cut), 6, LANES)),
+        np.empty((size, LANES)),
         np.empty((size, LANES)),
         np.empty((size, LANES)),
         np.empty((size, LANES)),
@@ -104,22 +114,25 @@ def _gather(counts: Counts, data_set: int, first: int, work: _Work) -> None:
     cells, totals = work.cells, work.totals
     clear(cells)
     clear(totals)
-    for lane in range(LANES):
-        rank = 0
-        for category in range(categories):
+    ranks = fill(0)
+    for category in range(categories):
+        total = fill(0)
+        for rank in range(category + 1):
+            chosen = ranks == rank
+            if not any_lane(chosen):
+                continue
             for part in range(groups * levels):
                 group, level, above = part // levels, part % levels, part * (categories - 1) + rank
                 for score in range(scores):
-                    count = counts[data_set, group, level, score, category, first + lane]
-                    if count == 0:
-                        continue
-                    totals[rank, lane] += count
+                    count = chosen * load(counts, (data_set, group, level, score, category, first))
+                    total += count
                     if rank > 0:
-                        cells[above - 1, score, PERSONS, lane] += count
-                        cells[above - 1, score, PASSES, lane] += count
+                        increase(cells, (above - 1, score, PERSONS, 0), count)
+                        increase(cells, (above - 1, score, PASSES, 0), count)
                     if rank < categories - 1:
-                        cells[above, score, PERSONS, lane] += count
-            rank += totals[rank, lane] > 0
+                        increase(cells, (above, score, PERSONS, 0), count)
+            increase(totals, (rank, 0), chosen * total)
+        ranks += total > 0
     for layer in range(len(cells)):
         start, end = scores, 0
         for score in range(scores):
@@ -129,104 +142,150 @@ def _gather(counts: Counts, data_set: int, first: int, work: _Work) -> None:
 
 
 @kernel
-def _start(work: _Work) -> Lanes:
-    """Set the estimates to the model of cuts alone, and give the number of persons."""
-    totals = work.totals
-    persons = below = fill(0)
+def _start(work: _Work, kept: Lanes) -> Lanes:
+    """Move all but the `kept` lanes to the model of cuts alone, and give its log-likelihood."""
+    totals, estimates = work.totals, work.estimates
+    persons = below = likelihood = fill(0)
     for category in range(len(totals)):
         persons += load(totals, (category, 0))
-    clear(work.estimates)
-    clear(work.step)
-    for cut in range(len(totals) - 1):
-        below += load(totals, (cut, 0))
-        store(work.estimates, (cut, 0), where(persons - below, log((persons - below) / below), 0))
-    return persons
-
-
-@kernel
-def _add_layer(work: _Work, layer: int, size: int) -> Lanes:
-    terms, cells, gradient = work.terms, work.cells, work.gradient
-    intercept = slope = fill(0)
-    for term in range(5):
-        if terms[layer, term] >= 0:
-            value = load(work.trial, (terms[layer, term], 0))
-            intercept, slope = (
-                (intercept + value, slope) if term < 3 else (intercept, slope + value)
-            )
-    scores = work.scores[layer, 0], work.scores[layer, 1]
-    sums = weigh_line(cells, layer, scores, (intercept, slope), size > 0)
-    exists = load(work.totals, (terms[layer, 0] + 1, 0))
-    for term in range(5):
-        row = terms[layer, term]
-        if not 0 <= row < size:
-            continue
-        store(gradient, (row, 0), load(gradient, (row, 0)) + where(exists, sums[int(term >= 3)], 0))
-        for other in range(5):
-            column = terms[layer, other]
-            if 0 <= column <= row:
-                weight = sums[2 + int(term >= 3) + int(other >= 3)]
-                add(work.information, row, column, where(exists, weight, 0))
-    return where(exists, 0 - sums[5], 0)
-
-
-@kernel
-def _evaluate(work: _Work, size: int) -> Lanes:
-    """Fill in the gradient and information at the trial values, and give the log-likelihood."""
-    totals, trial, gradient, information = work.totals, work.trial, work.gradient, work.information
-    clear(gradient)
-    clear(information)
-    likelihood = fill(0)
-    for layer in range(len(work.terms)):
-        likelihood += _add_layer(work, layer, size)
-    for cut in range(1, len(totals) - 1):
-        between = where(load(totals, (cut + 1, 0)), load(totals, (cut, 0)), 0)
-        gap = load(trial, (cut - 1, 0)) - load(trial, (cut, 0))
-        likelihood += where(between, where(gap > 0, between * log(1 - exp(0 - gap)), -np.inf), 0)
-        pull = where(between, 1 / (exp(gap) - 1), 0)
-        store(gradient, (cut - 1, 0), load(gradient, (cut - 1, 0)) + between * pull)
-        store(gradient, (cut, 0), load(gradient, (cut, 0)) - between * pull)
-        curvature = between * pull * (1 + pull)
-        add(information, cut - 1, cut - 1, curvature)
-        add(information, cut, cut, curvature)
-        add(information, cut, cut - 1, 0 - curvature)
+    for category in range(len(totals)):
+        count = load(totals, (category, 0))
+        likelihood += where(count, count * log(count / persons), 0)
+    for row in range(len(estimates)):
+        value = fill(0)
+        if row < len(totals) - 1:
+            below += load(totals, (row, 0))
+            value = where(persons - below, log((persons - below) / below), 0)
+        value = where(kept, load(estimates, (row, 0)), value)
+        store(estimates, (row, 0), value)
+        store(work.trial, (row, 0), value)
+    _weigh(work, False)
     return likelihood
 
 
 @kernel
+def _line(terms: Integers, layer: int, parameters: Floats) -> tuple[Lanes, Lanes]:
+    intercept = slope = fill(0)
+    for term in range(5):
+        if terms[layer, term] >= 0:
+            value = load(parameters, (terms[layer, term], 0))
+            intercept, slope = (
+                (intercept + value, slope) if term < 3 else (intercept, slope + value)
+            )
+    return intercept, slope
+
+
+@kernel
+def _weigh(work: _Work, with_loss: bool) -> None:
+    """Go through the cells at the trial values. Nearly all the time is spent here."""
+    for layer in range(len(work.terms)):
+        scores = work.scores[layer, 0], work.scores[layer, 1]
+        line = _line(work.terms, layer, work.trial)
+        sums = weigh_line(work.cells, layer, scores, line, with_loss)
+        exists = load(work.totals, (work.terms[layer, 0] + 1, 0))
+        for index in range(len(sums)):
+            store(work.sums, (layer, index, 0), where(exists, sums[index], 0))
+
+
+@kernel
+def _differentiate(work: _Work, size: int) -> Lanes:
+    """Fill in the gradient and information from the sums, and give the log-likelihood.
+
+    That is minus infinity for cuts out of order. Otherwise it holds only if the sums have the loss.
+    """
+    terms, sums, gradient, information = work.terms, work.sums, work.gradient, work.information
+    clear(gradient)
+    clear(information)
+    likelihood = fill(0)
+    for layer in range(len(terms)):
+        likelihood -= load(sums, (layer, 5, 0))
+        for term in range(5):
+            row = terms[layer, term]
+            if not 0 <= row < size:
+                continue
+            increase(gradient, (row, 0), load(sums, (layer, int(term >= 3), 0)))
+            for other in range(5):
+                if 0 <= terms[layer, other] <= row:
+                    weight = load(sums, (layer, 2 + int(term >= 3) + int(other >= 3), 0))
+                    increase(information, (row, terms[layer, other], 0), weight)
+    for cut in range(1, len(work.totals) - 1):
+        between, gap = _between(work.totals, cut), _gap(work.trial, cut)
+        likelihood += where(between, where(gap > 0, between * log(1 - exp(0 - gap)), -np.inf), 0)
+        pull = where(between, 1 / (exp(gap) - 1), 0)
+        increase(gradient, (cut - 1, 0), between * pull)
+        increase(gradient, (cut, 0), 0 - between * pull)
+        curvature = between * pull * (1 + pull)
+        increase(information, (cut - 1, cut - 1, 0), curvature)
+        increase(information, (cut, cut, 0), curvature)
+        increase(information, (cut, cut - 1, 0), 0 - curvature)
+    return likelihood
+
+
+@kernel
+def _between(totals: Floats, cut: int) -> Lanes:
+    """The persons between a cut and the one before it."""
+    return where(load(totals, (cut + 1, 0)), load(totals, (cut, 0)), 0)
+
+
+@kernel
+def _gap(parameters: Floats, cut: int) -> Lanes:
+    return load(parameters, (cut - 1, 0)) - load(parameters, (cut, 0))
+
+
+@kernel
+def _has_gained(work: _Work, size: int) -> Lanes:
+    """Whether the step to the trial values surely raised the likelihood, which is costly to find.
+
+    The likelihood is concave, so it did if it still rises there, or if the step was short.
+    """
+    rise = reach = fill(0)
+    for row in range(size):
+        rise += load(work.gradient, (row, 0)) * load(work.step, (row, 0))
+    for layer in range(len(work.terms)):
+        intercept, slope = _line(work.terms, layer, work.step)
+        for end in range(2):
+            reach = greater(reach, absolute(intercept + slope * work.scores[layer, end]))
+    for cut in range(1, len(work.totals) - 1):
+        narrowest = lesser(_gap(work.estimates, cut), _gap(work.trial, cut))
+        change = absolute(_gap(work.step, cut)) * (1 + 2 / narrowest)
+        reach = greater(reach, where(_between(work.totals, cut), change, 0))
+    return greater(rise >= 0, reach <= _SHORT)
+
+
+@kernel
 def _fit(work: _Work, size: int, first_tested: int) -> tuple[Lanes, Lanes]:
-    """Newton's method, halving a step that loses likelihood. Give likelihood and status."""
+    """Newton's method from the estimates, halving a step that may lose. Give likelihood, status."""
     estimates, step, trial = work.estimates, work.step, work.trial
-    slack = 1e-11 * _start(work)
-    clear(trial)
-    best, decrement, identified = fill(-np.inf), fill(np.inf), fill(1)
-    rank = full_rank = done = fill(0)
-    for attempt in range(_MOST_STEPS):
-        for row in range(size):
-            store(trial, (row, 0), load(estimates, (row, 0)) + where(done, 0, load(step, (row, 0))))
-        likelihood = _evaluate(work, size)
+    clear(step)
+    likelihood = rank = done = decrement = fill(0)
+    with_loss = False
+    for _ in range(_MOST_STEPS):
+        likelihood = _differentiate(work, size)
+        accepted = _has_gained(work, size) * (likelihood > -np.inf) * (1 - done)
         rank = factor(work.information, size)
-        if attempt == 0:  # the weights are all moderate here, so only the design can lose rank
-            full_rank = rank
-            for row in range(first_tested, size):
-                identified *= load(work.information, (row, row, 0)) > 0
-        left = solve(work.information, size, work.gradient)
-        accepted = (likelihood >= best - slack) * (1 - done)
+        decrement = where(accepted, solve(work.information, size, work.gradient), decrement)
+        done += accepted * (decrement < _SETTLED)
         for row in range(size):
             kept = where(accepted, load(trial, (row, 0)), load(estimates, (row, 0)))
-            store(estimates, (row, 0), kept)
             shorter = load(step, (row, 0)) * where(done, 1, 0.5)
-            store(step, (row, 0), where(accepted, load(work.gradient, (row, 0)), shorter))
-        done += accepted * (decrement < _SETTLED)
-        best, decrement = where(accepted, likelihood, best), where(accepted, left, decrement)
-        if not any_lane(1 - done):
+            change = where(accepted, load(work.gradient, (row, 0)), shorter)
+            store(estimates, (row, 0), kept)
+            store(step, (row, 0), change)
+            store(trial, (row, 0), kept + where(done, 0, change))
+        if with_loss and not any_lane(1 - done):
             break
+        with_loss = not any_lane(decrement > _NEARLY_SETTLED)
+        _weigh(work, with_loss)
     # Where the likelihood has settled and the estimates go on, they are on their way to infinity.
-    reach = fill(0)
+    reach, identified = fill(0), fill(1)
     for row in range(size):
         reach = greater(reach, absolute(load(step, (row, 0))))
-    status = where((reach > 0.01) + (rank < full_rank), results.SEPARATION, results.OK)
+        rank -= load(work.informed, (row, 0))
+        if row >= first_tested:
+            identified *= load(work.informed, (row, 0))
+    status = where((reach > 0.01) + (rank < 0), results.SEPARATION, results.OK)
     status = where(done, status, results.NOT_CONVERGED)
-    return best, where(identified, status, results.NOT_IDENTIFIED)
+    return likelihood, where(identified, status, results.NOT_IDENTIFIED)
 
 
 @kernel
@@ -262,7 +321,16 @@ def _fit_all(counts: Counts, ends: tuple[int, ...], work: _Work, fits: Fits) -> 
     for data_set in range(len(counts)):
         for first in range(0, counts.shape[-1], LANES):
             _gather(counts, data_set, first, work)
-            for model in range(INTERCEPT, INTERACTION + 1):
+            status = fill(results.OK)
+            store(fits.log_likelihood, (INTERCEPT, data_set, first), _start(work, fill(0)))
+            # The weights are all moderate here, so only the design can lose rank.
+            _differentiate(work, ends[INTERACTION])
+            factor(work.information, ends[INTERACTION])
+            for row in range(ends[INTERACTION]):
+                store(work.informed, (row, 0), load(work.information, (row, row, 0)) > 0)
+            for model in range(SCORE, INTERACTION + 1):
+                if any_lane(status):  # a model starts from the one before, if that has estimates
+                    _start(work, status == results.OK)
                 likelihood, status = _fit(work, ends[model], ends[SCORE])
                 store(fits.log_likelihood, (model, data_set, first), likelihood)
                 store(fits.status, (model, data_set, first), status)

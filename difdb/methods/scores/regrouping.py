@@ -1,31 +1,32 @@
 """Kernels that make one score table from another: other scores, half samples, thick strata."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from difdb.compiled import kernel
 from difdb.methods.scores.counting import Counts
+from difdb.records.arrays import Integers, Mask
 
 EQUAL_WIDTH, EQUAL_COUNT, MIN_CELL = range(3)
 
 
 @kernel
-def add_own_response(counts: Counts, weights: NDArray[np.int8], moved: Counts) -> None:
-    """Add each item's response, times its weight of -1, 0 or 1, to the score it is matched on."""
+def add_own_response(counts: Counts, shifted: Mask, sign: int, moved: Counts) -> None:
+    """Add each `shifted` item's response, times `sign`, to the score that it is matched on."""
     sets, groups, levels, scores, categories, _ = counts.shape
     for data_set in range(sets):
         for group in range(groups):
             for level in range(levels):
                 for score in range(scores):
                     for category in range(categories):
-                        for weight in range(-1, 2):
-                            target = score + weight * category
-                            if not 0 <= target < scores:
-                                continue
-                            for item in range(weights.shape[1]):
-                                moved[data_set, group, level, target, category, item] += counts[
-                                    data_set, group, level, score, category, item
-                                ] * (weights[data_set, item] == weight)
+                        source = score - sign * category
+                        within = np.int32(0 <= source < scores)
+                        source = min(max(source, 0), scores - 1)
+                        for item in range(shifted.shape[1]):
+                            stays = counts[data_set, group, level, score, category, item]
+                            comes = counts[data_set, group, level, source, category, item] * within
+                            moved[data_set, group, level, score, category, item] = (
+                                comes if shifted[data_set, item] else stays
+                            )
 
 
 @kernel
@@ -54,7 +55,7 @@ def keep_half(counts: Counts, low: bool, half: Counts) -> None:
 
 
 @kernel
-def _split_equally(persons: NDArray[np.int64], rule: int, count: int, strata: Counts) -> None:
+def _split_equally(persons: Integers, rule: int, count: int, strata: Counts) -> None:
     lowest, highest, everyone = len(persons), 0, 0
     for score in range(len(persons)):
         if persons[score]:
@@ -69,7 +70,7 @@ def _split_equally(persons: NDArray[np.int64], rule: int, count: int, strata: Co
 
 
 @kernel
-def _split_by_cells(cells: NDArray[np.int64], fewest: int, strata: Counts) -> None:
+def _split_by_cells(cells: Integers, fewest: int, strata: Counts) -> None:
     """Close a stratum, from the lowest score up, once every cell in use has enough persons."""
     scores, cell_count = cells.shape
     used, held = np.zeros(cell_count, np.int64), np.zeros(cell_count, np.int64)

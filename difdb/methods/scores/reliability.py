@@ -4,9 +4,8 @@ import numpy as np
 
 from difdb.compiled import kernel
 from difdb.lanes import LANES, fill, greater, store
-from difdb.methods.interface import Mask
 from difdb.methods.scores.counting import Counts, moments
-from difdb.records.statistics import Floats
+from difdb.records.arrays import Floats, Mask
 
 MEAN, RELIABILITY = range(2)
 # The variances of an item, of the score that it is matched on, and of their sum.

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from difdb.compiled import kernel
 from difdb.lanes import Lanes, absolute, where
 from difdb.methods.distributions import chi_square_tail
-from difdb.records.statistics import Floats, Status
+from difdb.records.arrays import Floats
+from difdb.records.statistics import Status
 
 FIELDS = ("statistic", "df", "p_value", "effect", "effect_se", "effect_class")
 STATISTIC, DF, P_VALUE, EFFECT, EFFECT_SE, EFFECT_CLASS, STATUS, DETAILS = range(len(FIELDS) + 2)

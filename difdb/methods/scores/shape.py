@@ -2,16 +2,14 @@
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
 from difdb.errors import InputError
+from difdb.records.arrays import Integers
 
 MOST_CELLS = 100_000_000
 MOST_TERMS = 250
 
 
-def table_shape(categories: NDArray[np.int64], groups: int, levels: int = 1) -> tuple[int, ...]:
+def table_shape(categories: Integers, groups: int, levels: int = 1) -> tuple[int, ...]:
     """Give (groups, levels, scores, categories, items), or refuse a table beyond the limit."""
     sizes = categories.tolist()
     shape = groups, levels, sum(sizes) - len(sizes) + 1, max(*sizes, 2), len(sizes)

@@ -20,7 +20,8 @@ from difdb.methods.scores.counting import Counts, moments
 from difdb.methods.scores.reliability import MEAN, RELIABILITY, true_score_lines
 from difdb.methods.scores.results import size_class
 from difdb.methods.scores.tables import ScoreTable, on_score_table
-from difdb.records.statistics import Floats, ItemStatistics, Status
+from difdb.records.arrays import Floats
+from difdb.records.statistics import ItemStatistics, Status
 
 # `cells` is [group, score, quantity, lane] and `strata` is [level, score, quantity, lane].
 _PERSONS, _ITEM_MEAN, _MEAN_VARIANCE = range(3)

@@ -7,18 +7,18 @@ from functools import partial, wraps
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from difdb.lanes import LANES
 from difdb.methods.anchors import withhold_unanchored
-from difdb.methods.batches import combine, concatenate, select
-from difdb.methods.interface import ItemTest, Mask, once
+from difdb.methods.batches import combine, concatenate
+from difdb.methods.interface import ItemTest, once
 from difdb.methods.options import ScoreOptions, StrataOptions
 from difdb.methods.scores import counting, regrouping, results
 from difdb.methods.scores.counting import Counts
 from difdb.methods.scores.shape import table_shape
+from difdb.records.arrays import Floats, Indices, Integers, Mask
 from difdb.records.datasets import DataSets
-from difdb.records.statistics import Floats, ItemStatistics, Status
+from difdb.records.statistics import ItemStatistics, Status
 
 # A batch whose table would have more cells is taken in parts, to keep memory flat.
 _BATCH_CELLS = 4_000_000
@@ -39,7 +39,7 @@ class ScoreTable:
     persons: Floats
     """[data set, item]."""
     anchors: Mask
-    categories: NDArray[np.int64]
+    categories: Integers
     shared: dict[Hashable, Any] = field(default_factory=dict, init=False)
     """Work that analyses of this table have in common."""
 
@@ -76,14 +76,14 @@ def _join_levels(counts: Counts) -> Counts:
     return counts.reshape(sets, groups, -1, categories, width)
 
 
-def _screen(counts: Counts, group_sizes: NDArray[np.intp]) -> tuple[Floats, Floats]:
+def _screen(counts: Counts, group_sizes: Indices) -> tuple[Floats, Floats]:
     status = np.empty((len(counts), counts.shape[-1]))
     persons = np.empty_like(status)
     counting.screen(_join_levels(counts), group_sizes, status, persons)
     return status, persons
 
 
-def _group_sizes(data: DataSets) -> NDArray[np.intp]:
+def _group_sizes(data: DataSets) -> Indices:
     return once(data.shared, "group sizes", lambda: np.bincount(data.groups, minlength=2))
 
 
@@ -112,7 +112,7 @@ def _match(data: DataSets, anchors: Mask, rest: bool, stratify_by: str) -> Score
     counts = once(data.shared, ("counts", anchors.tobytes(), stratify_by), count)
     if rest or np.count_nonzero(anchors) < anchors.size:
         moved = np.zeros(counts.shape, np.int32)
-        regrouping.add_own_response(counts, np.int8(not rest) - anchors, moved)
+        regrouping.add_own_response(counts, anchors == rest, -1 if rest else 1, moved)
         counts = moved
     return ScoreTable(
         counts, counts, *_screen(counts, _group_sizes(data)), anchors, data.categories
@@ -176,7 +176,7 @@ def on_score_table(method: Callable[[ScoreTable, Any], ItemStatistics]) -> ItemT
         if step < len(anchors):
             parts = [slice(start, start + step) for start in range(0, len(anchors), step)]
             return concatenate(
-                [test(select(data, part), options, anchors[part], tested) for part in parts]
+                [test(data.select(part), options, anchors[part], tested) for part in parts]
             )
         if options.match != "block":
             return method(score_table(data, options, anchors), options)

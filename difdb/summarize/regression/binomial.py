@@ -8,7 +8,7 @@ from statsmodels.genmod.generalized_linear_model import GLM
 from statsmodels.tools.sm_exceptions import PerfectSeparationWarning
 
 from difdb.errors import InputError
-from difdb.summarize.estimates import Floats
+from difdb.records.arrays import Floats
 from difdb.summarize.observations import Influence
 from difdb.summarize.regression.linear import Sample
 

@@ -15,7 +15,7 @@ from formulaic import Formula
 from formulaic.errors import FormulaicError
 
 from difdb.errors import InputError, suggest
-from difdb.summarize.estimates import Floats
+from difdb.records.arrays import Floats
 
 OUTCOMES = ("rate", "mean_effect")
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from difdb.summarize.estimates import Floats
-from difdb.summarize.observations import Indices, Influence, Series
+from difdb.records.arrays import Floats, Indices
+from difdb.summarize.observations import Influence, Series
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import expit
 
 from difdb.errors import InputError, suggest
-from difdb.records.study import ITEM_COLUMNS
+from difdb.records.arrays import Floats, Indices
+from difdb.records.choices import RegressionModel, RegressionView
+from difdb.records.study import ITEM_COLUMNS, as_number
 from difdb.records.table import Table, nan_to_none
 from difdb.summarize.counting import combinations, factorize
-from difdb.summarize.estimates import Floats
-from difdb.summarize.filters import as_number, parse_filters
-from difdb.summarize.observations import Indices, Influence, Observations, Outcome
+from difdb.summarize.filters import parse_filters
+from difdb.summarize.observations import Influence, Observations, Outcome
 from difdb.summarize.regression import variance
 from difdb.summarize.regression.formulas import Design, Model, build_design
 from difdb.summarize.regression.linear import LeastSquares, Sample
@@ -23,8 +24,6 @@ from difdb.summarize.selection import KINDS
 if TYPE_CHECKING:
     from difdb.summarize.regression.binomial import Logit
 
-Family = Literal["linear", "binomial"]
-Show = Literal["coefficients", "shares", "subsets", "correlations", "fitted"]
 Rows = Iterator[tuple[Any, ...]]
 
 _COEFFICIENT_COLUMNS = (
@@ -48,7 +47,7 @@ class Regression:
         self,
         observations: Observations,
         model: Model,
-        family: Family,
+        family: RegressionModel,
         levels: Mapping[str, Sequence[Any]],
     ) -> None:
         """`levels` has the factors' levels in the order of the designs."""
@@ -91,7 +90,7 @@ class Regression:
         kind = kinds.pop() if len(kinds) == 1 else None
         return _Case(outcome, kind, model, self._sample(outcome, rows), design, columns)
 
-    def table(self, show: Show, at: Sequence[str]) -> Table:
+    def table(self, show: RegressionView, at: Sequence[str]) -> Table:
         """Give one view of the fits, or with `at` their predictions there."""
         cases = list(self._cases())
         variables = list(dict.fromkeys(name for case in cases for name in case.model.variables))

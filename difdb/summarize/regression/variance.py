@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from difdb.errors import InputError
-from difdb.summarize.estimates import Floats
+from difdb.records.arrays import Floats
 from difdb.summarize.observations import Influence
 from difdb.summarize.regression.formulas import Design, Term
 from difdb.summarize.regression.linear import LeastSquares, Sample, gain
