@@ -1,7 +1,6 @@
 """Checking a stored study: its references, its caches, its design and the results themselves."""
 
 import random
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -16,21 +15,22 @@ from difdb.execute.compute import Task, compute_task
 from difdb.execute.executors import Workers
 from difdb.execute.ledger import can_compute
 from difdb.manage.conflicts import item_differences
-from difdb.records.items import split_tests
+from difdb.records.items import ItemSets, split_tests
 from difdb.records.results import STORED_VALUES, Piece, Results
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.records.study import Condition
 from difdb.store.conditions import ConditionReader, read_populations
 from difdb.store.counts import (
     Progress,
-    Tallies,
+    TallyKey,
     count_outcomes,
     read_item_tallies,
     read_progress,
-    read_tallies,
+    read_tally_sums,
 )
 from difdb.store.database import Database
 from difdb.store.integrity import broken_references
+from difdb.store.items import read_fixed_tests
 from difdb.store.pieces import Request, read_pieces
 from difdb.store.replications import Replications, chunk_replications
 from difdb.store.studies import read_document
@@ -81,16 +81,19 @@ def check_caches(connection: sa.Connection, study: StoredStudy) -> Iterator[Mism
         if (ours := cached.get(pair, Progress())) != (found := counted.get(pair, Progress())):
             detail = f"{ours.stored} replications are counted, and {found.stored} are stored"
             yield Mismatch("progress", pair[0], None, _name(study, pair[1]), None, detail)
-    tallies: dict[int, Tallies] = defaultdict(dict)
-    for key, sums in read_tallies(connection, study).items():
-        tallies[key.condition_id][key] = sums
+    measures = [
+        (each, alpha)
+        for part, each in study.ids.items()
+        if part.kind == "analysis"
+        for alpha in study.alphas
+    ]
     for conditions, true in count_again(connection, study, list(study.conditions.values())):
-        by_kind = {key: sums for each in conditions for key, sums in tallies[each.id].items()}
-        by_item = {
-            key: sums
-            for each in conditions
-            for key, sums in read_item_tallies(connection, each).items()
+        sums = read_tally_sums(connection, [each.id for each in conditions], measures)
+        by_kind = {
+            TallyKey(conditions[row].id, *measures[measure], bool(kind)): sums[row, kind, measure]
+            for row, kind, measure in np.argwhere(sums.any(axis=3)).tolist()
         }
+        by_item = read_item_tallies(connection, conditions)
         yield from _compare_tallies(study, TALLY_SUMS, by_kind, true.by_kind)
         yield from _compare_tallies(study, ITEM_SUMS, by_item, true.by_item)
 
@@ -121,16 +124,19 @@ def check_design(connection: sa.Connection, study: StoredStudy) -> Iterator[Mism
             path, read_document(connection, study.id), read_populations(connection, study.id)
         )
         design = load_design(path)
-    reader = ConditionReader()
+    # Many conditions may share a test, which is compared for the first of them.
+    pairs: dict[tuple[ItemSets, int], tuple[int, Condition]] = {}
     for declared in design.conditions:
         if (place := study.conditions.get(declared.key)) is None:
             yield Mismatch("design", 0, None, None, None, f"condition {declared.key} is missing")
-            continue
-        stored = reader.read(connection, [place.id])[place.id]
-        if stored.test and declared.test:
-            groups = [group.name for group in declared.groups]
-            for each in islice(item_differences(declared.test, stored.test, groups), 3):
-                yield Mismatch("design", place.id, None, None, None, f"design -> stored: {each}")
+        elif declared.test and place.test_id:
+            pairs.setdefault((declared.test, place.test_id), (place.id, declared))
+    shapes = {key[1]: (each.item_total, len(each.groups)) for key, (_, each) in pairs.items()}
+    stored = read_fixed_tests(connection, shapes)
+    for (test, test_id), (condition_id, declared) in pairs.items():
+        groups = [group.name for group in declared.groups]
+        for each in islice(item_differences(test, stored[test_id], groups), 3):
+            yield Mismatch("design", condition_id, None, None, None, f"design -> stored: {each}")
 
 
 def choose_replications(

@@ -129,10 +129,18 @@ def _solve(
 
     start = np.zeros(len(focal.a))
     if "p_difference" in changes:
+        lowest, highest = focal.c, np.isfinite(focal.steps).sum(axis=1)
+
+        def logit(mean: Floats) -> Floats:  # nearly linear in b, so few steps are needed
+            return np.asarray(
+                np.log(np.maximum(mean - lowest, 1e-16) / np.maximum(highest - mean, 1e-16))
+            )
+
         wanted = pair.mean_scores(curves) - changes["p_difference"]
+        wanted = logit(np.where((lowest < wanted) & (wanted < highest), wanted, np.nan))
 
         def misfit(amount: Floats) -> Floats:
-            return pair.mean_scores(pair.focal_curves(moved(amount))) - wanted
+            return logit(pair.mean_scores(pair.focal_curves(moved(amount)))) - wanted
 
         return moved(find_roots(misfit, start, np.copysign(_LARGEST_B_SHIFT, misfit(start))))
 

@@ -60,7 +60,7 @@ class Comparison:
             if rows.any():
                 points, weights = quadrature(self.focal_ability, stride)
                 chosen = curves if rows.all() else curves[rows]
-                means[rows] = (chosen.scores(points) * weights).sum(axis=1)
+                means[rows] = np.einsum("ip,p->i", chosen.scores(points), weights)
         return means
 
 

@@ -1,7 +1,6 @@
 """Conditions with all that regenerates their responses: groups, tests and populations."""
 
 from collections.abc import Collection, Sequence
-from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
@@ -12,7 +11,7 @@ from difdb.records.items import ItemSets
 from difdb.records.study import Condition, Group, Population
 from difdb.store import tables
 from difdb.store.dialects import among, insert_rows
-from difdb.store.items import read_tests, write_tests
+from difdb.store.items import read_fixed_tests, write_tests
 
 _CACHED_CONDITIONS = 2000
 
@@ -94,7 +93,7 @@ def _write_population(connection: sa.Connection, study_id: int, population: Popu
     return connection.execute(query).scalar() or insert_rows(connection, table, [row])[0]
 
 
-def read_population(connection: sa.Connection, population_id: int) -> Population:
+def _read_population(connection: sa.Connection, population_id: int) -> Population:
     table = tables.populations
     row = connection.execute(table.select().where(table.c.id == population_id)).one()
     groups = np.frombuffer(row.person_groups, np.int8).copy()
@@ -104,23 +103,21 @@ def read_population(connection: sa.Connection, population_id: int) -> Population
 
 def read_populations(connection: sa.Connection, study_id: int) -> list[Population]:
     query = sa.select(tables.populations.c.id).where(tables.populations.c.study_id == study_id)
-    return [read_population(connection, each) for each in connection.scalars(query).all()]
+    return [_read_population(connection, each) for each in connection.scalars(query).all()]
 
 
 class ConditionReader:
     """Reads conditions by id. They never change, so recent ones and what they share are kept."""
 
-    _connection: sa.Connection
-
     def __init__(self) -> None:
         self._recent: dict[int, Condition] = {}
-        self._test = lru_cache(_CACHED_CONDITIONS)(self._read_test)
-        self._population = lru_cache(16)(self._read_population)
+        self._tests: dict[int, ItemSets] = {}
+        self._populations: dict[int, Population] = {}
 
     def read(self, connection: sa.Connection, ids: Collection[int]) -> dict[int, Condition]:
-        self._connection = connection
-        if len(self._recent) > _CACHED_CONDITIONS:
-            self._recent.clear()
+        for kept in (self._recent, self._tests):
+            if len(kept) > _CACHED_CONDITIONS:
+                kept.clear()
         if wanted := set(ids) - self._recent.keys():
             groups: dict[int, list[Group]] = {each: [] for each in wanted}
             table = tables.condition_groups
@@ -128,10 +125,19 @@ class ConditionReader:
             for condition_id, _, *group in connection.execute(query.order_by(*table.primary_key)):
                 groups[condition_id].append(Group(*group))
             table = tables.conditions
-            query = table.select().where(among(connection, table.c.id, wanted))
-            for row in connection.execute(query).all():
-                self._recent[row.id] = self._build(row, groups[row.id])
+            rows = connection.execute(
+                table.select().where(among(connection, table.c.id, wanted))
+            ).all()
+            self._read_shared(connection, rows)
+            self._recent |= {row.id: self._build(row, groups[row.id]) for row in rows}
         return {each: self._recent[each] for each in ids}
+
+    def _read_shared(self, connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> None:
+        new = (row for row in rows if row.test_id and row.test_id not in self._tests)
+        shapes = {row.test_id: (row.item_total, row.group_count) for row in new}
+        self._tests |= read_fixed_tests(connection, shapes)
+        for each in {row.population_id for row in rows} - {None, *self._populations}:
+            self._populations[each] = _read_population(connection, each)
 
     def _build(self, row: sa.Row[Any], groups: list[Group]) -> Condition:
         return Condition(
@@ -140,17 +146,11 @@ class ConditionReader:
             recipe=row.recipe,
             generator_version=row.generator_version,
             groups=tuple(groups),
-            test=row.test_id and self._test(row.test_id),
+            test=self._tests.get(row.test_id),
             form_count=row.form_count,
             item_total=row.item_total,
             dif_item_share=row.dif_item_share,
             scale=row.scale_d,
             model=row.item_model,
-            population=row.population_id and self._population(row.population_id),
+            population=self._populations.get(row.population_id),
         )
-
-    def _read_test(self, test_id: int) -> ItemSets:
-        return read_tests(self._connection, [test_id])
-
-    def _read_population(self, population_id: int) -> Population:
-        return read_population(self._connection, population_id)

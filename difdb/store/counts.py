@@ -1,8 +1,9 @@
 """The caches that commit with results: how much is done, and tallies for the declared alphas."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -51,14 +52,10 @@ ItemTallies = dict[tuple[int, int, float], Floats]
 """By condition id, analysis id and alpha: [ITEM_SUMS, item, is_dif]."""
 
 
-def _of_study(table: sa.Table, study: StoredStudy) -> sa.Select[Any]:
-    return table.select().join(conditions).where(conditions.c.study_id == study.id)
-
-
 def read_progress(connection: sa.Connection, study: StoredStudy) -> dict[tuple[int, int], Progress]:
     """Progress by condition id and analysis id, where there is any."""
-    rows = fetch_tuples(connection, _of_study(progress, study))
-    return {(row[0], row[1]): Progress(*row[2:]) for row in rows}
+    query = progress.select().join(conditions).where(conditions.c.study_id == study.id)
+    return {(row[0], row[1]): Progress(*row[2:]) for row in fetch_tuples(connection, query)}
 
 
 def count_outcomes(
@@ -79,12 +76,6 @@ def recount_progress(connection: sa.Connection, condition_ids: Collection[int]) 
     counted = [(*key, *each) for key, each in count_outcomes(connection, condition_ids).items()]
     columns = zip(progress.columns.keys(), np.reshape(counted, (-1, 5)).T, strict=True)
     insert_columns(connection, progress, **dict(columns))
-
-
-def read_tallies(connection: sa.Connection, study: StoredStudy) -> Tallies:
-    rows = fetch_tuples(connection, _of_study(tallies, study))
-    sums = np.array([row[4:] for row in rows], np.int64)
-    return {TallyKey._make(row[:4]): each for row, each in zip(rows, sums, strict=True)}
 
 
 def read_tally_sums(
@@ -112,12 +103,16 @@ def add_tallies(connection: sa.Connection, additions: Mapping[TallyKey, Integers
         insert_columns(connection, tallies, **dict(keys), **dict(sums))
 
 
-def read_item_tallies(connection: sa.Connection, condition: StoredCondition) -> ItemTallies:
-    names = ("analysis_id", "alpha", "position", "is_dif", *ITEM_SUMS)
-    query = sa.select(*item_tallies.c[names]).where(item_tallies.c.condition_id == condition.id)
-    found: ItemTallies = defaultdict(lambda: np.zeros((len(ITEM_SUMS), condition.item_total, 2)))
-    for analysis_id, alpha, position, is_dif, *sums in fetch_tuples(connection, query):
-        found[condition.id, analysis_id, alpha][:, position - 1, int(is_dif)] = sums
+def read_item_tallies(connection: sa.Connection, chosen: Sequence[StoredCondition]) -> ItemTallies:
+    columns, lengths = item_tallies.c, {each.id: each.item_total for each in chosen}
+    query = sa.select(*columns[*item_tallies.primary_key.columns.keys(), *ITEM_SUMS])
+    query = query.where(among(connection, columns.condition_id, lengths))
+    found: ItemTallies = {}
+    rows = fetch_tuples(connection, query.order_by(*item_tallies.primary_key))
+    for key, own in groupby(rows, itemgetter(0, 1, 2)):
+        position, is_dif, *sums = np.array([row[3:] for row in own], float).T
+        found[key] = np.zeros((len(ITEM_SUMS), lengths[key[0]], 2))
+        found[key][:, position.astype(np.intp) - 1, is_dif.astype(np.intp)] = sums
     return found
 
 

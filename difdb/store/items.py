@@ -1,6 +1,8 @@
 """Tests as rows: items, the focal groups that differ, and thresholds."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import sqlalchemy as sa
 
 from difdb.errors import DatabaseError
 from difdb.records.arrays import Integers
-from difdb.records.items import DIF_TYPES, ItemParameters, ItemSets, TrueDif
+from difdb.records.items import DIF_TYPES, ItemParameters, ItemSets, TrueDif, split_tests
 from difdb.store import tables
 from difdb.store.bulk import Columns, Inserts
 from difdb.store.dialects import allocate_ids, among, fetch_tuples
@@ -99,6 +101,40 @@ def read_item_columns(
 def read_tests(connection: sa.Connection, test_ids: Sequence[int]) -> ItemSets:
     """Read distinct tests that have the same items, such as those of one condition."""
     items = read_item_columns(connection, test_ids, tables.items.columns.keys())
+    return replace(_join_tests(connection, test_ids, items), **_layout(items, slice(None)))
+
+
+def read_fixed_tests(
+    connection: sa.Connection, shapes: Mapping[int, tuple[int, int]]
+) -> dict[int, ItemSets]:
+    """Give each test apart, from its id and its counts of items and groups."""
+    alike = defaultdict(list)
+    for test_id, shape in shapes.items():
+        alike[shape].append(test_id)
+    found = {}
+    for ids in alike.values():
+        items = read_item_columns(connection, ids, tables.items.columns.keys())
+        for row, test in enumerate(split_tests(_join_tests(connection, ids, items))):
+            padded = test.parameters.thresholds
+            steps = np.isfinite(padded).any(axis=(0, 1, 2)).sum()
+            parameters = replace(test.parameters, thresholds=padded[..., :steps])
+            found[ids[row]] = replace(
+                test, parameters=parameters, **_layout(items, slice(row, row + 1))
+            )
+    return found
+
+
+def _layout(items: Columns, rows: slice) -> dict[str, Any]:
+    names, blocks, forms = (
+        tuple(items[name][rows][0].tolist()) for name in ("item", "block", "form")
+    )
+    sources = items["source"][rows]
+    known = None if sources[0, 0] is None else sources.astype(str)
+    return {"names": names, "blocks": blocks, "forms": forms, "sources": known}
+
+
+def _join_tests(connection: sa.Connection, test_ids: Sequence[int], items: Columns) -> ItemSets:
+    """Give the tests' models, parameters and truth, as yet with no names."""
     query = sa.select(tables.tests.c.group_count).where(tables.tests.c.id == test_ids[0])
     group_count = connection.execute(query).scalar_one()
     index_of = {test_id: index for index, test_id in enumerate(test_ids)}
@@ -129,13 +165,12 @@ def read_tests(connection: sa.Connection, test_ids: Sequence[int]) -> ItemSets:
     same = truth["dif_type"][..., None] == 0
     thresholds[:, 1:] = np.where(same, thresholds[:, :1], thresholds[:, 1:])
     return ItemSets(
-        names=tuple(items["item"][0]),
-        blocks=tuple(items["block"][0]),
-        forms=tuple(items["form"][0].tolist()),
+        names=(),
+        blocks=(),
+        forms=(),
         models=items["model"].astype(str),
         parameters=ItemParameters(**parameters, thresholds=thresholds),
         truth=TrueDif(**truth),
-        sources=None if items["source"][0, 0] is None else items["source"].astype(str),
     )
 
 

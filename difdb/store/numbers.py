@@ -11,7 +11,7 @@ from difdb.store.dialects import is_sqlite
 
 
 def fetch_numbers(connection: sa.Connection, query: sa.Select[Any]) -> Floats:
-    """Give a query's answer as [column, row], in no particular order, with NaN for NULL."""
+    """Give a query's answer as [column, row], with NaN for NULL. Only SQLite keeps an order."""
     columns = query.selected_columns
     if is_sqlite(connection):
         with connection.execute(query) as result:

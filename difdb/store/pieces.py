@@ -12,7 +12,8 @@ from difdb.records.results import Piece
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.store.items import read_tests
 from difdb.store.replications import Replications
-from difdb.store.scans import Rows, Wanted, read_rows
+from difdb.store.scans import Rows, read_rows
+from difdb.store.values import Wanted
 
 
 class Request(NamedTuple):

@@ -1,38 +1,20 @@
-"""Reading stored results as arrays."""
+"""Reading the results of chosen replications and analyses."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
-from difdb.records.arrays import Floats, Integers, Mask
-from difdb.records.results import STORED_VALUES, Purification, Results
-from difdb.records.statistics import Status
+from difdb.records.arrays import Integers, Mask
+from difdb.records.results import Purification, Results
 from difdb.records.stored import StoredCondition, StoredStudy
 from difdb.store import tables
-from difdb.store.dialects import among, fetch_tuples, listed
+from difdb.store.dialects import among, fetch_tuples
 from difdb.store.numbers import fetch_numbers, places_among
 from difdb.store.tables import outcomes, statistics
-
-# Looking an item up costs about as much as passing over this many.
-_LOOKUP_COST = 3
-_POSITIONS = 2**15  # more than any test has
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """What to read of the statistics. The less, the faster."""
-
-    values: Sequence[str] = STORED_VALUES
-    p_at_most: float | None = None
-    """Skip items whose p-value is larger. They read as tested, with p = 1."""
-    effect_at_least: float | None = None
-    class_at_least: int | None = None
-    """Skip items whose absolute effect, or its class, is smaller. They read as 0."""
-    purifications: bool = False
+from difdb.store.values import Wanted, read_values
 
 
 class Rows(NamedTuple):
@@ -68,7 +50,9 @@ def read_rows(
     return {
         name: Results(
             ids[index] > 0,
-            _read_statistics(connection, ids[index], rows.item_total, each, needed),
+            read_values(
+                connection, np.where(failed[index], 0, ids[index]), rows.item_total, each, needed
+            ),
             _read_errors(connection, np.where(failed[index], ids[index], 0)),
             _read_purifications(connection, ids[index]) if each.purifications else {},
             run_ids[index],
@@ -113,49 +97,6 @@ def _read_purifications(connection: sa.Connection, ids: Integers) -> dict[int, l
     for outcome_id, *purification in fetch_tuples(connection, query.order_by(table.c.form)):
         found[row_of[outcome_id]].append(Purification(*purification))
     return found
-
-
-def _read_statistics(
-    connection: sa.Connection,
-    ids: Integers,
-    item_total: int,
-    wanted: Wanted,
-    needed: Mask | None,
-) -> dict[str, Floats]:
-    key = statistics.c.outcome_id * _POSITIONS + statistics.c.position  # one column is quicker
-    query = sa.select(key, *statistics.c[tuple(wanted.values)])
-    if needed is not None and _LOOKUP_COST * np.count_nonzero(needed) < needed.size:
-        row, item = np.nonzero(needed & (ids > 0)[:, None])
-        asked = listed(connection, (ids[row] * _POSITIONS + item + 1).tolist())
-        query = query.where(
-            statistics.c.outcome_id == asked // _POSITIONS,
-            statistics.c.position == asked % _POSITIONS,
-        )
-    else:
-        query = query.where(among(connection, statistics.c.outcome_id, np.sort(ids).tolist()))
-    tests, skipped = _skipping(wanted)
-    keys, *read = fetch_numbers(connection, query.where(*tests))
-    outcome_ids, positions = np.divmod(keys.astype(np.int64), _POSITIONS)
-    places = places_among(ids, outcome_ids), positions - 1
-    values = {}
-    for name, column in zip(wanted.values, read, strict=True):
-        values[name] = np.full((len(ids), item_total), skipped.get(name, np.nan), np.float64)
-        values[name][places] = column
-    return values
-
-
-def _skipping(wanted: Wanted) -> tuple[list[sa.ColumnElement[bool]], dict[str, float]]:
-    """What an item must pass to be read, and what the others read as. NULL is always read."""
-    columns, coalesce = statistics.c, sa.func.coalesce
-    tests = []
-    if wanted.p_at_most is not None:
-        tests.append(coalesce(columns.p_value, 1 - columns.decision, 0) <= wanted.p_at_most)
-    if (least := wanted.effect_at_least) is not None:
-        tests.append(coalesce(sa.func.abs(columns.effect), least) >= least)
-    if (least := wanted.class_at_least) is not None:
-        tests.append(coalesce(columns.effect_class, least) >= least)
-    skipped = {"p_value": 1.0, "status": Status.OK, "effect": 0, "effect_class": 0}
-    return tests, skipped if tests else {}
 
 
 def stores_any(connection: sa.Connection, study: StoredStudy, analysis: str, value: str) -> bool:

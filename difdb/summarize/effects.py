@@ -14,8 +14,8 @@ from difdb.records.arrays import Floats, Mask
 from difdb.records.choices import Weight
 from difdb.records.study import Analysis, as_number
 from difdb.records.table import as_rows
-from difdb.store.scans import Wanted
 from difdb.store.tables import DIFFERENCES
+from difdb.store.values import Wanted
 from difdb.summarize.counting import LEFT_OUT
 from difdb.summarize.estimates import pool
 from difdb.summarize.flags import PLAIN

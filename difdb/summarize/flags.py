@@ -12,7 +12,7 @@ from difdb.records.arrays import Indices, Mask
 from difdb.records.results import Results
 from difdb.records.statistics import EFFECT_CLASSES, Status
 from difdb.records.study import Analysis, Rule
-from difdb.store.scans import Wanted
+from difdb.store.values import Wanted
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,8 @@ from difdb.records.results import Results
 from difdb.records.stored import Part
 from difdb.store.counts import read_tally_sums
 from difdb.store.replications import ALL_REPLICATIONS
-from difdb.store.scans import Wanted, read_rows
+from difdb.store.scans import read_rows
+from difdb.store.values import Wanted
 from difdb.summarize.counting import LEFT_OUT, Grouping, combinations
 from difdb.summarize.flags import PLAIN, Flags, adjusted, analyses_behind, by_family, flag
 from difdb.summarize.questions import Measure, Question

@@ -19,7 +19,7 @@ from scipy.special import betaincinv, smirnov
 from difdb.records.arrays import Floats, Mask
 from difdb.records.study import Analysis
 from difdb.records.table import Table, as_rows
-from difdb.store.scans import Wanted
+from difdb.store.values import Wanted
 from difdb.summarize.counting import LEFT_OUT
 from difdb.summarize.flags import flag, needed_for_flags
 from difdb.summarize.gathering import Batch, Scan

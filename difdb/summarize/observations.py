@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from difdb.errors import InputError
 from difdb.records.arrays import Floats, Indices, Mask
 from difdb.records.study import Analysis
-from difdb.store.scans import Wanted
+from difdb.store.values import Wanted
 from difdb.summarize.counting import LEFT_OUT
 from difdb.summarize.gathering import Batch, Scan
 from difdb.summarize.questions import Question

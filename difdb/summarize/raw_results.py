@@ -15,8 +15,9 @@ from difdb.records.results import STORED_VALUES, Results
 from difdb.records.statistics import EFFECT_CLASSES, Status
 from difdb.records.stored import Part, StoredStudy
 from difdb.records.study import ITEM_COLUMNS, Analysis, Factor
-from difdb.store.scans import Wanted, read_rows
+from difdb.store.scans import read_rows
 from difdb.store.tables import DIFFERENCES
+from difdb.store.values import Wanted
 from difdb.summarize.completeness import percent_done
 from difdb.summarize.counting import LEFT_OUT
 from difdb.summarize.progress import read_standing

@@ -21,7 +21,8 @@ from difdb.store.counts import (
     clear_tallies,
 )
 from difdb.store.results import store_pieces
-from difdb.store.scans import Wanted, read_results, read_rows
+from difdb.store.scans import read_results, read_rows
+from difdb.store.values import Wanted
 from difdb.summarize.counting import Grouping
 from difdb.summarize.flags import analyses_behind, flag, needed_for_flags
 from difdb.summarize.scanning import spans
