@@ -1,13 +1,18 @@
 """Run every benchmark, or the named ones: python -m tests.benchmarks [NAME]..."""
 
+import compileall
 import subprocess
 import sys
+from pathlib import Path
+
+import difdb
 
 NAMES = (
     *("main_job", "methods", "irt", "analyze", "generators"),
-    *("questions", "reports", "commands", "shapes", "scale", "lab"),
+    *("questions", "commands", "runs", "scale", "lab"),
 )
 
+compileall.compile_dir(Path(difdb.__file__).parent, quiet=1)  # as installing a wheel does
 for name in sys.argv[1:] or NAMES:
     print(f"\n== {name}", flush=True)
     # A process each, so that none inherits another's threads, memory or warm imports.

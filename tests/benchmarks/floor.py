@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections import deque
 from contextlib import closing
 
 import numpy as np
@@ -36,3 +37,11 @@ def floor_seconds(design, file):
             connection.commit()
             seconds += time.perf_counter() - started
     return seconds
+
+
+def reading_seconds(file):
+    """The least that reading every result could cost: the driver's walk through the rows."""
+    started = time.perf_counter()
+    with closing(sqlite3.connect(file)) as connection:
+        deque(connection.execute("SELECT * FROM statistics"), maxlen=0)
+    return time.perf_counter() - started

@@ -14,7 +14,9 @@ import numpy as np
 import difdb
 from difdb.design import load_design
 from difdb.simulate import generate
-from tests.design.designs import condition, focal, uniform, write
+from tests.benchmarks.shapes import BASE, MODELS, population
+from tests.design.designs import focal, uniform, write
+from tests.studies import write_design
 
 # (persons in a group, items, replications in a call)
 SHAPES = (15, 10, 500), (420, 66, 36), (50_000, 40, 1)
@@ -40,47 +42,18 @@ def items(count, drawn="study", **keys):
     return {"scale": 1.7, "count": count, **drawn_parameters, **(keys or {"c": 0.2})}
 
 
-def models(count):
-    def both(**keys):
-        return {"groups": {"reference": keys, "focal": keys}}
-
-    def ordered(model, steps):
-        return {"test": items(count, model=model, thresholds=np.linspace(-1, 1, steps).tolist())}
-
-    mixture = {"distribution": "mixture", "components": [{"mean": -1}, {"mean": 1}]}
-    return {
-        "3pl": {},
-        "grm, 5 categories": ordered("grm", 4),
-        "grm, 11 categories": ordered("grm", 10),
-        "gpcm, 5 categories": ordered("gpcm", 4),
-        "gpcm, 11 categories": ordered("gpcm", 10),
-        "gpcm, 20 categories": ordered("gpcm", 19),
-        "nuisance trait": {"test": items(count, c=0.2, nuisance_a=0.3)},
-        "t abilities": both(ability={"distribution": "t", "df": 5}),
-        "mixture abilities": both(ability=mixture),
-        "missing and unfinished": both(missing={"rate": 0.1, "unfinished": 0.2, "last": 5}),
-    }
-
-
-def population(folder, count):
-    path = Path(folder) / f"{count}.csv"
-    scores = np.random.default_rng(0).integers(0, 2, (100_000, count))
-    header = ",".join(f"q{item}" for item in range(count))
-    np.savetxt(path, scores, fmt="%d", delimiter=",", header=header, comments="")
-    return {"population": {"file": str(path)}, "test": None, "dif": None}
-
-
 def time_models(folder):
     print(f"{'ns of CPU a response (times the 3PL)':<38}", end="")
     print(*(f"{f'{2 * size} x {count}':>14}" for size, count, _ in SHAPES))
     rows = {}
-    for size, count, replications in SHAPES:
-        total = 2 * size * count * replications
+    for persons, count, replications in SHAPES:
+        total = 2 * persons * count * replications
         draw_bits = partial(np.random.PCG64DXSM(0).random_raw, total // 2)
         rows.setdefault("floor: NumPy's raw bits", []).append(least_cpu(draw_bits) / total)
-        for name, changes in (models(count) | {"population": population(folder, count)}).items():
-            own = condition(**{"sizes": size, "test": items(count), "dif": DIF} | changes)
-            work = partial(generate, own, range(1, replications + 1))
+        size = {"factors.n": [persons], "test.count": count, "analyses.mh.method": "mantel"}
+        for name, changes in (MODELS | {"population": population(folder, size)}).items():
+            [condition] = load_design(write_design(folder, size | changes, BASE)).conditions
+            work = partial(generate, condition, range(1, replications + 1))
             rows.setdefault(name, []).append(least_cpu(work) / total)
     for name, costs in rows.items():
         cells = (f"{x * 1e9:.2f} ({x / y:.1f})" for x, y in zip(costs, rows["3pl"], strict=True))
@@ -115,7 +88,7 @@ def time_redrawing(folder):
     print(f"\n{'us of CPU a replication, stored':<38}{'fixed':>10}{'redrawn':>10}{'ratio':>8}")
     for name, changes in cases.items():
         fixed, redrawn = (
-            least_cpu(partial(run_anew, write(folder, **base | changes(drawn))), runs=2) * 1e3
+            least_cpu(partial(run_anew, write(folder, **base | changes(drawn))), runs=3) * 1e3
             for drawn in ("study", "replication")
         )
         print(f"{name:<38}{fixed:>10.0f}{redrawn:>10.0f}{redrawn / fixed:>8.2f}")
@@ -156,7 +129,7 @@ def time_registering(folder):
 def main():
     logging.getLogger("difdb").setLevel(logging.WARNING)
     with TemporaryDirectory() as folder:
-        time_models(folder)
+        time_models(Path(folder))
         time_redrawing(folder)
         time_registering(folder)
 

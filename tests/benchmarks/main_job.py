@@ -91,10 +91,6 @@ def main():
                 f"{1e6 * each:.0f} us",
                 f"{peer / each:.0f} x less",
             )
-            for command in ("status", "rates --by n --by dif_size", "rates --by a --by b"):
-                line(f"{kind}: {command}", f"{typical(*command.split(), db=db).wall:.2f} s")
-            for command in (("verify", "kennedy-1994"), ("copy", "kennedy-1994", "--to", make())):
-                line(f"{kind}: {command[0]}", f"{timed(*command, db=db).wall:.1f} s")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 from difdb.methods import compute, resolve_analysis
-from difdb.methods.batches import select
 from tests.methods.samples import simulate
 
 # (persons in a group, items, data sets in a batch)
@@ -116,7 +115,7 @@ CASES = (
 def measure(data, method, options, peer):
     analysis = resolve_analysis(method, method, options)
     sets, _, items = data.responses.shape
-    one = select(data, slice(1))
+    one = data.select(slice(1))
     compute(analysis, one)
     alone, found = cpu_seconds(lambda: compute(analysis, replace(one)))
     batched = cpu_seconds(lambda: compute(analysis, replace(data)))[0] / sets

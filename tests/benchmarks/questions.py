@@ -1,43 +1,16 @@
-"""Questions put to stored results, as whole processes, beside one pass of plain SQL over them.
-
-python -m tests.benchmarks.questions [kennedy|many|redrawn]... [--sqlite]
-"""
+"""Commands on Kennedy's study at 8 million rows, beside the driver's walk through those rows."""
 
 import sys
-import time
 
 import difdb
+from tests.benchmarks.floor import reading_seconds
 from tests.benchmarks.whole_process import both_databases, line, timed
-from tests.studies import write_design
 
-_ANALYSES = {
-    "analyses": {
-        "mh": {"method": "mh"},
-        "lr_uniform": {"method": "logistic", "hypothesis": "uniform"},
-        "lr_nonuniform": {"method": "logistic", "hypothesis": "nonuniform"},
-    },
-    "alphas": [0.05, 0.01],
-    "rules": None,
-}
-_DRAWN = {"scale": 1.7, "a": 0.7, "b": {"distribution": "normal", "mean": 0, "sd": 1}}
-SHAPES = {
-    "kennedy": None,
-    "many": {  # 5,000 conditions of 10 replications
-        "replications": 10,
-        "factors": {"n": list(range(100, 200)), "dif_size": [x / 50 for x in range(1, 51)]},
-        "test": {**_DRAWN, "count": 53, "drawn": "study"},
-        "dif": [{"count": 6, "b": "$dif_size"}],
-    },
-    "redrawn": {  # new items, and new ones with DIF, in each replication
-        "replications": 2000,
-        "factors": {"n": [100, 125, 150, 175, 200], "dif_size": [0.2, 0.4, 0.6, 0.8]},
-        "test": {**_DRAWN, "count": 66, "drawn": "replication"},
-        "dif": [{"count": 6, "at": "random", "drawn": "replication", "b": "$dif_size"}],
-    },
-}
+STUDY, REPLICATIONS = "kennedy-1994", 1011
 RATES = ("rates", "--by", "n")
 REGRESS = ("regress", "--formula", "rate ~ p_difference * n")
 QUESTIONS = [
+    ("status",),
     RATES,
     (*RATES, "--bradley", "liberal"),
     (*RATES, "--alpha", "0.1"),
@@ -47,43 +20,41 @@ QUESTIONS = [
     (*RATES, "--min-effect", "mh=1"),
     (*RATES, "--analysis", "any(mh, lr_uniform, lr_nonuniform)"),
     (*RATES, "--undefined", "omit"),
-    ("rates", "--by", "item", "--where", "b > 0"),
+    ("rates", "--by", "a", "--by", "b"),
     (*RATES, "--effects"),
-    ("compare", "study", "mh", "lr_uniform", "--by", "n"),
+    ("compare", STUDY, "mh", "lr_uniform", "--by", "n"),
     ("null-check",),
     REGRESS,
     (*REGRESS, "--model", "binomial", "--analysis", "mh"),
+    ("verify", STUDY),
 ]
-FLOOR = "SELECT COUNT(*), SUM(CASE WHEN p_value <= 0.1 THEN 1 ELSE 0 END) FROM statistics"
-
-
-def fill(db, folder, shape):
-    if SHAPES[shape]:
-        name = difdb.register(write_design(folder, _ANALYSES | SHAPES[shape]), db=db).study
-    else:
-        name = difdb.register("kennedy-1994", db=db, replications=1000).study
-    difdb.run(db=db)
-    return name
-
-
-def measure(db, name, title):
-    started = time.perf_counter()
-    [(rows, _)] = difdb.sql(FLOOR, db=db).rows
-    line(
-        f"{title}: {rows:,} rows", f"{time.perf_counter() - started:.2f} s", "to count them in SQL"
-    )
-    for question in QUESTIONS:
-        cost = timed(*(name if each == "study" else each for each in question), db=db)
-        figure = f"{cost.wall:.2f} s, {cost.megabytes:.0f} MB"
-        line(f"  {' '.join(question)}"[:57], figure, f"{cost.cpu:.2f} s of CPU")
+FILES = {"report": ["html"], "export": ["parquet", "csv"]}
+# What a user would do without `export`: page through the view into Parquet files.
+THROUGH_THE_VIEW = """
+import sqlite3, sys, pandas
+frames = pandas.read_sql("SELECT * FROM results", sqlite3.connect(sys.argv[1]), chunksize=200_000)
+for frame in frames:
+    frame.to_parquet(sys.argv[2])
+"""
 
 
 def main():
-    with both_databases() as (folder, makers):
-        for shape in [each for each in sys.argv[1:] if each in SHAPES] or ["kennedy"]:
-            for kind in ["SQLite"] if "--sqlite" in sys.argv else makers:
-                db = makers[kind]()
-                measure(db, fill(db, folder, shape), f"{shape}, {kind}")
+    with both_databases() as (folder, new):
+        for kind, make in new.items():
+            print(kind)
+            difdb.register(STUDY, db=(db := make()), replications=REPLICATIONS)
+            difdb.run(db=db)
+            for question in QUESTIONS:
+                line(f"  {' '.join(question)}"[:57], timed(*question, db=db))
+            for command, endings in FILES.items():
+                for ending in endings:
+                    cost = timed(command, STUDY, "--out", folder / f"{kind}.{ending}", db=db)
+                    line(f"  {command} as {ending}", cost)
+            line("  copy", timed("copy", STUDY, "--to", make(), db=db))
+            if kind == "SQLite":
+                line("  the driver alone, through every row", f"{reading_seconds(db):.2f} s")
+                program = sys.executable, "-c", THROUGH_THE_VIEW
+                line("  pandas, through the view", timed(db, folder / "view", program=program))
 
 
 if __name__ == "__main__":

@@ -1,104 +1,83 @@
-"""Designs that nothing was tuned for, through the commands and Python, each beside its floor."""
+"""The designs that the benchmarks vary. Each is a set of changes to BASE, by dotted path."""
 
-import sys
-import time
-
-import difdb
-from difdb.design import load_design
-from tests.benchmarks.floor import floor_seconds
-from tests.benchmarks.whole_process import both_databases, timed
-from tests.studies import write_design
+import numpy as np
 
 NORMAL = {"distribution": "normal", "mean": 0, "sd": 1}
 BASE = {
     "name": "shape",
     "seed": 1,
     "replications": 10_000,
-    "sizes": 500,
+    "factors": {"n": [500]},
+    "sizes": "$n",
     "test": {"scale": 1.7, "count": 40, "b": NORMAL, "c": 0.2, "drawn": "study"},
-    "dif": [{"share": 0.1, "b": 0.5}],
+    "dif": [{"share": 0.2, "b": 0.5}],
     "analyses": {"mh": {"method": "mh"}, "lr": {"method": "logistic"}},
 }
-SHAPES = {
+SIZES = {
     "40 items, 1,000 persons": {},
     "10 items": {"test.count": 10, "replications": 40_000},
     "300 items": {"test.count": 300, "replications": 1500},
-    "30 persons": {"sizes": 15, "replications": 20_000},
-    "200,000 persons": {"sizes": 100_000, "replications": 150},
+    "30 persons": {"factors.n": [15]},
+    "200,000 persons": {"factors.n": [100_000], "replications": 150},
+}
+
+
+def ordered(model, categories):
+    thresholds = np.linspace(-1.2, 1.2, categories - 1).tolist()
+    return {"test.c": None, "test.model": model, "test.thresholds": thresholds}
+
+
+SHAPES = SIZES | {
     "5,000 conditions of 10": {
         "factors": {"n": list(range(200, 300)), "size": [each / 50 for each in range(1, 51)]},
-        "sizes": "$n",
-        "dif": [{"share": 0.1, "b": "$size"}],
+        "dif": [{"share": 0.2, "b": "$size"}],
         "replications": 10,
     },
-    "1 condition of 200,000": {"sizes": 100, "test.count": 20, "replications": 200_000},
-    "purified": {"analyses.mh.purify": True, "analyses.lr.purify": True, "replications": 5000},
-    "polytomous": {
-        "test.c": None,
-        "test.model": "grm",
-        "test.thresholds": [-1.2, -0.4, 0.4, 1.2],
-        "analyses.mh.method": "mantel",
-        "replications": 2000,
-    },
+    "1 condition of 200,000": {"factors.n": [100], "test.count": 20, "replications": 200_000},
+    "purified": {"analyses.mh.purify": True, "analyses.lr.purify": True},
+    "polytomous": ordered("grm", 5) | {"analyses.mh.method": "mantel", "replications": 5000},
     "redrawn": {"test.drawn": "replication"},
 }
-STUDIES = 200
 
 
-def seconds(function, *arguments, **options):
-    started = time.perf_counter()
-    function(*arguments, **options)
-    return time.perf_counter() - started
+def _in_both_groups(**keys):
+    return {"groups": {"reference": keys, "focal": keys}}
 
 
-def measure(design, make):
-    db, again = make(), make()
-    commands = {
-        "register": ("register", design),
-        "run": ("run",),
-        "status": ("status",),
-        "rates": ("rates",),
-        "by item": ("rates", "--by", "item"),
-        "verify": ("verify", "shape"),
-        "copy": ("copy", "shape", "--to", make()),
-        "delete": ("delete", "shape", "--yes"),
-    }
-    costs = {name: timed(*command, db=db) for name, command in commands.items()}
-    difdb.register(design, db=again)
-    figures = {name: cost.wall for name, cost in costs.items()}
-    return {**figures, "run MB": costs["run"].megabytes, "difdb.run": seconds(difdb.run, db=again)}
+MODELS = {
+    "1pl": {"test.c": None},
+    "3pl": {},
+    **{f"grm, {count} categories": ordered("grm", count) for count in (5, 11)},
+    **{f"gpcm, {count} categories": ordered("gpcm", count) for count in (5, 11, 20)},
+    "nuisance trait": {"test.nuisance_a": 0.3},
+    "t abilities": _in_both_groups(ability={"distribution": "t", "df": 5}),
+    "mixture abilities": _in_both_groups(
+        ability={"distribution": "mixture", "components": [{"mean": -1}, {"mean": 1}]}
+    ),
+    "missing and unfinished": _in_both_groups(missing={"rate": 0.1, "unfinished": 0.2, "last": 5}),
+}
 
 
-def many_studies(folder, db):
-    for number in range(STUDIES):
-        changes = {"name": f"study-{number}", "replications": 20}
-        difdb.register(write_design(folder, changes), db=db)
-    commands = ("run", "status", "rates", "rates study-7 --by item", "db check")
-    return ", ".join(f"{each} {timed(*each.split(), db=db).wall:.1f}" for each in commands)
+def write_responses(path, persons, items):
+    """Write a file with the columns id, group (R or F) and q0, q1, ..."""
+    random = np.random.default_rng(0)
+    difficulties = random.normal(size=items)
+    with path.open("wb") as file:
+        file.write(",".join(["id", "group", *(f"q{j}" for j in range(items))]).encode() + b"\n")
+        for start in range(0, persons, 10_000):
+            size = min(10_000, persons - start)
+            cells = np.full((size, 2 * items), ord(","), np.uint8)
+            logits = random.normal(size=(size, 1)) - difficulties
+            cells[:, 1::2] = ord("0") + (logits > random.logistic(size=logits.shape))
+            file.writelines(
+                b"%d,%c%b\n" % (start + i, b"RF"[i % 2], row.tobytes())
+                for i, row in enumerate(cells)
+            )
+    return path
 
 
-def main(wanted=()):
-    print("Seconds of wall time. The floor draws the bits and inserts the rows, on one thread.")
-    with both_databases() as (folder, new):
-        for name, changes in SHAPES.items():
-            if wanted and not any(word in name for word in wanted):
-                continue
-            warm = new["SQLite"]()
-            difdb.register(write_design(folder, changes, BASE), db=warm)
-            difdb.run(db=warm, time_limit=0.1)  # compiles, if need be
-            design = folder / "design.toml"
-            floor = floor_seconds(load_design(design), new["SQLite"]())
-            print(f"{name}: floor {floor:.1f}")
-            for kind, make in new.items():
-                figures = measure(design, make)
-                listed = ", ".join(f"{key} {value:.1f}" for key, value in figures.items())
-                print(
-                    f"  {kind}: {listed} = {figures['difdb.run'] / floor:.2f} x the floor",
-                    flush=True,
-                )
-        for kind, make in new.items() if not wanted or "studies" in wanted else ():
-            print(f"{STUDIES} studies, {kind}: {many_studies(folder, make())}", flush=True)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])
+def population(folder, size):
+    """The changes that sample a file of responses, with the items and persons of a size."""
+    items, [persons] = size.get("test.count", 40), size.get("factors.n", [500])
+    file = write_responses(folder / f"{items}-{persons}.csv", max(20_000, 2 * persons), items)
+    return {"population": {"file": str(file), "items": ["q*"]}, "test": None, "dif": None}

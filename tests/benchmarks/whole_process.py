@@ -1,8 +1,9 @@
-"""Timing commands as a user meets them: a new process each time."""
+"""Timing commands as a user meets them, and the functions behind them."""
 
 import os
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +17,9 @@ class Cost(NamedTuple):
     wall: float
     cpu: float
     megabytes: float
+
+    def __str__(self):
+        return f"{self.wall:.2f} s, {self.megabytes:.0f} MB"
 
 
 # A child's peak memory starts at its parent's size, so a small process has to be the parent.
@@ -41,6 +45,24 @@ def timed(*arguments, db=None, env=(), program=DIFDB):
     return Cost(*map(float, done.stdout.split()))
 
 
+def seconds(function, *arguments, **options):
+    started = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - started
+
+
+def ways():
+    """Each database with each way to call difdb; or, with --quick, just the first pair."""
+    pairs = [(kind, way) for kind in ("SQLite", "Postgres") for way in ("Python", "command")]
+    return pairs[:1] if "--quick" in sys.argv else pairs
+
+
+def chosen(names):
+    """The names that have a word of the command line in them, or all if it has none."""
+    words = [word for word in sys.argv[1:] if word != "--quick"]
+    return [name for name in names if not words or any(word in name for word in words)]
+
+
 def typical(*arguments, **options):
     """The median of three."""
     return sorted(timed(*arguments, **options) for _ in range(3))[1]
@@ -59,4 +81,4 @@ def both_databases():
 
 
 def line(what, figure, beside=""):
-    print(f"{what:<58}{figure:>22}  {beside}".rstrip(), flush=True)
+    print(f"{what:<58}{figure!s:>22}  {beside}".rstrip(), flush=True)
