@@ -38,3 +38,5 @@ from .methods import method as method
 from .records.table import Table as Table
 from .summarize.nulls import NullCheck as NullCheck
 from .summarize.reproduction import Reproduction as Reproduction
+
+__version__: str

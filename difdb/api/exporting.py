@@ -12,7 +12,7 @@ from difdb.errors import InputError
 from difdb.records.table import Table
 from difdb.report.batches import write_batches
 from difdb.report.formats import split_columns, write_sections, write_table
-from difdb.report.rates_layout import paper_tables
+from difdb.report.rates_layout import by_columns, paper_tables
 from difdb.saving import format_of, new_file
 from difdb.store.location import Target
 from difdb.store.schema import open_database
@@ -93,7 +93,7 @@ def _write_table(table: Table, ending: str, stream: BinaryIO, *, as_rates: bool)
     if ending not in _MANUSCRIPT_FORMATS:
         write_table(table, ending, text)
     elif as_rates:
-        keys = table.columns.index("analysis") - 1
+        keys = len(by_columns(table))
         sections = [
             (title, part)
             for title, whole in paper_tables(table, fit=False)

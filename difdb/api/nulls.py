@@ -1,15 +1,13 @@
 """Checking the null distribution of each statistic."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from difdb.api.arguments import as_list
 from difdb.api.asking import reading_studies
-from difdb.records.study import Analysis
 from difdb.store.location import Target
 from difdb.store.replications import ALL_REPLICATIONS
-from difdb.summarize.nulls import NullCheck, check_nulls
-from difdb.summarize.questions import Request, ask
+from difdb.summarize.nulls import NullCheck, ask_of_nulls, check_nulls
+from difdb.summarize.questions import Request
 
 
 def null_check(
@@ -29,15 +27,7 @@ def null_check(
     Example:
         null_check("kennedy-1994", by="n").tests.to_pandas()
     """
-    filters = [*as_list(where), "kind = false_positive"]
-    any_alpha = [0.05]
+    request = Request(as_list(by), as_list(where), names=as_list(analysis))
     with reading_studies(db, studies, retired) as (connection, chosen):
-        request = Request(as_list(by), filters, any_alpha, as_list(analysis))
-        questions = [
-            replace(
-                question,
-                measures=[x for x in question.measures if x.alpha and type(x.source) is Analysis],
-            )
-            for question in ask(connection, chosen, request)
-        ]
+        questions = ask_of_nulls(connection, chosen, request)
         return check_nulls(connection, questions, replications or ALL_REPLICATIONS)

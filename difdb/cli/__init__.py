@@ -5,9 +5,11 @@ import io
 import logging
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+import difdb
 from difdb.cli.shared import say
 from difdb.errors import DifdbError
 
@@ -18,6 +20,20 @@ _FAMILIES = (
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"difdb {difdb.__version__}")
+        raise typer.Exit
+
+
+def _take_version(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def build_app() -> typer.Typer:
     """Gather the commands: each module in `commands` has a Typer `app`."""
     app = typer.Typer(
@@ -26,7 +42,9 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,  # it would print locals, such as a URL's password
         rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
+    app.callback()(_take_version)
     for family in _FAMILIES:
         app.add_typer(import_module(f"difdb.cli.commands.{family}").app)
     return app

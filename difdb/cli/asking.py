@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from difdb.cli.shared import split_commas
 from difdb.errors import InputError
 from difdb.records.choices import (
     Adjustment,
@@ -19,7 +20,11 @@ if TYPE_CHECKING:
 
 ByOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="COLUMN", help="A factor or item column to split by. Repeatable."),
+    typer.Option(
+        metavar="COLUMN",
+        callback=split_commas,
+        help="A factor or item column to split by. Repeatable.",
+    ),
 ]
 AlphaOption = Annotated[
     list[float] | None, typer.Option(metavar="A", help="Default: the design's. Repeatable.")

@@ -1,7 +1,7 @@
 """Options and output that commands have in common."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated
 
 import typer
@@ -11,7 +11,7 @@ from difdb.records.choices import (
     TableFormat,
 )
 from difdb.records.table import Table
-from difdb.report.formats import fit_to_terminal, overflows_terminal, write_table
+from difdb.report.formats import count_keys, fit_to_terminal, overflows_terminal, write_table
 
 DbOption = Annotated[
     str | None,
@@ -41,9 +41,14 @@ WorkersOption = Annotated[
     int | None, typer.Option(metavar="N", help="Threads to compute on. Default: all cores.")
 ]
 StudiesArgument = Annotated[
-    list[str] | None, typer.Argument(metavar="[STUDY]...", help="Default: every study.")
+    list[str] | None, typer.Argument(metavar="STUDY", help="Default: every study.")
 ]
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="The study's name.")]
+
+
+def split_commas(values: list[str] | None) -> list[str]:
+    """Read a repeatable option whose values may also come as a,b."""
+    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
 
 
 def read_settings(pairs: list[str]) -> dict[str, str]:
@@ -63,9 +68,9 @@ def say(message: str) -> None:
 
 
 def print_table(table: Table, format: TableFormat) -> None:
-    """Print a table; in a terminal that is too narrow, as parts that share its first column."""
+    """Print a table; in a terminal that is too narrow, as parts that repeat its rows' keys."""
     if format == "table" and overflows_terminal(table):
-        print_sections(("", part) for part in fit_to_terminal(table, 1))
+        print_sections(("", part) for part in fit_to_terminal(table, count_keys(table)))
     else:
         _print_whole(table, format)
 
@@ -86,3 +91,15 @@ def print_sections(sections: Iterable[tuple[str, Table]]) -> None:
         if title:
             print(title)
         _print_whole(table, "table")
+
+
+def print_laid_out(
+    table: Table, format: TableFormat, layout: Callable[[Table], Iterable[tuple[str, Table]]]
+) -> None:
+    """Print a table's rows as data, or for the terminal in a layout of its own."""
+    if format != "table":
+        print_table(table, format)
+        return
+    print_sections(layout(table))
+    for note in table.notes:
+        say(note)

@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# Names load on first use, so that listing the bundled studies imports almost nothing.
+# Names load on first use, so that writing a starter design imports almost nothing.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,3 @@
-from .bundled import bundled_studies as bundled_studies
 from .document import write_toml as write_toml
 from .loading import load_design as load_design
 from .schema import json_schema as json_schema

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from difdb.design.tables import Rows
 from difdb.design.validation import canonical, show
 from difdb.errors import InputError, suggest
+from difdb.records.stored import describe_labels
 from difdb.records.study import RESERVED_NAMES, Factor, Level, as_number
 
 Labels = Mapping[str, str]
@@ -186,8 +187,7 @@ def in_condition(labels: Labels) -> Iterator[None]:
     except _PlacedError:
         raise
     except InputError as error:
-        levels = ", ".join(f"{name} = {label}" for name, label in labels.items())
-        place = f" (In the condition {levels}.)" if levels else ""
+        place = f" (In the condition {describe_labels(labels)}.)" if labels else ""
         raise _PlacedError(f"{error}{place}") from error.__cause__
 
 

@@ -14,6 +14,7 @@ from difdb.report.checks import draw_conditions, draw_null, draw_overall, draw_p
 from difdb.report.curves import Panel, Row, alpha_of, draw_curves, is_unearned
 from difdb.report.findings import Findings
 from difdb.report.formats import display
+from difdb.report.rates_layout import by_columns
 from difdb.summarize.bradley import band
 from difdb.summarize.reproduction import Reproduction
 
@@ -35,10 +36,6 @@ def plates(findings: Findings) -> dict[str, Plate]:
     """Every figure for which the study has results, by name."""
     makers = (_margins, _crossed, _conditions, _sizes, _null, _published)
     return {plate.name: plate for make in makers for plate in make(findings)}
-
-
-def by_columns(rates: Table) -> tuple[str, ...]:
-    return rates.columns[1 : rates.columns.index("analysis")]
 
 
 def _rows(findings: Findings, rates: Table, kind: str) -> list[Row]:

@@ -14,6 +14,7 @@ from difdb.report.latex import latex_text
 
 _GAP = "  "
 _NARROWEST_TEXT = 20
+_MOST_KEYS = 4
 _ROWS_ON_A_PAGE = 45
 # Line breaks, terminal codes, marks that reorder text, and what XML cannot hold.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]+")
@@ -67,6 +68,12 @@ def numeric_columns(table: Table) -> list[bool]:
 def fit_to_terminal(table: Table, key_count: int) -> list[Table]:
     """Cut a table into as few as fit the terminal, each with the first `key_count` columns."""
     return split_columns(table, key_count, shutil.get_terminal_size((120, 0)).columns)
+
+
+def count_keys(table: Table) -> int:
+    """How many leading columns tell the rows apart; 1 if that takes more than a few."""
+    counts = range(1, min(_MOST_KEYS, len(table.columns) - 1) + 1)
+    return next((x for x in counts if len({tuple(row[:x]) for row in table.rows}) == len(table)), 1)
 
 
 def overflows_terminal(table: Table) -> bool:

@@ -5,19 +5,19 @@ from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from typing import Any, BinaryIO
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from difdb import __version__
 from difdb.records.table import Table
 from difdb.report import design_text, summaries
 from difdb.report.canvas import render
-from difdb.report.figures import Plate, by_columns, plates
+from difdb.report.figures import Plate, plates
 from difdb.report.findings import Findings
 from difdb.report.formats import display, numeric_columns, split_columns
-from difdb.report.rates_layout import paper_tables
+from difdb.report.rates_layout import by_columns, paper_tables
 from difdb.report.reproduction_layout import regressions_side_by_side, side_by_side
 
 _MOST_ROWS = 100
@@ -44,7 +44,7 @@ def write_page(studies: Sequence[Findings], stream: BinaryIO, *, whole_lab: bool
     page = environment.get_template("report.html").stream(
         studies=studies,
         whole_lab=whole_lab,
-        version=version("difdb"),
+        version=__version__,
         most_rows=_MOST_ROWS,
         plates=plates,
         by_columns=by_columns,

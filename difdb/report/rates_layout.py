@@ -1,6 +1,7 @@
 """Rates laid out as a paper has them: percent, with analyses across."""
 
 from collections.abc import Iterable
+from itertools import product
 from math import floor, log10
 from typing import Any
 
@@ -28,6 +29,11 @@ _EFFECTS = (
 )
 
 
+def by_columns(table: Table, first_fixed: str = "analysis") -> tuple[str, ...]:
+    """The columns that an answer was split by, which follow `study`."""
+    return table.columns[1 : table.columns.index(first_fixed)]
+
+
 def _sections(table: Table, by: tuple[str, ...]) -> Iterable[tuple[str, list[Row]]]:
     """Give a title and rows for each study and kind.
 
@@ -37,13 +43,14 @@ def _sections(table: Table, by: tuple[str, ...]) -> Iterable[tuple[str, list[Row
     for row in table:
         key = tuple(map(row.pop, by))
         sections.setdefault((row["study"], row["kind"]), []).append({**row, "key": key})
-    for (study, kind), rows in sections.items():
-        yield f"{study}: {_TITLES[kind]}, % (Monte Carlo error)", rows
+    for study, kind in product(dict.fromkeys(table.column("study")), _TITLES):
+        if rows := sections.get((study, kind)):
+            yield f"{study}: {_TITLES[kind]}, % (Monte Carlo error)", rows
 
 
 def paper_tables(rates: Table, *, fit: bool = True) -> Sections:
     """Give titled tables, one for each study and kind, and with `fit` as the terminal needs."""
-    by = rates.columns[1 : rates.columns.index("analysis")]
+    by = by_columns(rates)
     return [
         (title, part)
         for title, rows in _sections(rates, by)
@@ -70,7 +77,7 @@ def _pivot(rows: list[Row], by: tuple[str, ...]) -> Table:
 
 
 def comparison_tables(comparison: Table) -> Sections:
-    by = comparison.columns[1 : comparison.columns.index("analysis_a")]
+    by = by_columns(comparison, "analysis_a")
     tables = []
     for title, rows in _sections(comparison, by):
         names = rows[0]["analysis_a"], rows[0]["analysis_b"]

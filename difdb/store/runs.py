@@ -13,6 +13,7 @@ from importlib.metadata import version
 import psutil
 import sqlalchemy as sa
 
+from difdb import __version__
 from difdb.store.dialects import insert_rows
 from difdb.store.tables import Moment, runs
 
@@ -44,7 +45,9 @@ def whoami() -> dict[str, str]:
 
 
 def start_run(connection: sa.Connection, study_id: int, workers: int) -> int:
-    versions = {name: version(name) for name in ("difdb", "numpy", "numba", "scipy")}
+    versions = {"difdb": __version__} | {
+        name: version(name) for name in ("numpy", "numba", "scipy")
+    }
     now = connection.execute(sa.select(_NOW)).scalar_one()
     row = {
         "study_id": study_id,

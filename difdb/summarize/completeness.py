@@ -19,14 +19,17 @@ def percent_done(stored: int, pending: int) -> float:
     return 1000 * stored // (stored + pending) / 10 if pending else 100.0
 
 
+def unfinished_notes(name: str, stored: int, pending: int) -> list[str]:
+    """One note, or none if nothing is pending."""
+    percent = percent_done(stored, pending)
+    return [f"{name} is {percent:g}% done; `difdb run {name}` does the rest."] if pending else []
+
+
 def completeness_notes(connection: sa.Connection, question: Question) -> list[str]:
     study, conditions = question.study, question.conditions
     pending = sum(count_pending(connection, study.id).values())
     progress = read_progress(connection, study)
-    notes = []
-    if pending:
-        percent = percent_done(sum(each.stored for each in progress.values()), pending)
-        notes.append(f"{study.name} is {percent:g}% done; `difdb run {study.name}` does the rest.")
+    notes = unfinished_notes(study.name, sum(each.stored for each in progress.values()), pending)
     names = analyses_behind(measure.source for measure in question.measures)
     totals = Counter(key for keys in conditions.values() for key in keys)
     lacking: dict[tuple[Key, int], list[str]] = {}

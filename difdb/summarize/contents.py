@@ -125,7 +125,10 @@ def items(condition: Condition, test: ItemSets) -> Table:
     def for_all(values: Any) -> Any:
         return np.repeat(values, focal_count, axis=0)
 
-    columns: dict[str, Any] = {"item": for_all(test.names), "block": for_all(test.blocks)}
+    columns: dict[str, Any] = {"item": for_all(test.names)}
+    if focal_count > 1:
+        columns["group"] = np.tile([group.name for group in condition.groups[1:]], count)
+    columns["block"] = for_all(test.blocks)
     if condition.form_count > 1:
         columns["form"] = for_all(test.forms)
     if test.sources is not None:
@@ -136,8 +139,6 @@ def items(condition: Condition, test: ItemSets) -> Table:
         columns["nuisance_a"] = for_all(parameters.nuisance_a[0, 0])
     for step, values in enumerate(parameters.thresholds[0, 0].T, 1):
         columns[f"b{step}"] = for_all(values)
-    if focal_count > 1:
-        columns["group"] = np.tile([group.name for group in condition.groups[1:]], count)
     columns["dif_type"] = np.array(DIF_TYPES)[truth.dif_type[0].T.ravel()]
     columns |= {name: getattr(truth, name)[0].T.ravel() for name in DIFFERENCES}
     return Table(tuple(columns), as_rows(columns.values()))

@@ -7,7 +7,7 @@ set, in rotation, which makes the test and the band of the QQ plot exact.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from zlib import crc32
 
@@ -17,13 +17,14 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv, smirnov
 
 from difdb.records.arrays import Floats, Mask
+from difdb.records.stored import StoredStudy
 from difdb.records.study import Analysis
 from difdb.records.table import Table, as_rows
 from difdb.store.values import Wanted
 from difdb.summarize.counting import LEFT_OUT
 from difdb.summarize.flags import flag, needed_for_flags
 from difdb.summarize.gathering import Batch, Scan
-from difdb.summarize.questions import Question
+from difdb.summarize.questions import Question, Request, ask
 from difdb.summarize.rates import notes_on
 from difdb.summarize.rows import in_reading_order
 from difdb.summarize.selection import Key
@@ -42,10 +43,21 @@ class NullCheck:
     """The points of a QQ plot of p-values for each of those, with a pointwise 95% band."""
 
 
+def ask_of_nulls(
+    connection: sa.Connection, studies: Sequence[StoredStudy], request: Request
+) -> list[Question]:
+    """Narrow a request to the items without DIF, and to each analysis with a p-value once."""
+    where, any_alpha = [*request.where, "kind = false_positive"], [0.05]
+    return [
+        replace(each, measures=[x for x in each.measures if x.alpha and type(x.source) is Analysis])
+        for each in ask(connection, studies, replace(request, where=where, alphas=any_alpha))
+    ]
+
+
 def check_nulls(
     connection: sa.Connection, questions: Sequence[Question], last_replication: int
 ) -> NullCheck:
-    """The questions select items without DIF, and each analysis with a p-value once."""
+    """The questions are those of `ask_of_nulls`."""
     tests, quantiles = [], []
     for question in (each for each in questions if each.measures):
         samples = _sample(Scan(connection, question, (), last_replication), question)

@@ -18,7 +18,7 @@ from difdb.records.study import ITEM_COLUMNS, Analysis, Factor
 from difdb.store.scans import read_rows
 from difdb.store.tables import DIFFERENCES
 from difdb.store.values import Wanted
-from difdb.summarize.completeness import percent_done
+from difdb.summarize.completeness import unfinished_notes
 from difdb.summarize.counting import LEFT_OUT
 from difdb.summarize.progress import read_standing
 from difdb.summarize.scanning import Span, spans
@@ -87,10 +87,7 @@ class RawResults:
             sum(counts[self._study.analysis_id(each.name)] for each in self._analyses)
             for counts in (standing.done, standing.failed, standing.pending)
         )
-        notes = []
-        if pending:
-            percent = percent_done(done + failed, pending)
-            notes.append(f"{name} is {percent:g}% done; `difdb run {name}` does the rest.")
+        notes = unfinished_notes(name, done + failed, pending)
         if failed:
             notes.append(
                 f"Analyses that raised an error have no rows. {name} has {failed:,}; "

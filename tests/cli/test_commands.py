@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -130,3 +131,15 @@ def test_a_table_wider_than_the_terminal_comes_in_parts(folder):
     parts = difdb_command(*arguments, cwd=folder, env={"COLUMNS": "70"}).stdout
     assert max(map(len, parts.splitlines())) <= 70 < max(map(len, whole.splitlines()))
     assert set(parts.split()) == set(whole.split())
+
+
+def test_each_part_of_a_wide_table_says_which_rows_it_has(folder):
+    shown = difdb_command("null-check", "--by", "n,dif_size", cwd=folder, env={"COLUMNS": "70"})
+    headers = [part.split()[:4] for part in shown.stdout.split("\n\n")]
+    assert len(headers) > 1 and all(x == ["study", "n", "dif_size", "analysis"] for x in headers)
+
+
+def test_the_version_is_that_of_the_package_and_of_its_runs(folder):
+    assert difdb_command("--version", cwd=folder).stdout == f"difdb {version('difdb')}\n"
+    [run] = difdb.status(db=folder / "difdb.sqlite", by="run")
+    assert run["versions"].startswith(f"difdb {version('difdb')},")

@@ -5,8 +5,8 @@ import jsonschema
 import pytest
 
 import difdb
-from difdb.design import bundled_studies, json_schema, limits, load_design
-from difdb.design.bundled import find_design
+from difdb.design import json_schema, limits, load_design
+from difdb.design.bundled import bundled_studies, find_design
 from difdb.simulate import generate
 from tests.design import reference_page
 from tests.design.designs import BASE, write

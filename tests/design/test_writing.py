@@ -8,7 +8,8 @@ import pytest
 
 import difdb
 from difdb import InputError
-from difdb.design import bundled_studies, load_design, write_new_design, write_stored_design
+from difdb.design import load_design, write_new_design, write_stored_design
+from difdb.design.bundled import bundled_studies
 from difdb.simulate import generate
 from tests.design.designs import write
 from tests.simulate.test_streams import EVERYTHING

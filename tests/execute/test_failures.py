@@ -1,5 +1,7 @@
 """Analyses that raise, and methods that are missing or have changed."""
 
+from pathlib import Path
+
 import difdb
 from tests.commands import difdb_command
 from tests.studies import OWN_METHODS, complete, one, rate_rows, register, snapshot, tamper
@@ -77,3 +79,9 @@ def test_work_that_was_split_by_method_is_tallied_once(db, tmp_path):
     tamper(db, "UPDATE work SET analysis_ids = '[1, 2, 3]' WHERE analysis_ids <> '[4]'")
     assert difdb.run(db=db).computed == 72 * 4
     assert len(difdb.verify("small", db=db, sample=None)) == 0
+
+
+def test_one_module_or_analysis_needs_no_list(tmp_path):
+    db, module = tmp_path / "lab.sqlite", Path(*OWN_METHODS)
+    complete(db, tmp_path, WITH_COIN | {"replications": 1}, methods_from=str(module))
+    assert difdb.run("small", db=db, recompute="coin", methods_from=module).computed == 6

@@ -84,3 +84,10 @@ def test_responses_need_one_condition_and_a_replication_that_exists(tmp_path):
         difdb.responses("small", db=db, where="n = 40")
     with pytest.raises(difdb.InputError, match="has 1 to 2"):
         difdb.responses("small", db=db, condition=1, replication=3)
+
+
+def test_lost_statistics_are_not_exported_as_undefined(db, tmp_path):
+    complete(db, tmp_path, {"replications": 2})
+    tamper(db, f"DELETE FROM statistics WHERE outcome_id = {FIRST} AND position = 2")
+    with pytest.raises(difdb.DatabaseError, match="statistics are missing"):
+        difdb.export("small", tmp_path / "out.csv", db=db)

@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 
 import difdb
 from difdb import InputError, write_report
-from difdb.design import bundled_studies
+from difdb.design.bundled import bundled_studies
 from difdb.report import canvas
 from difdb.store.schema import open_database
 from difdb.store.snapshots import read_meanwhile

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import sys
 import textwrap
 from itertools import groupby
 from typing import Annotated, Any
@@ -14,21 +13,19 @@ from difdb.cli.shared import (
     DbOption,
     FormatOption,
     ModulesOption,
+    print_laid_out,
     print_table,
     read_settings,
     say,
+    split_commas,
 )
 from difdb.errors import InputError
 from difdb.records.choices import (
     Adjustment,
 )
-from difdb.records.table import Table
-from difdb.report.formats import display
+from difdb.report.analyze_layout import item_tables
 
 app = typer.Typer()
-
-_DECIMALS = {"statistic": 2, "p_value": 4, "p_holm": 3, "p_bh": 3, "effect": 3, "effect_se": 3}
-_EXTRAS = ("p_holm", "p_bh", "class")
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
@@ -81,30 +78,27 @@ def analyze(
         file,
         group=group,
         reference=reference,
-        method=_split(method) or ["mh"],
+        method=split_commas(method) or ["mh"],
         options=read_settings(settings or []),
         alpha=alpha,
         adjust=adjust,
         seed=seed,
         methods_from=methods_from or (),
         focal=focal or (),
-        items=_split(items),
-        ignore=_split(ignore),
-        missing=_split(missing),
+        items=split_commas(items),
+        ignore=split_commas(ignore),
+        missing=split_commas(missing),
         scores=_score_range(scores) if scores else None,
-        long=_split([long or ""]),
+        long=split_commas([long or ""]),
         sheet=sheet,
     )
-    if format == "table":
-        _show_results(table)
-    else:
-        print_table(table, format)
+    print_laid_out(table, format, item_tables)
 
 
 @app.command()
 def methods(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="Explain this method's options.")
+        str | None, typer.Argument(metavar="NAME", help="Explain this method's options.")
     ] = None,
     methods_from: ModulesOption = None,
     format: FormatOption = "table",
@@ -129,10 +123,6 @@ def methods(
         say("Options are shown with their defaults. `difdb methods NAME` explains them.")
 
 
-def _split(values: Repeated) -> list[str]:
-    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
-
-
 def _score_range(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"(\d{1,9}) *[-:,] *(\d{1,9})", text)):
         raise InputError(f"--scores {text}: give the lowest and the highest score, as in 1-5.")
@@ -142,51 +132,3 @@ def _score_range(text: str) -> tuple[int, int]:
 def _wrap(text: str, first: int, later: int) -> None:
     width = shutil.get_terminal_size().columns
     print(textwrap.fill(text, width, initial_indent=" " * first, subsequent_indent=" " * later))
-
-
-def _show_results(table: Table) -> None:
-    """Print a table for each method. Columns that the terminal has no room for follow below."""
-    room = shutil.get_terminal_size(fallback=(sys.maxsize, 0)).columns  # a file has no edge
-    names = table.columns[1 : table.columns.index("flagged") + 1]
-    for index, (method, found) in enumerate(groupby(table, key=lambda row: row["method"])):
-        rows = list(found)
-        columns = {
-            name.replace("effect_class", "class"): [_cell(name, row[name]) for row in rows]
-            for name in names
-        }
-        columns = {
-            name: cells for name, cells in columns.items() if name not in _EXTRAS or any(cells)
-        }
-        below: dict[str, list[str | None]] = {}
-        for extras in _EXTRAS[:2], _EXTRAS[2:]:
-            if _width(columns) > room:
-                below |= {name: columns.pop(name) for name in extras if name in columns}
-        flagged = sum(row["flagged"] for row in rows)
-        print("\n" * bool(index) + f"{display(method)}: {flagged} of {len(rows)} items flagged")
-        _print_columns(columns)
-        if below:
-            print()
-            _print_columns({"item": columns["item"], **below})
-    for note in table.notes:
-        say(note)
-
-
-def _width(columns: dict[str, list[str | None]]) -> int:
-    return sum(max(len(c or "") for c in (name, *cells)) + 2 for name, cells in columns.items()) - 2
-
-
-def _print_columns(columns: dict[str, list[str | None]]) -> None:
-    print_table(Table(tuple(columns), list(zip(*columns.values(), strict=True))), "table")
-
-
-def _cell(name: str, value: Any) -> str | None:
-    if name == "flagged":
-        return "yes" if value else "no"
-    if value is None:
-        return None
-    if name not in _DECIMALS or abs(value) >= 1e6:
-        return display(value)
-    smallest = 10.0 ** -_DECIMALS[name]
-    if name.startswith("p_") and value < smallest:
-        return f"<{smallest:.{_DECIMALS[name]}f}".replace("0.", ".")
-    return f"{value:.{_DECIMALS[name]}f}"

@@ -14,7 +14,9 @@ app = typer.Typer()
 
 @app.command()
 def new(
-    file: Annotated[Path, typer.Argument(help="The design file to write.")] = Path("design.toml"),
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The design file to write.")] = Path(
+        "design.toml"
+    ),
     source: Annotated[
         str | None, typer.Option("--from", metavar="NAME", help="Start from a bundled study.")
     ] = None,
@@ -27,7 +29,9 @@ def new(
 
 @app.command()
 def register(
-    file: Annotated[str, typer.Argument(help="A design file, or a bundled study's name.")],
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="A design file, or a bundled study's name.")
+    ],
     replications: ReplicationsOption = None,
     precision: Annotated[
         float | None,

@@ -104,7 +104,9 @@ def responses(
 
 @app.command()
 def sql(
-    query: Annotated[str, typer.Argument(help="A SELECT over the views, such as `results`.")],
+    query: Annotated[
+        str, typer.Argument(metavar="QUERY", help="A SELECT over the views, such as `results`.")
+    ],
     format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:

@@ -29,7 +29,7 @@ def _scenario(text: str) -> Any:
 @app.command()
 def plan(
     design: Annotated[
-        Path | None, typer.Argument(metavar="[DESIGN]", help="A design file or a bundled study.")
+        Path | None, typer.Argument(metavar="DESIGN", help="A design file or a bundled study.")
     ] = None,
     power: Annotated[float, typer.Option(metavar="P", help="The detection rate to reach.")] = 0.8,
     alpha: Annotated[

@@ -1,6 +1,5 @@
 """rates, compare and null-check."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -13,28 +12,12 @@ from difdb.cli.shared import (
     StudiesArgument,
     StudyArgument,
     WhereOption,
-    print_sections,
+    print_laid_out,
     print_table,
-    say,
 )
-from difdb.records.choices import (
-    TableFormat,
-)
-from difdb.records.table import Table
 from difdb.report.rates_layout import comparison_tables, paper_tables
 
 app = typer.Typer()
-
-
-def _print(
-    table: Table, format: TableFormat, layout: Callable[[Table], list[tuple[str, Table]]]
-) -> None:
-    if format != "table":
-        print_table(table, format)
-        return
-    print_sections(layout(table))
-    for note in table.notes:
-        say(note)
 
 
 @app.command()
@@ -74,14 +57,14 @@ def rates(
         retired=retired,
         **asking.flagging(adjust, effect_class, min_effect, undefined, familywise),
     )
-    _print(table, format, paper_tables)
+    print_laid_out(table, format, paper_tables)
 
 
 @app.command()
 def compare(
     study: StudyArgument,
-    a: Annotated[str, typer.Argument(help="An analysis or rule.")],
-    b: Annotated[str, typer.Argument(help="The one to subtract from it.")],
+    a: Annotated[str, typer.Argument(metavar="A", help="An analysis or rule.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The one to subtract from it.")],
     by: asking.ByOption = None,
     where: WhereOption = None,
     alpha: asking.AlphaOption = None,
@@ -108,7 +91,7 @@ def compare(
         retired=retired,
         **asking.flagging(adjust, effect_class, min_effect, undefined, familywise),
     )
-    _print(table, format, comparison_tables)
+    print_laid_out(table, format, comparison_tables)
 
 
 @app.command()

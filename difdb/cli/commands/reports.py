@@ -7,7 +7,7 @@ import typer
 
 import difdb
 from difdb.cli import asking
-from difdb.cli.shared import DbOption, StudyArgument, WhereOption, say
+from difdb.cli.shared import DbOption, StudyArgument, WhereOption, say, split_commas
 from difdb.records.choices import (
     FigureFormat,
 )
@@ -23,12 +23,13 @@ def report(
         Path, typer.Option(metavar="FILE", help="An .html file; with --figure .pdf, .svg or .png.")
     ],
     study: Annotated[
-        str | None, typer.Argument(metavar="[STUDY]", help="Default: every study.")
+        str | None, typer.Argument(metavar="STUDY", help="Default: every study.")
     ] = None,
     by: Annotated[
         list[str] | None,
         typer.Option(
             metavar="COLUMN",
+            callback=split_commas,
             help="The axis of the crossed figures; repeat it, at most twice, for their panels.",
         ),
     ] = None,

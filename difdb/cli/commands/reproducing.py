@@ -22,7 +22,7 @@ app = typer.Typer()
 
 @app.command()
 def reproduce(
-    name: Annotated[str, typer.Argument(help="kennedy-1994 or mazor-1993.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="kennedy-1994 or mazor-1993.")],
     replications: ReplicationsOption = None,
     design: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run your edit of the bundled design.")

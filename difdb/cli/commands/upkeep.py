@@ -88,7 +88,8 @@ def upgrade(db: DbOption = None) -> None:
 
 @db_app.command()
 def backup(
-    file: Annotated[Path, typer.Argument(help="A new file to write.")], db: DbOption = None
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file to write.")],
+    db: DbOption = None,
 ) -> None:
     """Write a consistent copy, even during a run."""
     difdb.db_backup(file, db=db)
