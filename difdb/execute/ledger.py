@@ -57,14 +57,14 @@ class Ledger:
             name_statuses(connection)
             self._run_id = runs.start_run(connection, self.study.id, workers)
 
-    def beat(self, *, idle: bool) -> int:
+    def beat(self, workers: int, *, idle: bool) -> int:
         """Show that we live, free the claims of those who do not, and count what we can do.
 
         An idle runner frees its own claims too: one may have been granted just as the
         connection broke, without its knowing.
         """
         with self._transaction() as connection:
-            runs.beat(connection, self._run_id)
+            runs.beat(connection, self._run_id, workers=workers)
             self._release_claims(connection, own=idle)
             pending = queue.count_pending(connection, self.study.id)
         analyses = self.study.analyses_by_id

@@ -112,7 +112,8 @@ class Runner:
             self._beat()
 
     def _beat(self) -> None:
-        self._report(self._persist(partial(self._ledger.beat, idle=not self._running)))
+        workers = self._settings.workers.count()
+        self._report(self._persist(partial(self._ledger.beat, workers, idle=not self._running)))
         self._last_beat = time.monotonic()
 
     def _report(self, pending: int) -> None:

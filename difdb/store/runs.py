@@ -62,10 +62,10 @@ def start_run(connection: sa.Connection, study_id: int, workers: int) -> int:
     return insert_rows(connection, runs, [row])[0]
 
 
-def beat(connection: sa.Connection, run_id: int, *, ending: str | None = None) -> None:
-    """Show that a run is alive, or say how it ended."""
+def beat(connection: sa.Connection, run_id: int, **news: int | str) -> None:
+    """Show that a run is alive, with its `workers` as they are now, or with its `ending`."""
     query = runs.update().where(runs.c.id == run_id)
-    connection.execute(query.values(heartbeat_at=_NOW, ending=ending))
+    connection.execute(query.values(heartbeat_at=_NOW, **news))
 
 
 def read_runs(connection: sa.Connection, study_id: int, *, unended: bool = False) -> dict[int, Run]:

@@ -43,3 +43,14 @@ def test_an_address_that_is_none_is_bad_input(tmp_path):
     register(tmp_path / "lab.sqlite", tmp_path)
     with pytest.raises(difdb.InputError, match="No Dask scheduler answers"):
         difdb.run(db=tmp_path / "lab.sqlite", dask="nonsense://127.0.0.1:1")
+
+
+def test_status_shows_workers_that_joined_after_the_start(tmp_path):
+    register(db := tmp_path / "lab.sqlite", tmp_path)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    with (
+        distributed.LocalCluster(n_workers=0, threads_per_worker=3, **options) as growing,
+        distributed.Client(growing, set_as_default=False) as client,
+    ):
+        difdb.run(db=db, dask=client, on_progress=lambda *_: growing.scale(1))
+    assert difdb.status(db=db, by="run").column("workers") == [3]
