@@ -47,7 +47,7 @@ def test_an_address_that_is_none_is_bad_input(tmp_path):
 
 def test_status_shows_workers_that_joined_after_the_start(tmp_path):
     register(db := tmp_path / "lab.sqlite", tmp_path)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    options = {"host": "127.0.0.1", "dashboard_address": None}
     with (
         distributed.LocalCluster(n_workers=0, threads_per_worker=3, **options) as growing,
         distributed.Client(growing, set_as_default=False) as client,
