@@ -75,6 +75,7 @@ def _dump_postgres(location: Location, destination: Path) -> None:
         [
             program,
             "--format=custom",
+            "--compress=1",  # harder tries gain little on random digits
             "--no-password",
             f"--file={destination}",
             f"--dbname={server}",

@@ -1,12 +1,13 @@
 """A study with each method and each generating model, at five sizes, as multiples of the floor.
 
-Each is run on both databases, as a process and as a call in a warm Python, with as many
-replications as take about a second. The start of a process is timed apart, and taken off.
+Each is run on both databases, as a call in a warm Python and as a command, whose time includes
+its start. The replications are as many as take about CPU_SECONDS.
 
 python -m tests.benchmarks.runs [WORD OF A METHOD OR MODEL]... [--quick]
 """
 
 import logging
+import time
 
 import difdb
 from difdb.design import load_design
@@ -15,7 +16,7 @@ from tests.benchmarks.shapes import BASE, MODELS, SIZES, ordered, population
 from tests.benchmarks.whole_process import both_databases, chosen, seconds, timed, ways
 from tests.studies import write_design
 
-SECONDS = 1.0
+CPU_SECONDS = 1.5
 
 
 def analysis(method, **options):
@@ -53,39 +54,34 @@ def run_seconds(design, replications, db, way):
 
 
 def fill_the_time(design, make):
-    """Give the replications that take about SECONDS, and at least one for each core."""
-    replications, db = 2, make()
-    difdb.register(design, db=db, replications=1)
-    difdb.run(db=db)  # compiles, if need be
-    while (taken := run_seconds(design, replications, make(), "Python")) < SECONDS / 4:
+    """Go by CPU time, which a wait for the disk does not upset. Each core gets a replication."""
+    run_seconds(design, 1, make(), "Python")  # compiles, if need be
+    replications = 2
+    while True:
+        difdb.register(design, db=(db := make()), replications=replications)
+        started = time.process_time()
+        difdb.run(db=db)
+        if (taken := time.process_time() - started) > CPU_SECONDS / 5:
+            return max(2, round(replications * CPU_SECONDS / taken))
         replications *= 4
-    return max(2, round(replications * SECONDS / taken))
 
 
-def measure(design, new, start):
+def measure(design, new):
     replications = fill_the_time(design, new["SQLite"])
     floor = floor_seconds(load_design(design, replications=replications), new["SQLite"]())
-    taken = [run_seconds(design, replications, new[x](), y) - start[x, y] for x, y in ways()]
-    ratios = "".join(f"{each / floor:>19.1f}" for each in taken)
-    return f"{1e6 * floor / replications:>9.0f}{ratios}"
+    taken = [run_seconds(design, replications, new[kind](), way) for kind, way in ways()]
+    return f"{replications:>13,}" + "".join(f"{each / floor:>19.1f}" for each in taken)
 
 
 def main():
     logging.getLogger("difdb").setLevel(logging.WARNING)
-    with both_databases() as (folder, new):
-        design = write_design(folder, analysis("mh"), BASE)
-        start = {
-            (kind, way): min(run_seconds(design, 1, new[kind](), way) for _ in range(3))
-            for kind, way in ways()
-        }
-        titles = "".join(f"{', '.join(each):>19}" for each in ways())
-        print(f"{'':<39}{titles}\n{'seconds to start':<39}", end="")
-        print("".join(f"{each:>19.2f}" for each in start.values()))
+    titles = "".join(f"{', '.join(each):>19}" for each in ways())
+    with both_databases(reuse=True) as (folder, new):
         for title, size in SIZES.items():
-            print(f"\n{title:<30}{'floor, us':>9}{titles}")
+            print(f"\n{title:<26}{'replications':>13}{titles}")
             for name in chosen(changes := cases()):
                 design = write_design(folder, size | changes[name](folder, size), BASE)
-                print(f"{name:<30}{measure(design, new, start)}", flush=True)
+                print(f"{name:<26}{measure(design, new)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -69,15 +70,21 @@ def typical(*arguments, **options):
 
 
 @contextmanager
-def both_databases():
-    """Gives a folder, and for each kind a function that makes a place for a new database."""
+def both_databases(*, reuse=False):
+    """Gives a folder, and for each kind a function that makes a place for a new database.
+
+    With `reuse` it empties the last place, so that writing out old ones slows no later timing.
+    """
+
+    def new_file():
+        file = Path(folder) / f"{0 if reuse else next(numbers)}.sqlite"
+        file.unlink(missing_ok=True)
+        return str(file)
+
     with TemporaryDirectory() as folder, running_server(settings="") as server:
-        numbers = iter(range(10**6))
-        makers = {
-            "SQLite": lambda: str(Path(folder) / f"{next(numbers)}.sqlite"),
-            "Postgres": server.new_database,
-        }
-        yield Path(folder), makers
+        numbers = count()
+        on_server = server.emptied_database if reuse else server.new_database
+        yield Path(folder), {"SQLite": new_file, "Postgres": on_server}
 
 
 def line(what, figure, beside=""):
