@@ -54,16 +54,19 @@ def run_seconds(design, replications, db, way):
 
 
 def fill_the_time(design, make):
-    """Go by CPU time, which a wait for the disk does not upset. Each core gets a replication."""
-    run_seconds(design, 1, make(), "Python")  # compiles, if need be
-    replications = 2
-    while True:
+    """Give the replications that take about CPU_SECONDS, and at least one for each core."""
+
+    def cpu_seconds(replications):
         difdb.register(design, db=(db := make()), replications=replications)
         started = time.process_time()
         difdb.run(db=db)
-        if (taken := time.process_time() - started) > CPU_SECONDS / 5:
-            return max(2, round(replications * CPU_SECONDS / taken))
+        return time.process_time() - started
+
+    # A long time is taken twice, as compiling or collecting garbage may have caused it.
+    replications, enough = 2, CPU_SECONDS / 5
+    while cpu_seconds(replications) < enough or (taken := cpu_seconds(replications)) < enough:
         replications *= 4
+    return max(2, round(replications * CPU_SECONDS / taken))
 
 
 def measure(design, new):
