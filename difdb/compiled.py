@@ -33,7 +33,8 @@ def _compile(function: Function, **options: Any) -> Function:
     # Numba notices edits to a kernel's own file only. The name is part of its cache key, so a
     # digest in the name also retires the cache when a kernel imported from another file changes.
     function.__qualname__ += f"_{_digest_sources(function)}"
-    jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
+    # No kernel is passed as a value, and the C entry point for that takes a tenth of the compiling.
+    jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     try:
         return cast(Function, jit(cache=True)(function))
     except RuntimeError:  # no cache folder is writable

@@ -1,8 +1,22 @@
+import compileall
+import gc
 import os
 
 import pytest
 
+import difdb
 from tests.postgres import find_programs, running_server
+
+
+def pytest_sessionstart():
+    # Where Python is set to write no bytecode, each of the many commands would compile it again.
+    compileall.compile_dir(difdb.__path__[0], quiet=1)
+
+
+def pytest_collection_finish():
+    # As in the command line: the libraries' lasting objects are not worth searching for garbage.
+    gc.freeze()
+    gc.set_threshold(200_000)
 
 
 @pytest.fixture(scope="session")

@@ -32,4 +32,4 @@ def wait_until(holds, seconds=200):
     deadline = time.monotonic() + seconds
     while not holds():
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
+        time.sleep(0.1)  # asking more often would take a core from the runners
