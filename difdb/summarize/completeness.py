@@ -29,7 +29,10 @@ def completeness_notes(connection: sa.Connection, question: Question) -> list[st
     study, conditions = question.study, question.conditions
     pending = sum(count_pending(connection, study.id).values())
     progress = read_progress(connection, study)
-    notes = unfinished_notes(study.name, sum(each.stored for each in progress.values()), pending)
+    stored = sum(each.stored for each in progress.values())
+    notes = unfinished_notes(study.name, stored, pending)
+    if not stored:
+        return notes
     names = analyses_behind(measure.source for measure in question.measures)
     totals = Counter(key for keys in conditions.values() for key in keys)
     lacking: dict[tuple[Key, int], list[str]] = {}

@@ -129,7 +129,9 @@ def test_intervals_cover_when_items_are_flagged_together():
 
 def test_an_unfinished_study_says_which_rows_lack_conditions(tmp_path):
     db = tmp_path / "part.sqlite"
-    complete(db, tmp_path, {"factors.n": [40]})
+    register(db, tmp_path, {"factors.n": [40]})
+    assert list(difdb.rates(db=db).notes) == ["small is 0% done; `difdb run small` does the rest."]
+    difdb.run(db=db)
     register(db, tmp_path)
     notes = difdb.rates(db=db, by="dif_size", analysis="mh").notes
     assert notes[0].startswith("small is 50% done")
