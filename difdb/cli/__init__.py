@@ -1,8 +1,10 @@
 """The command line: parse, call a public function, print."""
 
+import errno
 import gc
 import io
 import logging
+import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -70,5 +72,11 @@ def main() -> None:
     except DifdbError as error:
         say(f"Error: {error}")
         sys.exit(error.exit_status)
+    except OSError as error:
+        # A reader that leaves early is EPIPE elsewhere, on which Typer exits in this same way.
+        if os.name != "nt" or error.errno != errno.EINVAL or error.filename:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        sys.exit(1)
     finally:
         gc.freeze()

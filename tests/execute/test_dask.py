@@ -10,13 +10,13 @@ import difdb
 from tests.studies import OWN_METHODS, complete, register, snapshot
 
 DESIGN = {"analyses": {"mh": {"method": "mh"}, "coin": {"method": "coin"}}, "rules": None}
+# A scheduler serves HTTP even without a dashboard, by default on a port that may be taken.
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as started:
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as started:
         yield started
 
 
@@ -47,9 +47,8 @@ def test_an_address_that_is_none_is_bad_input(tmp_path):
 
 def test_status_shows_workers_that_joined_after_the_start(tmp_path):
     register(db := tmp_path / "lab.sqlite", tmp_path)
-    options = {"host": "127.0.0.1", "dashboard_address": None}
     with (
-        distributed.LocalCluster(n_workers=0, threads_per_worker=3, **options) as growing,
+        distributed.LocalCluster(n_workers=0, threads_per_worker=3, **LOOPBACK) as growing,
         distributed.Client(growing, set_as_default=False) as client,
     ):
         difdb.run(db=db, dask=client, on_progress=lambda *_: growing.scale(1))
