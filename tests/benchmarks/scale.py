@@ -1,6 +1,7 @@
 """Kennedy at 10,000 replications beside 1,000, and what a second core gives."""
 
 from pathlib import Path
+from statistics import median
 
 import difdb
 from tests.benchmarks.whole_process import both_databases, line, timed, typical
@@ -18,6 +19,11 @@ def small_study_seconds(db, folder):
     design = write_design(folder, {"replications": 500})
     commands = ("register", design), ("run", "small"), ("rates", "small", "--by", "item")
     return sum(timed(*command, db=db).wall for command in commands)
+
+
+def compute_seconds(db, folder, workers):
+    difdb.register(write_design(folder, COMPUTE_BOUND), db=db)
+    return timed("run", "--workers", workers, db=db).wall
 
 
 def bytes_used(db):
@@ -49,16 +55,11 @@ def main():
             line(
                 f"{kind}: a small study in that database", f"{beside:.1f} s", f"{alone:.1f} s alone"
             )
-        seconds = []
-        for workers in (1, 2):
-            db = new["SQLite"]()
-            difdb.register(write_design(folder, COMPUTE_BOUND), db=db)
-            seconds.append(timed("run", "--workers", workers, db=db).wall)
-        line(
-            "a compute-bound study on two cores",
-            f"{seconds[1]:.1f} s",
-            f"{seconds[0] / seconds[1]:.2f} x one core",
-        )
+        # In turns, as the machine's speed drifts within minutes.
+        turns = [[compute_seconds(new["SQLite"](), folder, n) for n in (1, 2)] for _ in range(3)]
+        alone, paired = map(median, zip(*turns, strict=True))
+        gain = f"{alone / paired:.2f} x one core"
+        line("a compute-bound study on two cores", f"{paired:.1f} s", gain)
 
 
 if __name__ == "__main__":
