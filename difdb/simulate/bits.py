@@ -19,6 +19,7 @@ Words = NDArray[np.uint64]
 
 _MULTIPLIER = np.uint64(0xDA942042E4DD58B5)
 _ONE = np.uint64(1)
+_WORDS_AT_ONCE = 512
 
 
 def _type_step(typing_context: Any, high: Any, low: Any, add_high: Any, add_low: Any) -> Any:
@@ -55,11 +56,13 @@ def fill_words(states: Words, row: int, words: Words, count: int) -> None:
 @kernel
 def fill_uniforms(states: Words, uniforms: Floats) -> None:
     count = uniforms.shape[1]
-    words = np.empty(count, np.uint64)
+    words = np.empty(_WORDS_AT_ONCE, np.uint64)
     for row in range(len(states)):
-        fill_words(states, row, words, count)
-        for index in range(count):
-            uniforms[row, index] = (np.int64(words[index] >> np.uint64(12)) + 0.5) * 2.0**-52
+        for start in range(0, count, _WORDS_AT_ONCE):
+            part = uniforms[row, start : start + _WORDS_AT_ONCE]
+            fill_words(states, row, words, len(part))
+            for index in range(len(part)):
+                part[index] = (np.int64(words[index] >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
 @kernel

@@ -1,13 +1,9 @@
-"""Kennedy at 10,000 replications beside 1,000, and what a second core gives."""
+"""Kennedy at 10,000 replications beside 1,000."""
 
 from pathlib import Path
-from statistics import median
 
-import difdb
 from tests.benchmarks.whole_process import both_databases, line, timed, typical
 from tests.studies import one, write_design
-
-COMPUTE_BOUND = {"factors.n": [40_000, 60_000], "replications": 1500}
 
 
 def run_kennedy(db, replications):
@@ -19,11 +15,6 @@ def small_study_seconds(db, folder):
     design = write_design(folder, {"replications": 500})
     commands = ("register", design), ("run", "small"), ("rates", "small", "--by", "item")
     return sum(timed(*command, db=db).wall for command in commands)
-
-
-def compute_seconds(db, folder, workers):
-    difdb.register(write_design(folder, COMPUTE_BOUND), db=db)
-    return timed("run", "--workers", workers, db=db).wall
 
 
 def bytes_used(db):
@@ -55,11 +46,6 @@ def main():
             line(
                 f"{kind}: a small study in that database", f"{beside:.1f} s", f"{alone:.1f} s alone"
             )
-        # In turns, as the machine's speed drifts within minutes.
-        turns = [[compute_seconds(new["SQLite"](), folder, n) for n in (1, 2)] for _ in range(3)]
-        alone, paired = map(median, zip(*turns, strict=True))
-        gain = f"{alone / paired:.2f} x one core"
-        line("a compute-bound study on two cores", f"{paired:.1f} s", gain)
 
 
 if __name__ == "__main__":

@@ -69,6 +69,9 @@ def test_the_bits_are_numpys_pcg64dxsm():
     for _ in range(2):
         fill_words(states, 0, words, 1000)
         assert np.array_equal(words, numpys.random_raw(1000))
+    numpys.state = numpys.state | {"state": start}
+    [uniforms] = Draws(["any source"]).uniforms("any purpose", 1300)
+    assert np.array_equal(uniforms * 2.0**52, (numpys.random_raw(1300) >> 12) + 0.5)
 
 
 def test_every_sample_is_as_likely_as_any_other():

@@ -84,7 +84,11 @@ def _screen(counts: Counts, group_sizes: Indices) -> tuple[Floats, Floats]:
 
 
 def _group_sizes(data: DataSets) -> Indices:
-    return once(data.shared, "group sizes", lambda: np.bincount(data.groups, minlength=2))
+    def count() -> Indices:  # np.bincount would first copy the groups, at eight times their size
+        groups = range(int(data.groups.max(initial=1)) + 1)
+        return np.array([np.count_nonzero(data.groups == group) for group in groups], np.intp)
+
+    return once(data.shared, "group sizes", count)
 
 
 def _shape(data: DataSets, stratify_by: str) -> tuple[int, ...]:
