@@ -1,10 +1,12 @@
 """Drawing item responses, and blanking some of them. A response takes 32 random bits."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from difdb.compiled import kernel, kernel_with
-from difdb.lanes import LANES, Lanes, exp, fill, lesser, load, store, where
+from difdb.lanes import LANES, Lanes, absolute, exp, fill, load, store, where
 from difdb.records.arrays import Floats, Integers
 from difdb.records.datasets import MISSING
 from difdb.records.items import ItemSets
@@ -35,7 +37,7 @@ def tabulate_items(tests: ItemSets, form: slice, scale: float) -> Floats:
     items, steps = a.shape[2], max(thresholds.shape[2], 1)
     partial_credit = tests.models[:, None, form] == "gpcm"
     rows = _FACTORS + steps + 2 * (steps + 1) * partial_credit.any()
-    padded = np.zeros((*a.shape[:2], rows, items + -items % LANES))
+    padded = _aligned_zeros(*a.shape[:2], rows, items + -items % LANES)
     table = padded[..., :items]
     table[:, :, _SLOPE] = a
     table[:, :, _NUISANCE_SLOPE] = scale * parameters.nuisance_a[..., form]
@@ -52,6 +54,13 @@ def tabulate_items(tests: ItemSets, form: slice, scale: float) -> Floats:
     return padded
 
 
+def _aligned_zeros(*shape: int) -> Floats:
+    """Lanes that straddle two cache lines would make many categories up to a third slower."""
+    room = np.zeros(math.prod(shape) + LANES)
+    start = -(room.ctypes.data // room.itemsize) % LANES
+    return room[start : start - LANES].reshape(shape)
+
+
 def _category_weights(logits: Floats, steps: Floats) -> Floats:
     """Give the partial credit categories' weights at theta = b, as the last rows of the table.
 
@@ -65,16 +74,29 @@ def _category_weights(logits: Floats, steps: Floats) -> Floats:
     return np.stack([rising, falling], axis=3).reshape(*rising.shape[:2], -1, rising.shape[3])
 
 
-@kernel
 def draw_responses(
     states: Words, theta: Floats, eta: Floats, bounds: Integers, table: Floats, out: Responses
 ) -> None:
     """Fill `out` [replication, person * item]. Group g is persons bounds[g] to bounds[g + 1]."""
+    categories = (table.shape[2] - _FACTORS + 1) // 3
+    work = _aligned_zeros(_TILE, LANES), _aligned_zeros(categories, LANES)
+    _draw(states, (theta, eta), bounds, table, work, out)
+
+
+@kernel
+def _draw(
+    states: Words,
+    traits: tuple[Floats, Floats],
+    bounds: Integers,
+    table: Floats,
+    work: tuple[Floats, Floats],
+    out: Responses,
+) -> None:
+    theta, eta = traits
     items = out.shape[1] // theta.shape[1]
     words = np.zeros(_TILE * items // 2 + LANES, np.uint64)
     bits = words.view(np.int32)
     scores = np.empty(_TILE * items + LANES)
-    sums = np.empty(((table.shape[2] - _FACTORS + 1) // 3, LANES))  # a row for each category
     for row in range(len(out)):
         for group in range(len(bounds) - 1):
             own = table[min(row, len(table) - 1), group]
@@ -82,8 +104,8 @@ def draw_responses(
                 end = min(start + _TILE, bounds[group + 1])
                 count = (end - start) * items
                 fill_words(states, row, words, (count + 1) // 2)
-                traits = theta[row, start:end], eta[row, start:end]
-                _score_tile(traits[0], traits[1], own, items, bits, sums, scores)
+                tile = theta[row, start:end], eta[row, start:end]
+                _score_tile(tile[0], tile[1], own, items, bits, work, scores)
                 target = out[row, start * items :]
                 for index in range(count):
                     target[index] = np.int8(scores[index])
@@ -96,9 +118,10 @@ def _score_tile(
     table: Floats,
     items: int,
     bits: NDArray[np.int32],
-    sums: Floats,
+    work: tuple[Floats, Floats],
     scores: Floats,
 ) -> None:
+    ratios, sums = work
     # The last items go first, because their spare lanes spill into the next person's first items.
     for first in range(table.shape[1] - LANES, -1, -LANES):
         graded_steps = credit_steps = 0
@@ -112,7 +135,7 @@ def _score_tile(
         factor = load(table, (_FACTORS, first))
         for person in range(len(theta)):
             place = (person * items + first,)
-            uniform = load(bits, place) * 2.0**-32 + (0.5 + 2.0**-33)
+            uniform = _uniform(bits, place)
             odds = exp(slope * theta[person] + intercept + nuisance_slope * eta[person])
             # uniform < c + (1 - c) odds / (1 + odds), without the division
             bound = odds * (1 - uniform)
@@ -120,22 +143,34 @@ def _score_tile(
             for step in range(1, graded_steps):
                 passed = uniform < bound * load(table, (_FACTORS + step, first))
                 score = where(passed, score + 1, score)
-            if credit_steps:
-                credit = _give_partial_credit(uniform, odds, table, first, credit_steps, sums)
-                score = where(load(table, (_PARTIAL_CREDIT, first)), credit, score)
             store(scores, place, score)
+            if credit_steps:
+                store(ratios, (person, 0), where(odds > 1, -1 / odds, odds))
+        # In a loop of its own, no sum over categories waits for an exponential and a division.
+        for person in range(len(theta) if credit_steps else 0):
+            place = (person * items + first,)
+            uniform, ratio = _uniform(bits, place), load(ratios, (person, 0))
+            credit = _give_partial_credit(uniform, ratio, table, first, credit_steps, sums)
+            graded = load(scores, place)
+            store(scores, place, where(load(table, (_PARTIAL_CREDIT, first)), credit, graded))
+
+
+@kernel_with(inline="always")
+def _uniform(bits: NDArray[np.int32], place: tuple[int]) -> Lanes:
+    return load(bits, place) * 2.0**-32 + (0.5 + 2.0**-33)
 
 
 @kernel_with(inline="always")
 def _give_partial_credit(
-    uniform: Lanes, odds: Lanes, table: Floats, first: int, steps: int, sums: Floats
+    uniform: Lanes, ratio: Lanes, table: Floats, first: int, steps: int, sums: Floats
 ) -> Lanes:
     """Category k has its weight times odds ** k.
 
     Where the odds are above 1 it counts from the top with their inverse, so no power overflows.
+    `ratio` is the odds, or in that case minus their inverse.
     """
     row = len(table) - 2 * len(sums)
-    from_top, ratio = odds > 1, lesser(odds, 1 / odds)
+    from_top, ratio = ratio < 0, absolute(ratio)
     power, total = fill(1.0), fill(0.0)
     for category in range(steps + 1):
         rising, falling = load(table, (row, first)), load(table, (row + 1, first))
