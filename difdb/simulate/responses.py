@@ -80,19 +80,19 @@ def draw_responses(
     """Fill `out` [replication, person * item]. Group g is persons bounds[g] to bounds[g + 1]."""
     categories = (table.shape[2] - _FACTORS + 1) // 3
     work = _aligned_zeros(_TILE, LANES), _aligned_zeros(categories, LANES)
-    _draw(states, (theta, eta), bounds, table, work, out)
+    _draw(states, theta, eta, bounds, table, work, out)
 
 
 @kernel
 def _draw(
     states: Words,
-    traits: tuple[Floats, Floats],
+    theta: Floats,
+    eta: Floats,
     bounds: Integers,
     table: Floats,
     work: tuple[Floats, Floats],
     out: Responses,
 ) -> None:
-    theta, eta = traits
     items = out.shape[1] // theta.shape[1]
     words = np.zeros(_TILE * items // 2 + LANES, np.uint64)
     bits = words.view(np.int32)
@@ -104,8 +104,8 @@ def _draw(
                 end = min(start + _TILE, bounds[group + 1])
                 count = (end - start) * items
                 fill_words(states, row, words, (count + 1) // 2)
-                tile = theta[row, start:end], eta[row, start:end]
-                _score_tile(tile[0], tile[1], own, items, bits, work, scores)
+                traits = theta[row, start:end], eta[row, start:end]
+                _score_tile(traits[0], traits[1], own, items, bits, work, scores)
                 target = out[row, start * items :]
                 for index in range(count):
                     target[index] = np.int8(scores[index])
@@ -162,15 +162,15 @@ def _uniform(bits: NDArray[np.int32], place: tuple[int]) -> Lanes:
 
 @kernel_with(inline="always")
 def _give_partial_credit(
-    uniform: Lanes, ratio: Lanes, table: Floats, first: int, steps: int, sums: Floats
+    uniform: Lanes, signed_ratio: Lanes, table: Floats, first: int, steps: int, sums: Floats
 ) -> Lanes:
     """Category k has its weight times odds ** k.
 
     Where the odds are above 1 it counts from the top with their inverse, so no power overflows.
-    `ratio` is the odds, or in that case minus their inverse.
+    `signed_ratio` is the odds, or in that case minus their inverse.
     """
     row = len(table) - 2 * len(sums)
-    from_top, ratio = ratio < 0, absolute(ratio)
+    from_top, ratio = signed_ratio < 0, absolute(signed_ratio)
     power, total = fill(1.0), fill(0.0)
     for category in range(steps + 1):
         rising, falling = load(table, (row, first)), load(table, (row + 1, first))
