@@ -1,6 +1,6 @@
 """Putting the statistics of batches together, and withholding some."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,17 +12,26 @@ from difdb.model.statistics import VALUE_FIELDS, ItemStatistics, Status
 
 
 def combine(parts: Sequence[ItemStatistics], join: Callable[..., NDArray[Any]]) -> ItemStatistics:
-    """Make each per-item array by calling `join` with that array of every part."""
-    fields: dict[str, Any] = {
-        name: join(*(getattr(part, name) for part in parts))
-        for name in ("status", *VALUE_FIELDS)
-        if getattr(parts[0], name) is not None
-    }
-    estimates = {
-        name: join(*(part.estimates[name] for part in parts)) for name in parts[0].estimates
-    }
+    """Make each array by calling `join` with that array of every part. Data sets are axis 0."""
+
+    def join_named(arrays: Sequence[Mapping[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
+        return {name: join(*(each[name] for each in arrays)) for name in arrays[0]}
+
+    fields: dict[str, Any] = join_named([_tests_of(part) for part in parts])
+    by_group = zip(*(part.by_group for part in parts), strict=True)
     notes = dict.fromkeys(note for part in parts for note in part.notes)
-    return ItemStatistics(**fields, estimates=estimates, notes=tuple(notes))
+    return ItemStatistics(
+        **fields,
+        estimates=join_named([part.estimates for part in parts]),
+        test_estimates=join_named([part.test_estimates for part in parts]),
+        by_group=tuple(combine(of_group, join) for of_group in by_group),
+        notes=tuple(notes),
+    )
+
+
+def _tests_of(statistics: ItemStatistics) -> dict[str, NDArray[Any]]:
+    arrays = {name: getattr(statistics, name) for name in ("status", *VALUE_FIELDS)}
+    return {name: array for name, array in arrays.items() if array is not None}
 
 
 def concatenate(parts: Sequence[ItemStatistics]) -> ItemStatistics:
@@ -34,5 +43,16 @@ def withhold(statistics: ItemStatistics, where: Mask, status: Status) -> ItemSta
     """Blank the values at `where`, which broadcasts to [data set, item], and say why."""
     if not where.any():
         return statistics
-    blanked = combine([statistics], lambda values: np.where(where, np.nan, values))
-    return replace(blanked, status=np.where(where, np.uint8(status), statistics.status))
+    where = np.broadcast_to(where, statistics.status.shape)
+
+    def blank(values: NDArray[Any]) -> NDArray[Any]:
+        return np.where(where[:, None] if values.ndim == 3 else where, np.nan, values)
+
+    fields: dict[str, Any] = {name: blank(each) for name, each in _tests_of(statistics).items()}
+    fields["status"] = np.where(where, np.uint8(status), statistics.status)
+    return replace(
+        statistics,
+        **fields,
+        estimates={name: blank(values) for name, values in statistics.estimates.items()},
+        by_group=tuple(withhold(each, where, status) for each in statistics.by_group),
+    )

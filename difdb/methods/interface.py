@@ -1,22 +1,32 @@
 """What a method is: a name, options, and a function that tests items against anchors."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from difdb.model.arrays import Integers, Mask
 from difdb.model.datasets import DataSets
-from difdb.model.statistics import ItemStatistics
+from difdb.model.statistics import EstimateKind, ItemStatistics
 
 Value = TypeVar("Value")
 
-DeclaredEstimates = Mapping[str, Literal["test", "item", "item_group"]]
-"""What a method estimates beside its test and effect: each name, and what has one value of it.
-With several focal groups, one for an item in a group gets the group's number, as in b_group_2."""
-SHARED_ESTIMATES = ("persons", "share_dropped", "in_anchor")
-"""These come from the matching, and so no method declares them."""
+
+@dataclass(frozen=True)
+class Estimate:
+    """Something that a method estimates beside its test and effect."""
+
+    kind: EstimateKind
+    truth: Callable[[DataSets, Any], ArrayLike | None] | None = None
+    """(data, options) -> the true values, on the scale that the method identifies and in the
+    estimate's shape; NaN or None where they are not known. Called only in simulations."""
+    meaning: str = ""
+
+
+DeclaredEstimates = Mapping[str, Estimate | EstimateKind]
+"""By name. A kind alone declares an estimate whose truth the method does not know."""
 
 ItemTest = Callable[[DataSets, Any, Mask, Mask], ItemStatistics]
 """(data, options, anchors, tested) -> statistics.
@@ -38,6 +48,20 @@ class Options(BaseModel):
     FOR_REAL_DATA: ClassVar[Mapping[str, Any]] = {}
     """Defaults that differ in `analyze`, where a flag is a verdict on a real item."""
 
+    per_group: bool = Field(
+        default=False, description="Test each focal group against the reference group."
+    )
+    _kept: frozenset[str] = PrivateAttr(frozenset())
+
+    def keeps(self, estimate: str) -> bool:
+        """Whether anybody will read an estimate. One that costs time may otherwise be left out."""
+        return estimate in self._kept
+
+    def keeping(self, estimates: Iterable[str]) -> Self:
+        copy = self.model_copy()
+        copy._kept = frozenset(estimates)
+        return copy
+
     @classmethod
     def classic_values(cls) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -49,6 +73,10 @@ class Options(BaseModel):
         """Say exactly which form of the procedure these options give, in a sentence or two."""
         return ""
 
+    def sources(self) -> tuple[str, ...]:
+        """Full references that these options add to the method's, such as for the linking."""
+        return ()
+
 
 @dataclass(frozen=True)
 class Method:
@@ -59,10 +87,17 @@ class Method:
     version: str = "1"
     """Raise it whenever the same options and data would give other results."""
     has_p_value: bool = True
+    sources: tuple[str, ...] = ()
+    """Full references for the procedure, in APA style."""
     estimates: DeclaredEstimates = field(default_factory=dict)
+    keeps_all_estimates: bool = False
+    """Whether a study stores those of items too without being asked, as for users' methods."""
     ordered: bool = False
     """Whether it takes items with more than two categories."""
     many_groups: bool = False
+    tests_each_group: bool = False
+    """Whether it answers `per_group` itself, with `by_group`. Any other method is run on the
+    reference group and one focal group at a time."""
     takes_weights: bool = False
     """Whether its estimates and errors allow for sampling weights."""
     check: Callable[[Any, Integers], None] | None = None

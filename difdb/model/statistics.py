@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,11 @@ CLASS_ALPHA = 0.05
 """An effect that is not significant at this level is in class A."""
 # The fields of ItemStatistics that a study stores beside the status.
 VALUE_FIELDS = ("statistic", "df", "p_value", "effect", "effect_se", "effect_class", "decision")
+
+EstimateKind = Literal["test", "group", "item", "item_group"]
+"""What has one value of an estimate."""
+ESTIMATE_PARTS = {"value": "", "se": "_se", "p_value": "_p", "truth": "_truth"}
+"""What may be known of an estimate, and the ending that each adds to its name."""
 
 
 class Status(IntEnum):
@@ -58,8 +63,13 @@ class ItemStatistics:
     purification_stop: tuple[str, ...] | None = None
     """[data set]. Why purification ended."""
     estimates: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    """Those that the method declares, and SHARED_ESTIMATES. `analyze` shows them. One of the whole
-    test is repeated for each item."""
+    """Those of items, [data set, item], and of items in groups, [data set, group, item], with
+    their ESTIMATE_PARTS. A group axis has all groups, or the focal ones alone."""
+    test_estimates: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Likewise those of the whole test, [data set], and of groups, [data set, group]."""
+    by_group: tuple["ItemStatistics", ...] = ()
+    """With `per_group`, the tests of each focal group against the reference. A study stores these
+    in place of the overall tests. Their own estimates are not read."""
     persons_dropped: Floats | None = None
     """[data set]. The share of those who answered an item whom its test left out for missing
     responses, averaged over the tested items. None if the analysis leaves nobody out for them."""
@@ -74,3 +84,9 @@ class ItemStatistics:
         estimates = dict(values)
         fields: dict[str, Any] = {name: estimates.pop(name, None) for name in VALUE_FIELDS}
         return cls(status, **fields, estimates=estimates, notes=notes)
+
+    @classmethod
+    def untested(cls, data_sets: int, items: int, **fields: Any) -> "ItemStatistics":
+        """For a method that has estimates and no item tests, or a group that it leaves out."""
+        status = np.full((data_sets, items), Status.NOT_TESTED, np.uint8)
+        return cls(status, np.full(status.shape, np.nan), **fields)
