@@ -4,7 +4,7 @@ from difdb.errors import InputError
 
 CELLS = 100_000
 REPLICATIONS = 10_000_000
-GROUPS = 20
+GROUPS = 200
 GROUP_SIZE = 5_000_000
 FORM_ITEMS = 1_000
 FORMS = 200

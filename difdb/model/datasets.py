@@ -1,15 +1,19 @@
 """Responses, as the simulator or a file gives them and as the methods take them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Indices, Integers, Mask
+from difdb.model.truth import Truth
 
 MISSING = -1
+
+GroupCodes = NDArray[np.int16]
+CovariateKind = Literal["continuous", "ordinal", "nominal"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +22,9 @@ class DataSets:
 
     responses: NDArray[np.int8]
     """[data set, person, item], C-contiguous. Categories count from 0; MISSING is no answer."""
-    groups: NDArray[np.int8]
-    """[person], in any order. 0 is the reference group; focal groups count from 1."""
+    groups: NDArray[np.integer[Any]]
+    """[person], in any order. 0 is the reference group; focal groups count from 1. Whatever
+    integers are given, they are kept as GroupCodes."""
     item_names: tuple[str, ...]
     categories: Integers
     """[item]. How many categories each item has: 2 for right or wrong."""
@@ -34,7 +39,13 @@ class DataSets:
     """[data set, person, trait]. The true abilities, known only for simulated persons."""
     covariates: Mapping[str, Floats] = field(default_factory=dict)
     """Any variables of the persons, each [data set, person] with NaN where it is unknown. A
-    categorical one is coded by numbers."""
+    categorical one is coded by numbers, from 0 in a simulation."""
+    covariate_kinds: Mapping[str, CovariateKind] = field(default_factory=dict)
+    """A covariate that is not named here is continuous."""
+    covariate_levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """What the codes of a categorical covariate stand for, where that is known."""
+    truth: Truth | None = None
+    """What generated the data sets; None for a real file."""
     weights: Floats | None = None
     """[person]. Positive sampling weights, on any scale."""
     item_models: NDArray[np.str_] | None = None
@@ -43,6 +54,13 @@ class DataSets:
     """[item][category]. The scores as the response file has them; None where they are 0, 1, ..."""
     shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
     """Work that analyses of these data sets have in common, such as score tables."""
+
+    def __post_init__(self) -> None:
+        # With one type, each kernel is compiled once.
+        object.__setattr__(self, "groups", self.groups.astype(np.int16, copy=False))
+
+    def kind_of(self, covariate: str) -> CovariateKind:
+        return self.covariate_kinds.get(covariate, "continuous")
 
     def select(self, sets: Indices | slice) -> "DataSets":
         """Give some of the data sets, with the shared work that is kept as an object for each."""
@@ -56,6 +74,7 @@ class DataSets:
             seeds=self.seeds[sets],
             is_dif=of_sets(self.is_dif),
             traits=of_sets(self.traits),
+            truth=self.truth and self.truth.select(sets),
             item_models=of_sets(self.item_models),
             covariates={name: values[sets] for name, values in self.covariates.items()},
         )
@@ -63,3 +82,24 @@ class DataSets:
             if isinstance(work, np.ndarray) and work.dtype == object:
                 some.shared[key] = work[sets]
         return some
+
+    def of_groups(self, numbers: Sequence[int]) -> "DataSets":
+        """Give the persons of some groups, numbered anew in that order. The reference stays first.
+
+        An item then has DIF only if it differs between these groups.
+        """
+        assert numbers[0] == 0, "the truth is known only against the reference group"
+        renumbered = np.full(max(self.groups.max(), *numbers) + 1, -1)
+        renumbered[list(numbers)] = range(len(numbers))
+        persons = np.flatnonzero(renumbered[self.groups] >= 0)
+        truth = self.truth and self.truth.of_groups(numbers, persons)
+        return replace(
+            self,
+            responses=self.responses.take(persons, axis=1),
+            groups=renumbered[self.groups[persons]],
+            is_dif=np.asarray(truth.dif.any(axis=1)) if truth else self.is_dif,
+            truth=truth,
+            traits=None if self.traits is None else self.traits.take(persons, axis=1),
+            covariates={name: x.take(persons, axis=1) for name, x in self.covariates.items()},
+            weights=None if self.weights is None else self.weights[persons],
+        )

@@ -1,8 +1,9 @@
 """Tests: items with their parameters in each group, and their true DIF."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,25 +12,46 @@ from difdb.model.arrays import Floats, Mask
 
 DIF_TYPES = ("none", "uniform", "nonuniform", "mixed")
 
-Arrays = TypeVar("Arrays", bound=Any)
+
+class ItemArrays:
+    """A dataclass of arrays with the same first axes. Those in its `further` count as fields."""
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        own = dict(vars(self))
+        further = own.pop("further", {})
+        return {**own, **further}
+
+    def with_arrays(self, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        own: dict[str, Any] = {name: arrays[name] for name in vars(self) if name != "further"}
+        if "further" in vars(self):
+            own["further"] = {name: x for name, x in arrays.items() if name not in own}
+        return type(self)(**own)
+
+    def map(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
+        return self.with_arrays({name: change(x) for name, x in self.arrays().items()})
+
+
+Arrays = TypeVar("Arrays", bound=ItemArrays)
 
 
 @dataclass(frozen=True, eq=False)
-class ItemParameters:
+class ItemParameters(ItemArrays):
     """Arrays are [test, group, item], the reference group first. NaN where a model has none."""
 
     a: Floats
     b: Floats
-    """For ordered categories, the mean of the thresholds."""
+    """For ordered categories, the mean of the thresholds. Where a is 0, minus the intercept."""
     c: Floats
     nuisance_a: Floats
     """The slope on a second trait; 0 for an item that measures one trait."""
     thresholds: Floats
     """[test, group, item, step], padded with NaN. The last axis is empty if all are binary."""
+    further: Mapping[str, Floats] = field(default_factory=dict)
+    """Those that only some tests have, such as u, or speed_a for the slope on the trait speed."""
 
 
 @dataclass(frozen=True, eq=False)
-class TrueDif:
+class TrueDif(ItemArrays):
     """Arrays are [test, focal group, item]. Differences are 0 where `dif_type` is none."""
 
     dif_type: NDArray[np.int8]
@@ -79,9 +101,9 @@ def combine_tests(parts: Sequence[ItemSets], rows: Any = slice(None)) -> ItemSet
         return np.asarray(np.concatenate(arrays)[rows])
 
     def join_fields(records: Sequence[Arrays]) -> Arrays:
-        names = [each.name for each in fields(records[0])]
-        joined = {name: join([getattr(record, name) for record in records]) for name in names}
-        return replace(records[0], **joined)
+        arrays = [record.arrays() for record in records]
+        joined = {name: join([each[name] for each in arrays]) for name in arrays[0]}
+        return records[0].with_arrays(joined)
 
     sources = [part.sources for part in parts if part.sources is not None]
     return replace(
@@ -95,15 +117,11 @@ def combine_tests(parts: Sequence[ItemSets], rows: Any = slice(None)) -> ItemSet
 
 def split_tests(tests: ItemSets) -> Iterator[ItemSets]:
     """Give each test on its own."""
-
-    def take(record: Any, row: slice) -> Any:
-        return type(record)(*(getattr(record, field.name)[row] for field in fields(record)))
-
     for row in (slice(index, index + 1) for index in range(len(tests.models))):
         yield replace(
             tests,
             models=tests.models[row],
-            parameters=take(tests.parameters, row),
-            truth=take(tests.truth, row),
+            parameters=tests.parameters.map(itemgetter(row)),
+            truth=tests.truth.map(itemgetter(row)),
             sources=None if tests.sources is None else tests.sources[row],
         )

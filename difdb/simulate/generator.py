@@ -14,6 +14,7 @@ from difdb.model.datasets import DataSets
 from difdb.model.items import ItemSets
 from difdb.model.recipes import STANDARD_NORMAL, GroupRecipe, MissingRecipe
 from difdb.model.study import Condition
+from difdb.model.truth import Truth
 from difdb.numerics.logistic_draws import draw_outcomes
 from difdb.simulate.answering import (
     ResponseArray,
@@ -82,9 +83,15 @@ def _draw_form(condition: Condition, tests: ItemSets, items: slice, draws: Draws
         if group.missing:
             _blank(group.missing, index, bounds, names, draws, responses)
     repeats = len(draws) // len(tests.models)
+    truth = Truth(tests, np.arange(len(draws)) // repeats, items, condition.scale)
+    if condition.population is None:
+        moments = np.array([(x.ability_mean, x.ability_sd) for x in condition.groups], np.float64)
+        means, sds = np.broadcast_to(moments.T[:, None], (2, len(draws), len(sizes)))
+        truth = replace(truth, ability_means=means, ability_sds=sds)
     return DataSets(
+        truth=truth,
         responses=responses,
-        groups=np.arange(len(sizes), dtype=np.int8).repeat(sizes),
+        groups=np.arange(len(sizes), dtype=np.int16).repeat(sizes),
         item_names=names,
         categories=categories,
         seeds=draws.states("methods")[:, 0].copy(),
