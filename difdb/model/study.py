@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from difdb.model.arrays import Floats
 from difdb.model.items import ItemSets
 from difdb.model.recipes import Recipe
+from difdb.model.statistics import EstimateKind
 
 # What `--by` and `--where` take besides factors.
 ITEM_COLUMNS = (
@@ -133,6 +134,26 @@ class Analysis:
     has_p_value: bool = True
     stated: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     """The options that a design file gave. The others keep any stored values."""
+    estimates: Mapping[str, EstimateKind] = field(default_factory=dict, compare=False)
+    """Those that are stored, each with its kind. An amendment may add to them."""
+    keep: tuple[str, ...] = field(default=(), compare=False)
+    """The estimates that a design asks for by name."""
+    truth: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """By estimate, or under "effect", the design's expression for the true value."""
+
+    @property
+    def per_group(self) -> bool:
+        return bool(self.options.get("per_group"))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What a design writes beside the method."""
+        settings = dict(self.options)
+        if self.keep:
+            settings["keep"] = list(self.keep)
+        if self.truth:
+            settings["truth"] = dict(self.truth)
+        return settings
 
 
 @dataclass(frozen=True)
