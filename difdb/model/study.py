@@ -178,3 +178,6 @@ class Study:
     rules: tuple[Rule, ...]
     document: str = field(repr=False)
     """The design as TOML with its item tables inline; it registers anywhere to the same results."""
+    seed_name: str | None = None
+    """What seeds the streams in place of the name, if the design says so."""
+    tags: tuple[str, ...] = ()

@@ -80,6 +80,29 @@ studies = _numbered(
     _required("seed", BigInteger),
     _required("document", Text),
     _required("revision", Integer),  # rises with every change that runners must notice
+    sa.Column("seed_name", Text),  # seeds the streams, with `seed`, and outlasts a rename
+    sa.Column("owner", Text),
+    sa.Column("locked", Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("excluded", Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("priority", Integer, nullable=False, server_default="0"),
+    sa.Index(None, "seed_name", "seed", unique=True),
+)
+study_tags = _keyed(
+    "study_tags", ["study_id", "tag"], _parent("study_id", "studies"), _required("tag", Text)
+)
+log = _keyed(  # what was done to studies, besides their amendments and runs
+    "log",
+    ["study_id", "token"],
+    _required("study_id", Id),  # no foreign key: the log outlives a study
+    _required("token", Text),  # names the entry in every database
+    _required("study", Text),  # its name at the time
+    _required("logged_at", Moment),
+    _required("user_name", Text),
+    _required("host", Text),
+    _required("action", Text),
+    _required("detail", Text),
+    sa.Column("value", Json),
+    sa.Column("kept", Json),  # all that restores a deleted study
 )
 amendments = _numbered(
     "amendments",
@@ -92,6 +115,7 @@ amendments = _numbered(
     sa.Column("token", Text),  # names the entry in every database; NULL in one of format 0001
     sa.Column("earlier", Json),  # the tokens of the entries that its database held before it
     sa.Column("recomputed", Json),  # the analyses of a recompute; NULL for a registration
+    sa.Column("surplus", Json),  # by condition key, the replications stored, if more than asked for
 )
 alphas = _numbered(
     "alphas",
@@ -280,6 +304,7 @@ runs = _numbered(
     _required("started_at", Moment),
     _required("heartbeat_at", Moment),
     sa.Column("ending", Text),  # NULL until the run says how it ended
+    sa.Column("speed", Double),  # results stored each second, lately
 )
 work = _numbered(
     "work",

@@ -28,9 +28,9 @@ BEGIN
                 AS grantee
         FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = CAST('progress' AS regclass)
     LOOP
-        EXECUTE 'GRANT ' || given.privilege_type || ' ON owed TO ' || given.grantee;
+        EXECUTE 'GRANT ' || given.privilege_type || ' ON {table} TO ' || given.grantee;
     END LOOP;
-    EXECUTE 'ALTER TABLE owed OWNER TO ' || (
+    EXECUTE 'ALTER TABLE {table} OWNER TO ' || (
         SELECT CAST(CAST(relowner AS regrole) AS text)
         FROM pg_class WHERE oid = CAST('progress' AS regclass)
     );
@@ -69,6 +69,7 @@ def upgrade() -> None:
     op.add_column("populations", sa.Column("criterion_names", sa.Text()))
     op.add_column("populations", sa.Column("criteria", sa.LargeBinary()))
     create_owed()
+    add_catalogue_and_log()
     replace_view("results", RESULTS)
     pin_classic_forms()
     # Format 0001 left these behind when a design was replaced after an interrupted recompute.
@@ -92,8 +93,53 @@ def create_owed() -> None:
         sa.PrimaryKeyConstraint(*key, name=op.f("pk_owed")),
         sqlite_with_rowid=False,
     )
+    share("owed")
+
+
+def share(table: str) -> None:
     if is_postgres():
-        op.execute(SHARE_LIKE_PROGRESS)
+        op.execute(SHARE_LIKE_PROGRESS.format(table=table))
+
+
+def add_catalogue_and_log() -> None:
+    for name in ("seed_name", "owner"):
+        op.add_column("studies", sa.Column(name, sa.Text()))
+    for name in ("locked", "excluded"):
+        column = sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
+        op.add_column("studies", column)
+    column = sa.Column("priority", sa.Integer(), nullable=False, server_default="0")
+    op.add_column("studies", column)
+    op.execute("UPDATE studies SET seed_name = name")
+    op.create_index("ix_studies_seed_name_seed", "studies", ["seed_name", "seed"], unique=True)
+    op.add_column("amendments", sa.Column("surplus", sa.Text()))
+    op.add_column("runs", sa.Column("speed", sa.Double()))
+    op.create_table(
+        "study_tags",
+        sa.Column("study_id", ID, nullable=False),
+        sa.Column("tag", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["study_id"], ["studies.id"], name=op.f("fk_study_tags_study_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("study_id", "tag", name=op.f("pk_study_tags")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "log",
+        sa.Column("study_id", ID, autoincrement=False, nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("study", sa.Text(), nullable=False),
+        sa.Column("logged_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("user_name", sa.Text(), nullable=False),
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text()),
+        sa.Column("kept", sa.Text()),
+        sa.PrimaryKeyConstraint("study_id", "token", name=op.f("pk_log")),
+        sqlite_with_rowid=False,
+    )
+    share("study_tags")
+    share("log")
 
 
 def is_postgres() -> bool:
