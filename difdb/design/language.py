@@ -302,8 +302,12 @@ class Fixed(Section):
 
     name: Name
     """The study's name in the database. With the seed, it decides every random number."""
+    seed_name: Annotated[str, Field(pattern=r"^\w[\w.+#-]{0,119}$")] | None = None
+    """Takes the name's place in that. difdb writes it for a study that was renamed."""
     description: str = ""
     """What the study asks."""
+    tags: list[Name] = Field(default=[])
+    """Words to find the study by. They change no result."""
     seed: Annotated[int, Field(ge=0, lt=2**63)]
     """Any whole number from 0."""
     alphas: Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1)] = Field(

@@ -110,6 +110,8 @@ def _expand(
         analyses=analyses,
         rules=rules,
         document=write_document(design, factors, analyses, replications),
+        seed_name=fixed.seed_name,
+        tags=tuple(fixed.tags),
     )
 
 
@@ -158,7 +160,7 @@ def _draft_cells(
     cells: Sequence[Labels],
     files: DataFiles,
 ) -> tuple[_Conditions, list[Draft]]:
-    study = f"{fixed.name}/{fixed.seed}"
+    study = f"{fixed.seed_name or fixed.name}/{fixed.seed}"
     source: _Conditions
     if "population" in design:
         from difdb.design.populations import SampledConditions  # the file readers load slowly
