@@ -126,8 +126,8 @@ def item_differences(old: ItemSets, new: ItemSets, groups: Sequence[str]) -> Ite
         (old.parameters, new.parameters, groups),
         (old.truth, new.truth, groups[1:]),
     ):
-        for column, values in vars(before).items():
-            others = getattr(after, column)
+        for column, values in before.arrays().items():
+            others = after.arrays().get(column, np.full(values.shape, np.nan))
             if values.ndim == 4:  # thresholds, which may be padded to different lengths
                 steps = min(values.shape[3], others.shape[3])
                 values, others = values[..., :steps], others[..., :steps]
