@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from numpy.typing import ArrayLike
 
 from difdb.errors import InputError, suggest
 from difdb.methods.anchors import check_anchors, run_on_anchors
+from difdb.methods.estimates import estimates_of, kept_estimates, read_keep, read_truth, with_truths
 from difdb.methods.interface import Method, Options
 from difdb.methods.options import AnchorOptions, read_options, spell_out_classic
+from difdb.methods.per_group import run_in_pairs
 from difdb.methods.registry import find_method, installed_version
 from difdb.methods.scores.matching_options import ScoreOptions
 from difdb.methods.scores.shape import check_terms, table_shape
@@ -35,16 +38,31 @@ def resolve_analysis(
     """
     found = find_method(method)
     stated = spell_out_classic(name, found, options)
+    # These say what to store and how to judge it, and change no result.
+    keep = read_keep(name, found, [] if found.has_option("keep") else stated.pop("keep", []))
+    truth = {} if found.has_option("truth") else stated.pop("truth", {})
     given = {**found.options.FOR_REAL_DATA, **stated} if real_data else stated
-    settings = read_options(name, found, given, from_text=from_text).model_dump(mode="json")
-    return Analysis(name, method, settings, found.version, found.has_p_value, frozenset(stated))
+    read = read_options(name, found, given, from_text=from_text)
+    shown = [each for each in found.estimates if estimates_of(found)[each].applies(read)]
+    kept = kept_estimates(found, read, (*keep, *shown) if real_data else keep)
+    return Analysis(
+        name,
+        method,
+        read.model_dump(mode="json"),
+        found.version,
+        found.has_p_value,
+        stated=frozenset(stated),
+        estimates=kept,
+        keep=keep,
+        truth=read_truth(name, kept, truth),
+    )
 
 
 def _read(analysis: Analysis) -> tuple[Method, Options]:
     """An option that is newer than a stored analysis has its classic value there."""
     method = find_method(analysis.method)
     values = method.options.classic_values() | dict(analysis.options)
-    return method, read_options(analysis.name, method, values)
+    return method, read_options(analysis.name, method, values).keeping(analysis.estimates)
 
 
 def _is_installed(analysis: Analysis) -> bool:
@@ -63,7 +81,10 @@ def describe(analysis: Analysis) -> str:
     if not _is_installed(analysis):
         return ""
     method, options = _read(analysis)
-    return options.describe() or method.summary
+    description = options.describe() or method.summary
+    if options.per_group and not method.tests_each_group:
+        description += " Each focal group is compared with the reference group separately."
+    return description
 
 
 def check_analysis(
@@ -86,6 +107,8 @@ def check_analysis(
     is then passed over in this form. Every method takes missing responses.
     """
     method, options = _read(analysis)
+    if options.per_group and not method.tests_each_group:
+        group_count = min(group_count, 2)
     try:
         _check_shape(method, item_names, np.asarray(categories), group_count)
         if weighted and not method.takes_weights:
@@ -113,7 +136,8 @@ def _check_shape(
         raise InputError("DIF needs a reference group and at least one focal group.")
     if group_count > 2 and not method.many_groups:
         raise InputError(
-            f"{method.name} compares two groups, and there are {group_count}. Use gmh or logistic."
+            f"{method.name} compares two groups, and there are {group_count}. Use gmh or logistic, "
+            "or set per_group to true, which tests each focal group against the reference."
         )
     if categories.max() > 2 and not method.ordered:
         item = int(categories.argmax())
@@ -149,18 +173,27 @@ def compute(analysis: Analysis, data: DataSets) -> ItemStatistics:
     shared with other results, so do not write to them.
     """
     method, options = _read(analysis)
-    sets, _, items = data.responses.shape
+    run = partial(_run, method, options)
     try:
-        if isinstance(options, AnchorOptions):
-            return _with_persons_dropped(run_on_anchors(method.test, data, options))
-        return method.test(data, options, np.ones((sets, items), bool), np.ones(items, bool))
+        if options.per_group and not method.tests_each_group:
+            return _with_persons_dropped(run_in_pairs(run, data))
+        return _with_persons_dropped(run(data))
     except InputError as error:
         raise InputError(f"Analysis {analysis.name!r}: {error}") from error
+
+
+def _run(method: Method, options: Options, data: DataSets) -> ItemStatistics:
+    sets, _, items = data.responses.shape
+    if isinstance(options, AnchorOptions):
+        found = run_on_anchors(method.test, data, options)
+    else:
+        found = method.test(data, options, np.ones((sets, items), bool), np.ones(items, bool))
+    return with_truths(found, method, data, options) if options.keeps_any else found
 
 
 def _with_persons_dropped(statistics: ItemStatistics) -> ItemStatistics:
     if "share_dropped" not in statistics.estimates:
         return statistics
-    shares = statistics.estimates["share_dropped"]
+    shares = statistics.estimates["share_dropped"].reshape(len(statistics.status), -1)
     tested = np.count_nonzero(~np.isnan(shares), axis=1)
     return replace(statistics, persons_dropped=np.nansum(shares, axis=1) / np.maximum(tested, 1))

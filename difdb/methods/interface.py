@@ -23,10 +23,14 @@ class Estimate:
     """(data, options) -> the true values, on the scale that the method identifies and in the
     estimate's shape; NaN or None where they are not known. Called only in simulations."""
     meaning: str = ""
+    applies: Callable[[Any], bool] = lambda options: True
+    """(options) -> whether the method gives it, if that depends on them."""
 
 
 DeclaredEstimates = Mapping[str, Estimate | EstimateKind]
 """By name. A kind alone declares an estimate whose truth the method does not know."""
+SHARED_ESTIMATES = ("persons", "share_dropped", "in_anchor")
+"""These come from the matching, and so no method declares them."""
 
 ItemTest = Callable[[DataSets, Any, Mask, Mask], ItemStatistics]
 """(data, options, anchors, tested) -> statistics.
@@ -56,6 +60,10 @@ class Options(BaseModel):
     def keeps(self, estimate: str) -> bool:
         """Whether anybody will read an estimate. One that costs time may otherwise be left out."""
         return estimate in self._kept
+
+    @property
+    def keeps_any(self) -> bool:
+        return bool(self._kept)
 
     def keeping(self, estimates: Iterable[str]) -> Self:
         copy = self.model_copy()

@@ -61,7 +61,8 @@ ItemTallies = dict[tuple[int, int, float], Floats]
 
 def read_progress(connection: sa.Connection, study: StoredStudy) -> dict[Pair, Progress]:
     """Progress by condition id and analysis id, where there is any."""
-    query = progress.select().join(conditions).where(conditions.c.study_id == study.id)
+    query = sa.select(*progress.c["condition_id", "analysis_id", *Progress._fields])
+    query = query.join(conditions).where(conditions.c.study_id == study.id)
     return {(row[0], row[1]): Progress(*row[2:]) for row in fetch_tuples(connection, query)}
 
 
@@ -89,7 +90,7 @@ def recount_progress(connection: sa.Connection, condition_ids: Collection[int]) 
     )
     counted = [(*key, *each) for key, each in count_outcomes(connection, condition_ids).items()]
     if counted:
-        columns = zip(progress.columns.keys(), zip(*counted, strict=True), strict=True)
+        columns = zip(progress.columns.keys(), zip(*counted, strict=True), strict=False)
         insert_columns(connection, progress, **dict(columns))
 
 
