@@ -1,6 +1,6 @@
 """A runner's dealings with the database. Each method is one transaction, safe to repeat."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from difdb import methods
 from difdb.execute.compute import Task
 from difdb.execute.sizing import BatchSizer, round_size
+from difdb.execute.speed import Speed
 from difdb.execute.tallies import store_and_tally
 from difdb.model.results import Piece
 from difdb.model.stored import StoredStudy
@@ -26,6 +27,7 @@ _TASKS_PER_BATCH = 128
 
 @dataclass(frozen=True)
 class Batch:
+    study: StoredStudy
     claims: Sequence[Work]
     tasks: Sequence[Task]
 
@@ -43,6 +45,8 @@ class Ledger:
         self._beyond_us: set[AnalysisIds] = set()
         self._look_ahead = 4
         self._run_id = 0
+        self._speed = Speed()
+        self._versions: dict[str, str] = {}
 
     @contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:
@@ -61,18 +65,21 @@ class Ledger:
         """Show that we live, free the claims of those who do not, and count what we can do.
 
         An idle runner frees its own claims too: one may have been granted just as the
-        connection broke, without its knowing.
+        connection broke, without its knowing. A run that had ended goes on.
         """
         with self._transaction() as connection:
-            runs.beat(connection, self._run_id, workers=workers)
+            speed = self._speed.per_second()
+            runs.beat(connection, self._run_id, workers=workers, speed=speed, ending=None)
             self._release_claims(connection, own=idle)
-            pending = queue.count_pending(connection, self.study.id)
+            pending = {} if self.study.locked else queue.count_pending(connection, self.study.id)
         analyses = self.study.analyses_by_id
         return sum(count for key, count in pending.items() if can_compute(analyses[key]))
 
     def claim(self) -> Batch | None:
         """Claim about a second's work, if any is free that this process has the methods for."""
         with self._transaction() as connection:
+            if self.study.locked:
+                return None
             while True:
                 known = len(self._beyond_us)
                 free = queue.next_work(
@@ -95,7 +102,7 @@ class Ledger:
             )
             for each in claims
         ]
-        return Batch(claims, tasks)
+        return Batch(self.study, claims, tasks)
 
     def _choose(self, free: Sequence[Work]) -> list[tuple[Work, Work]]:
         study = self.study
@@ -120,9 +127,13 @@ class Ledger:
             room -= cost * len(numbers)
         return list(shares.values())
 
-    def commit(self, batch: Batch, pieces: Sequence[Piece]) -> list[Piece]:
+    def commit(
+        self, batch: Batch, pieces: Sequence[Piece], versions: Mapping[str, str] | None = None
+    ) -> list[Piece]:
         """Store a batch and strike it from the queue. Gives what was not there before."""
         with self._transaction() as connection:
+            if self.study.locked:  # since the batch was claimed
+                return []
             current = [
                 replace(piece, results={name: piece.results[name] for name in names})
                 for claim, task, piece in zip(batch.claims, batch.tasks, pieces, strict=True)
@@ -130,6 +141,11 @@ class Ledger:
             ]
             fresh = store_and_tally(connection, self.study, current, self._run_id)
             queue.finish(connection, [claim.id for claim in batch.claims])
+            known = self._versions | dict(versions or {})
+            if known != self._versions:
+                runs.record_versions(connection, self._run_id, known)
+        self._versions = known
+        self._speed.add(sum(piece.outcome_count for piece in fresh))
         return fresh
 
     def _still_wanted(self, claim: Work, task: Task) -> list[str]:
@@ -142,8 +158,9 @@ class Ledger:
 
     def end(self, ending: str) -> None:
         with self._transaction() as connection:
-            runs.beat(connection, self._run_id, ending=ending)
+            runs.beat(connection, self._run_id, speed=self._speed.per_second(), ending=ending)
             self._release_claims(connection, own=True)
+        self._conditions = ConditionReader()  # a runner may go through thousands of studies
 
     def _release_claims(self, connection: sa.Connection, *, own: bool) -> None:
         lock(connection, Lock.QUEUE, self.study.id)

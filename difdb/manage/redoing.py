@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from difdb import methods
 from difdb.errors import InputError
 from difdb.execute.tallies import rebuild_tallies
+from difdb.manage.guards import require_right
 from difdb.model.ranges import without
 from difdb.model.stored import StoredStudy, count_of
 from difdb.model.study import Analysis
@@ -20,8 +21,10 @@ from difdb.store.tallies import read_progress, recount_progress
 
 
 def retry_failures(connection: sa.Connection, study: StoredStudy) -> StoredStudy:
-    """Make the analyses that raised pending again, in what is not retired."""
+    """Make the analyses that raised pending again, in what is not retired or locked."""
     study = hold_study(connection, study, shared=False)
+    if study.locked:
+        return study
     current = study.current
     progress = {
         pair: each
@@ -40,7 +43,7 @@ def reopen_failures(connection: sa.Connection, study: StoredStudy, failed: Range
 
 
 def discard_analyses(
-    connection: sa.Connection, study: StoredStudy, names: Sequence[str]
+    connection: sa.Connection, study: StoredStudy, names: Sequence[str], *, force: bool = False
 ) -> list[str]:
     """Make all results of these analyses pending again, for the methods installed here.
 
@@ -50,6 +53,7 @@ def discard_analyses(
     chosen = [each for each in study.current.analyses if each.name in names]
     if not chosen:
         return []
+    require_right(connection, study, "recompute", force=force)
     progress = read_progress(connection, study)
     changes, touched = [], set()
     for analysis in chosen:

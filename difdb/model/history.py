@@ -1,7 +1,7 @@
 """What was done to a study, in a form that survives being merged with another copy's history."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 # Starts the token of an entry that was stored in format 0001, which recorded no ancestry.
@@ -28,6 +28,8 @@ class HistoryEntry:
     to may include some that it never met.
     """
     recomputed: tuple[str, ...] = ()
+    surplus: Mapping[str, int] = field(default_factory=dict)
+    """By condition key, the replications that were stored, where the design asks for fewer."""
 
     @property
     def is_registration(self) -> bool:
@@ -58,5 +60,5 @@ def was_amended_apart(history: Sequence[HistoryEntry]) -> bool:
 
 
 def _place(entry: HistoryEntry) -> tuple[datetime, int, str]:
-    # SQLite's clock counts whole seconds. Within one, an entry has more ancestors than its parent.
+    # Format 0001 has whole seconds. Within one, an entry has more ancestors than its parent.
     return entry.registered_at.replace(microsecond=0), len(entry.earlier), entry.token

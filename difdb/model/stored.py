@@ -51,6 +51,12 @@ class StoredStudy:
     rules: tuple[Rule, ...]
     ids: Mapping[Part, int]
     retired: frozenset[Part]
+    seed_name: str | None = None
+    """With the seed, it decides every random number. It is the first name, as a rule."""
+    owner: str | None = None
+    locked: bool = False
+    excluded: bool = False
+    """From every pool of studies."""
 
     @cached_property
     def current(self) -> "StoredStudy":

@@ -12,7 +12,8 @@ from difdb.store import tables
 from difdb.store.bulk import insert_columns
 from difdb.store.conditions import write_conditions
 from difdb.store.dialects import Lock, among, insert_rows, lock, update_rows
-from difdb.store.studies import read_study, study_ids
+from difdb.store.signatures import user_name
+from difdb.store.studies import find_study, read_study
 
 _TABLES = {
     "alpha": tables.alphas,
@@ -23,20 +24,28 @@ _TABLES = {
 }
 
 
+def hold_named(connection: sa.Connection, name: str) -> StoredStudy | None:
+    """Take sole hold of the study with this name, if there is one."""
+    while study_id := find_study(connection, name):
+        lock(connection, Lock.STUDY, study_id)
+        if find_study(connection, name) == study_id:  # not deleted or renamed while we waited
+            return read_study(connection, study_id)
+    return None
+
+
 def hold_or_create(connection: sa.Connection, design: Study) -> StoredStudy:
     """Take sole hold of the study with this design's name. A new one has no parts yet."""
-    while True:
-        study_id = study_ids(connection).get(design.name)
-        if study_id is None:
-            lock(connection, Lock.NAMES, 0)
-            row = {"name": design.name, "description": "", "seed": design.seed, "document": ""}
-            study_id = (
-                study_ids(connection).get(design.name)
-                or insert_rows(connection, tables.studies, [{**row, "revision": 0}])[0]
-            )
-        lock(connection, Lock.STUDY, study_id)
-        if study_ids(connection).get(design.name) == study_id:  # not deleted while we waited
-            return read_study(connection, study_id)
+    if stored := hold_named(connection, design.name):
+        return stored
+    lock(connection, Lock.NAMES, 0)
+    return hold_named(connection, design.name) or create_study(connection, design.name, design.seed)
+
+
+def create_study(connection: sa.Connection, name: str, seed: int) -> StoredStudy:
+    """Add an empty study that belongs to the user. The caller holds the names."""
+    row = {"name": name, "description": "", "seed": seed, "document": "", "revision": 0}
+    [study_id] = insert_rows(connection, tables.studies, [row | {"owner": user_name(connection)}])
+    return read_study(connection, study_id)
 
 
 def write_design(
@@ -78,6 +87,7 @@ def write_design(
         stored,
         description=design.description,
         seed=design.seed,
+        seed_name=design.seed_name or design.name,
         document=design.document,
     )
 

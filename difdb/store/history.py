@@ -3,13 +3,13 @@
 import hashlib
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
 from difdb.model.history import FIRST_FORMAT, HistoryEntry, merge_histories
 from difdb.store.dialects import insert_rows
-from difdb.store.runs import whoami
+from difdb.store.signatures import now, whoami
 from difdb.store.tables import amendments
 
 
@@ -27,7 +27,8 @@ def read_history(connection: sa.Connection, study_id: int) -> list[HistoryEntry]
             seen[digest] += 1  # a script can make one amendment twice within a second
             token = f"{FIRST_FORMAT}{digest}-{seen[digest]}"
             earlier = [entry.token for entry in entries]
-        entries.append(HistoryEntry(token, *facts, frozenset(earlier), tuple(row.recomputed or ())))
+        recomputed, surplus = tuple(row.recomputed or ()), row.surplus or {}
+        entries.append(HistoryEntry(token, *facts, frozenset(earlier), recomputed, surplus))
     return merge_histories(entries)
 
 
@@ -38,17 +39,21 @@ def add_to_history(
     document: str,
     *,
     recomputed: Sequence[str] | None = None,
+    surplus: Mapping[str, int] | None = None,
 ) -> None:
     """Record what has just been done to a held study."""
+    history = read_history(connection, study_id)
     entry = amendments.insert().values(
         study_id=study_id,
         token=secrets.token_hex(8),
-        registered_at=sa.func.current_timestamp(),
-        **whoami(),
+        # An entry that was copied here may come from a clock that is ahead.
+        registered_at=max([now(connection), *(each.registered_at for each in history)]),
+        **whoami(connection),
         changes=changes,
         document=document,
-        earlier=[entry.token for entry in read_history(connection, study_id)],
+        earlier=[each.token for each in history],
         recomputed=recomputed,
+        surplus=surplus or None,
     )
     connection.execute(entry)
 
@@ -64,6 +69,7 @@ def replace_history(
             "study_id": study_id,
             "earlier": sorted(entry.earlier),
             "recomputed": entry.recomputed or None,
+            "surplus": entry.surplus or None,
         }
         for entry in entries
     ]

@@ -3,19 +3,19 @@
 A claim only avoids double effort. Whether a result is stored is decided when it is committed.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from difdb.model.ranges import without
 from difdb.model.stored import StoredStudy
-from difdb.store.dialects import Lock, among, insert_rows, lock, update_rows
+from difdb.store.dialects import Lock, among, fetch_tuples, insert_rows, lock, update_rows
 from difdb.store.owed import Ranges, settle_owed, stored_ranges
-from difdb.store.tables import work
+from difdb.store.tables import runs, studies, work
 from difdb.store.tallies import Pair, Progress, read_progress
 
 UNCLAIMED = 0
@@ -146,3 +146,33 @@ def count_pending(connection: sa.Connection, study_id: int) -> dict[int, int]:
         for analysis_id in analysis_ids:
             pending[analysis_id] += count
     return dict(pending)
+
+
+def count_pending_by_study(connection: sa.Connection) -> dict[int, Counter[int]]:
+    """What `count_pending` gives, for every study that has work pending."""
+    size = sa.func.sum(work.c.last_replication - work.c.first_replication + 1)
+    key = work.c.study_id, work.c.analysis_ids
+    pending: dict[int, Counter[int]] = defaultdict(Counter)
+    for study_id, analysis_ids, count in connection.execute(sa.select(*key, size).group_by(*key)):
+        pending[study_id].update(dict.fromkeys(analysis_ids, count))
+    return dict(pending)
+
+
+class Waiting(NamedTuple):
+    """A study with work that may be run."""
+
+    study_id: int
+    priority: int
+    revision: int
+
+
+def waiting_studies(connection: sa.Connection) -> list[Waiting]:
+    """Those that have gone longest without a runner come first."""
+    last_run = sa.select(sa.func.max(runs.c.heartbeat_at)).where(runs.c.study_id == studies.c.id)
+    query = sa.select(*studies.c["id", "priority", "revision"]).where(
+        studies.c.name.is_not(None),
+        ~studies.c.locked,
+        sa.exists().where(work.c.study_id == studies.c.id),
+    )
+    query = query.order_by(last_run.scalar_subquery().nulls_first(), studies.c.id)
+    return [Waiting(*row) for row in fetch_tuples(connection, query)]

@@ -1,25 +1,24 @@
 """Runs: who computed, where, when and with which versions, and whether they still are."""
 
-import getpass
 import os
 import platform
 import secrets
 import socket
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
+from functools import cache
 from importlib.metadata import version
 
 import psutil
 import sqlalchemy as sa
 
 from difdb import __version__
-from difdb.store.dialects import insert_rows
-from difdb.store.tables import Moment, runs
+from difdb.store.dialects import among, insert_rows
+from difdb.store.signatures import now, whoami
+from difdb.store.tables import runs
 
 LEASE = timedelta(seconds=15)
-
-_NOW = sa.func.current_timestamp(type_=Moment)  # the database's clock, never a runner's
 
 
 @dataclass(frozen=True)
@@ -34,53 +33,63 @@ class Run:
     heartbeat_at: datetime
     ending: str | None
     """None while the run is alive; "lost" if it went silent."""
-
-
-def whoami() -> dict[str, str]:
-    try:
-        user = getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        user = "unknown"
-    return {"user_name": user, "host": socket.gethostname()}
+    speed: float | None
+    """Results stored each second, in about the last minute that it ran."""
 
 
 def start_run(connection: sa.Connection, study_id: int, workers: int) -> int:
-    versions = {"difdb": __version__} | {
-        name: version(name) for name in ("numpy", "numba", "scipy")
-    }
-    now = connection.execute(sa.select(_NOW)).scalar_one()
+    started = now(connection)
     row = {
         "study_id": study_id,
         "token": secrets.token_hex(16),
-        **whoami(),
+        **whoami(connection),
         "pid": os.getpid(),
         "workers": workers,
-        "versions": {**versions, "python": platform.python_version()},
-        "started_at": now,
-        "heartbeat_at": now,
+        "versions": _own_versions(),
+        "started_at": started,
+        "heartbeat_at": started,
     }
     return insert_rows(connection, runs, [row])[0]
 
 
-def beat(connection: sa.Connection, run_id: int, **news: int | str) -> None:
-    """Show that a run is alive, with its `workers` as they are now, or with its `ending`."""
+@cache
+def _own_versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", "numba", "scipy")}
+    return {"difdb": __version__, **libraries, "python": platform.python_version()}
+
+
+def record_versions(connection: sa.Connection, run_id: int, others: Mapping[str, str]) -> None:
+    """Add the versions of what users' own code computed with, such as R and its packages."""
     query = runs.update().where(runs.c.id == run_id)
-    connection.execute(query.values(heartbeat_at=_NOW, **news))
+    connection.execute(query.values(versions={**_own_versions(), **others}))
+
+
+def beat(connection: sa.Connection, run_id: int, **news: float | str | None) -> None:
+    """Show that a run is alive, with its `workers` and `speed` as they are now, or its `ending`."""
+    query = runs.update().where(runs.c.id == run_id)
+    connection.execute(query.values(heartbeat_at=now(connection), **news))
 
 
 def read_runs(connection: sa.Connection, study_id: int, *, unended: bool = False) -> dict[int, Run]:
     """A study's runs by id, oldest first."""
-    query = sa.select(runs, _NOW.label("now")).where(runs.c.study_id == study_id)
+    return read_runs_by_study(connection, [study_id], unended=unended)[study_id]
+
+
+def read_runs_by_study(
+    connection: sa.Connection, study_ids: Collection[int], *, unended: bool = False
+) -> dict[int, dict[int, Run]]:
+    query = runs.select().where(among(connection, runs.c.study_id, study_ids))
     if unended:
         query = query.where(runs.c.ending.is_(None))
-    found = {}
-    for row in connection.execute(query.order_by(runs.c.started_at, runs.c.id)):
-        values = {name: getattr(row, name) for name in Run.__dataclass_fields__}
-        if row.ending is None and (
-            row.now - row.heartbeat_at > LEASE or _died_here(row.host, row.pid)
+    found: dict[int, dict[int, Run]] = {study_id: {} for study_id in study_ids}
+    moment = now(connection)
+    for row in connection.execute(query.order_by(runs.c.started_at, runs.c.id)).mappings():
+        values = {name: row[name] for name in Run.__dataclass_fields__}
+        if row["ending"] is None and (
+            moment - row["heartbeat_at"] > LEASE or _died_here(row["host"], row["pid"])
         ):
             values["ending"] = "lost"
-        found[row.id] = Run(**values)
+        found[row["study_id"]][row["id"]] = Run(**values)
     return found
 
 

@@ -1,7 +1,7 @@
 """Finding and reading registered studies."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,14 +10,29 @@ from difdb.errors import DeletedError, InputError, suggest
 from difdb.model.stored import Part, StoredCondition, StoredStudy, cell_part
 from difdb.model.study import FACT_COLUMNS, Analysis, Cell, Factor, Level, Rule
 from difdb.store import tables
-from difdb.store.dialects import Lock, fetch_tuples, lock
+from difdb.store.dialects import Lock, among, fetch_tuples, lock
 from difdb.store.tables import studies
+
+_HEAD = (
+    *("id", "name", "description", "seed", "revision"),
+    *("seed_name", "owner", "locked", "excluded"),
+)
 
 
 def study_ids(connection: sa.Connection) -> dict[str, int]:
     """The studies' ids by name, in the order of the names."""
     query = sa.select(studies.c.name, studies.c.id).where(studies.c.name.is_not(None))
     return dict(sorted(fetch_tuples(connection, query)))
+
+
+def find_study(connection: sa.Connection, name: str) -> int | None:
+    return connection.scalar(sa.select(studies.c.id).where(studies.c.name == name))
+
+
+def find_by_seed(connection: sa.Connection, seed_name: str, seed: int) -> int | None:
+    """The one study whose data are drawn from these."""
+    query = sa.select(studies.c.id).where(studies.c.seed_name == seed_name, studies.c.seed == seed)
+    return connection.scalar(query)
 
 
 def find_studies(connection: sa.Connection, names: Sequence[str]) -> list[int]:
@@ -31,7 +46,7 @@ def find_studies(connection: sa.Connection, names: Sequence[str]) -> list[int]:
 
 def read_studies(connection: sa.Connection, names: Sequence[str]) -> list[StoredStudy]:
     """Read the named studies, or all studies if none is named."""
-    return [read_study(connection, study_id) for study_id in find_studies(connection, names)]
+    return read_studies_by_id(connection, find_studies(connection, names))
 
 
 def hold_study(connection: sa.Connection, study: StoredStudy, *, shared: bool) -> StoredStudy:
@@ -57,104 +72,130 @@ def read_document(connection: sa.Connection, study_id: int) -> str:
 
 def read_study(connection: sa.Connection, study_id: int) -> StoredStudy:
     """Read a study's design, without its tests."""
-    query = sa.select(*studies.c["id", "name", "description", "seed", "revision"])
-    head = connection.execute(query.where(studies.c.id == study_id)).mappings().one()
-    reader = _PartReader(connection, study_id)
-    factors = reader.read_factors()
-    conditions = reader.read_conditions()
-    analyses = reader.read_analyses()
-    return StoredStudy(
-        **head,
-        alphas=reader.read_alphas(),
-        factors=factors,
-        cells=reader.read_cells(conditions),
-        conditions={condition.key: condition for condition in conditions},
-        analyses=tuple(each for each in analyses if isinstance(each, Analysis)),
-        rules=tuple(each for each in analyses if isinstance(each, Rule)),
-        ids=reader.ids,
-        retired=frozenset(reader.retired),
-    )
+    return read_studies_by_id(connection, [study_id])[0]
+
+
+def require_study(connection: sa.Connection, study_id: int) -> StoredStudy:
+    """Read a study that was seen in an earlier transaction."""
+    if not connection.scalar(sa.select(studies.c.name).where(studies.c.id == study_id)):
+        raise DeletedError("The study has just been deleted.")
+    return read_study(connection, study_id)
+
+
+def read_studies_by_id(connection: sa.Connection, ids: Sequence[int]) -> list[StoredStudy]:
+    """Any number of studies take the same few queries."""
+    query = sa.select(*studies.c[_HEAD]).where(among(connection, studies.c.id, ids))
+    heads = {row["id"]: row for row in connection.execute(query).mappings()}
+    reader = _PartReader(connection, ids)
+    factors, conditions = reader.read_factors(), reader.read_conditions()
+    analyses, alphas = reader.read_analyses(), reader.read_alphas()
+    cells = reader.read_cells(conditions)
+    return [
+        StoredStudy(
+            **heads[study_id],
+            alphas=tuple(alphas[study_id]),
+            factors=tuple(factors[study_id]),
+            cells=tuple(cells[study_id]),
+            conditions={condition.key: condition for condition in conditions[study_id]},
+            analyses=tuple(each for each in analyses[study_id] if isinstance(each, Analysis)),
+            rules=tuple(each for each in analyses[study_id] if isinstance(each, Rule)),
+            ids=reader.ids[study_id],
+            retired=frozenset(reader.retired[study_id]),
+        )
+        for study_id in ids
+    ]
 
 
 class _PartReader:
-    def __init__(self, connection: sa.Connection, study_id: int) -> None:
+    """Each method gives lists by study id, in the design's order with what is retired last."""
+
+    def __init__(self, connection: sa.Connection, study_ids: Sequence[int]) -> None:
         self._connection = connection
-        self._study_id = study_id
+        self._study_ids = study_ids
         self._levels: dict[int, tuple[str, str]] = {}
-        self.ids: dict[Part, int] = {}
-        self.retired: set[Part] = set()
+        self.ids: dict[int, dict[Part, int]] = defaultdict(dict)
+        self.retired: dict[int, set[Part]] = defaultdict(set)
 
-    def _rows(self, table: sa.Table, belongs: Any = None) -> Sequence[sa.Row[Any]]:
-        belongs = table.c.study_id == self._study_id if belongs is None else belongs
-        query = (
-            table.select().where(belongs).order_by(table.c.retired, table.c.position, table.c.id)
-        )
-        return self._connection.execute(query).all()
+    def _ours(self, table: sa.Table) -> sa.ColumnElement[bool]:
+        return among(self._connection, table.c.study_id, self._study_ids)
 
-    def _note(self, row: sa.Row[Any], kind: str, key: Hashable) -> None:
-        self.ids[Part(kind, key)] = row.id
-        if row.retired:
-            self.retired.add(Part(kind, key))
+    def _rows(self, table: sa.Table) -> Sequence[sa.Row[Any]]:
+        query = table.select().where(self._ours(table))
+        return self._connection.execute(_in_order(query, table)).all()
 
-    def read_alphas(self) -> tuple[float, ...]:
-        rows = self._rows(tables.alphas)
-        for row in rows:
-            self._note(row, "alpha", row.alpha)
-        return tuple(row.alpha for row in rows)
+    def _note(self, study_id: int, part: Part, row_id: int, retired: bool) -> None:
+        self.ids[study_id][part] = row_id
+        if retired:
+            self.retired[study_id].add(part)
 
-    def read_factors(self) -> tuple[Factor, ...]:
-        factors = []
-        for factor in self._rows(tables.factors):
-            self._note(factor, "factor", factor.name)
-            rows = self._rows(tables.levels, tables.levels.c.factor_id == factor.id)
-            for row in rows:
-                self._levels[row.id] = (factor.name, row.label)
-                self._note(row, "level", self._levels[row.id])
-            levels = (Level(row.label, row.value, row.definition) for row in rows)
-            factors.append(Factor(factor.name, tuple(levels)))
-        return tuple(factors)
-
-    def read_conditions(self) -> list[StoredCondition]:
-        table = tables.conditions
-        names = ("id", "key", "test_id", "item_total", "replications", *FACT_COLUMNS)
-        query = sa.select(*table.c[names]).where(table.c.study_id == self._study_id)
-        rows = fetch_tuples(self._connection, query.order_by(table.c.id))
-        return [
-            StoredCondition(
-                row_id,
-                key,
-                test_id,
-                item_total,
-                wanted,
-                dict(zip(FACT_COLUMNS, facts, strict=True)),
-            )
-            for row_id, key, test_id, item_total, wanted, *facts in rows
-        ]
-
-    def read_cells(self, conditions: list[StoredCondition]) -> tuple[Cell, ...]:
-        query = tables.cell_levels.select().join(tables.cells)
-        query = query.where(tables.cells.c.study_id == self._study_id)
-        level_ids = defaultdict(list)
-        for cell_id, level_id in fetch_tuples(self._connection, query):
-            level_ids[cell_id].append(level_id)
-        order = {level_id: index for index, level_id in enumerate(self._levels)}
-        keys = {condition.id: condition.key for condition in conditions}
-        cells = []
-        for row in self._rows(tables.cells):
-            labels = map(self._levels.__getitem__, sorted(level_ids[row.id], key=order.__getitem__))
-            cells.append(Cell(dict(labels), keys[row.condition_id], row.replications))
-            self._note(row, *cell_part(cells[-1]))
-        return tuple(cells)
-
-    def read_analyses(self) -> list[Analysis | Rule]:
-        found: list[Analysis | Rule] = []
-        for row in self._rows(tables.analyses):
-            self._note(row, "analysis", row.name)
-            if row.method is None:
-                [(combine, members)] = row.options.items()
-                found.append(Rule(row.name, combine, tuple(members)))
-            else:
-                found.append(
-                    Analysis(row.name, row.method, row.options, row.method_version, row.has_p_value)
-                )
+    def read_alphas(self) -> dict[int, list[float]]:
+        found = defaultdict(list)
+        for row in self._rows(tables.alphas):
+            self._note(row.study_id, Part("alpha", row.alpha), row.id, row.retired)
+            found[row.study_id].append(row.alpha)
         return found
+
+    def read_factors(self) -> dict[int, list[Factor]]:
+        query = tables.levels.select().join(tables.factors).where(self._ours(tables.factors))
+        level_rows = defaultdict(list)
+        for row in self._connection.execute(_in_order(query, tables.levels)):
+            level_rows[row.factor_id].append(row)
+        found = defaultdict(list)
+        for factor in self._rows(tables.factors):
+            study_id, name, levels = factor.study_id, factor.name, []
+            self._note(study_id, Part("factor", name), factor.id, factor.retired)
+            for row in level_rows[factor.id]:
+                self._levels[row.id] = (name, row.label)
+                self._note(study_id, Part("level", (name, row.label)), row.id, row.retired)
+                levels.append(Level(row.label, row.value, row.definition))
+            found[study_id].append(Factor(name, tuple(levels)))
+        return found
+
+    def read_conditions(self) -> dict[int, list[StoredCondition]]:
+        table = tables.conditions
+        names = ("study_id", "id", "key", "test_id", "item_total", "replications")
+        query = sa.select(*table.c[*names, *FACT_COLUMNS]).where(self._ours(table))
+        found = defaultdict(list)
+        for row in fetch_tuples(self._connection, query.order_by(table.c.id)):
+            facts = dict(zip(FACT_COLUMNS, row[len(names) :], strict=True))
+            found[row[0]].append(StoredCondition(row[1], row[2], row[3], row[4], row[5], facts))
+        return found
+
+    def read_cells(self, conditions: dict[int, list[StoredCondition]]) -> dict[int, list[Cell]]:
+        table = tables.cells
+        query = tables.cell_levels.select().join(table).where(self._ours(table))
+        cells_at_level = defaultdict(list)
+        for cell_id, level_id in fetch_tuples(self._connection, query):
+            cells_at_level[level_id].append(cell_id)
+        labels: dict[int, dict[str, str]] = defaultdict(dict)
+        for level_id, (factor, label) in self._levels.items():  # in the order of the factors
+            for cell_id in cells_at_level[level_id]:
+                labels[cell_id][factor] = label
+
+        keys = {each.id: each.key for own in conditions.values() for each in own}
+        query = sa.select(*table.c["study_id", "id", "condition_id", "replications", "retired"])
+        rows = fetch_tuples(self._connection, _in_order(query.where(self._ours(table)), table))
+        found = defaultdict(list)
+        for study_id, cell_id, condition_id, replications, retired in rows:
+            cell = Cell(labels[cell_id], keys[condition_id], replications)
+            self._note(study_id, cell_part(cell), cell_id, retired)
+            found[study_id].append(cell)
+        return found
+
+    def read_analyses(self) -> dict[int, list[Analysis | Rule]]:
+        found = defaultdict(list)
+        for row in self._rows(tables.analyses):
+            self._note(row.study_id, Part("analysis", row.name), row.id, row.retired)
+            found[row.study_id].append(as_analysis_or_rule(row))
+        return found
+
+
+def as_analysis_or_rule(row: sa.Row[Any]) -> Analysis | Rule:
+    if row.method is None:
+        [(combine, members)] = row.options.items()
+        return Rule(row.name, combine, tuple(members))
+    return Analysis(row.name, row.method, row.options, row.method_version, row.has_p_value)
+
+
+def _in_order(query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
+    return query.order_by(table.c.retired, table.c.position, table.c.id)
