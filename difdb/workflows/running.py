@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from difdb.errors import DeletedError, DifdbError, InputError, StoppedError, suggest
+from difdb.errors import DeletedError, DifdbError, InputError, suggest
 from difdb.execute.executors import dask_workers, local_workers
-from difdb.execute.runner import ProgressCallback, Runner, Settings
+from difdb.execute.runner import Runner, Settings
+from difdb.execute.schedule import ProgressCallback, Schedule
 from difdb.execute.stopping import INTERRUPTED, Stop
 from difdb.manage.redoing import discard_analyses, retry_failures
 from difdb.manage.status import failure_notes, obstacle, read_standing
@@ -17,7 +18,6 @@ from difdb.model.stored import StoredStudy
 from difdb.store.database import Database
 from difdb.store.location import Target
 from difdb.store.opening import open_database
-from difdb.store.queue import count_pending
 from difdb.store.studies import read_studies, refresh_study
 from difdb.workflows.arguments import Modules, Studies, as_list, load_methods, study_names
 
@@ -48,11 +48,13 @@ def run(
     methods_from: Modules = (),
     batch_size: int | None = None,
     on_progress: ProgressCallback | None = None,
+    watch: bool = False,
+    force: bool = False,
 ) -> RunSummary:
     """Compute what is pending in the named studies, or in all.
 
-    Any number of runs may share a database. On Ctrl-C the batches in hand are committed, and
-    then KeyboardInterrupt is raised.
+    Higher priorities go first, and studies of one priority share the time. Any number of runs may
+    share a database. On Ctrl-C the batches in hand are committed, and KeyboardInterrupt is raised.
 
     Args:
         db: an SQLite file or a postgresql:// URL; by default DIFDB_URL, else ./difdb.sqlite.
@@ -64,6 +66,8 @@ def run(
         methods_from: modules or .py files that define your own methods.
         batch_size: the most replications to commit at once; by default about a second's worth.
         on_progress: called with a study's name, the work done and the work there is.
+        watch: stay when nothing is left, and take up new work, until a signal or the time limit.
+        force: recompute in a study that belongs to someone else.
     """
     stop = Stop(time_limit)
     if batch_size is not None and batch_size < 1:
@@ -72,7 +76,6 @@ def run(
     if recompute and not names:
         raise InputError("--recompute replaces results, so name the study to do it in.")
     modules, recompute = load_methods(methods_from), as_list(recompute)
-    computed = 0
     pool = local_workers(workers) if dask is None else dask_workers(dask)
     with pool as executor, stop.on_signals(), open_database(db) as database:
         with database.reading() as connection:
@@ -80,23 +83,18 @@ def run(
         _check_names(chosen, recompute)
         # All is made pending before any is computed, so that a plain run resumes after a stop.
         if recompute:
-            _discard(database, stop, chosen, recompute)
+            _discard(database, stop, chosen, recompute, force)
         for study in chosen if retry_failed else ():
             with suppress(DeletedError):
                 stop.persist(partial(_retry, database, study))
-        settings = Settings(executor, stop, modules, batch_size, on_progress)
-        for study in chosen:
-            if stop.reason:
-                break
-            with suppress(DeletedError, StoppedError):  # the summary tells of both
-                if stop.persist(partial(_has_work, database, study)):
-                    database.prepare_for_long_writes()
-                    computed += Runner(database, study, settings).run()
+        ids = None if watch and not names else {study.id for study in chosen}
+        schedule = Schedule(database, ids, batch_size=batch_size, on_progress=on_progress)
+        Runner(schedule, Settings(executor, stop, modules, watch)).run()
         if stop.reason == INTERRUPTED:
             raise KeyboardInterrupt
-        return stop.persist(
-            partial(_summarize, database, chosen, computed, stop.reason, named=bool(names))
-        )
+        covered = None if ids is None else chosen
+        summarize = partial(_summarize, database, named=bool(names))
+        return stop.persist(partial(summarize, covered, schedule.computed, stop.reason))
 
 
 def _check_names(studies: Sequence[StoredStudy], names: Sequence[str]) -> None:
@@ -112,7 +110,11 @@ def _check_names(studies: Sequence[StoredStudy], names: Sequence[str]) -> None:
 
 
 def _discard(
-    database: Database, stop: Stop, studies: Sequence[StoredStudy], analyses: Sequence[str]
+    database: Database,
+    stop: Stop,
+    studies: Sequence[StoredStudy],
+    analyses: Sequence[str],
+    force: bool,
 ) -> None:
     """Remove the analyses' results in all the studies or in none, and say so."""
 
@@ -121,7 +123,7 @@ def _discard(
             return [
                 f"{study.name}: {change}."
                 for study in sorted(studies, key=lambda each: each.id)  # the order of their locks
-                for change in discard_analyses(connection, study, analyses)
+                for change in discard_analyses(connection, study, analyses, force=force)
             ]
 
     for line in stop.persist(discard):
@@ -133,14 +135,9 @@ def _retry(database: Database, study: StoredStudy) -> None:
         retry_failures(connection, study)
 
 
-def _has_work(database: Database, study: StoredStudy) -> bool:
-    with database.reading() as connection:
-        return bool(count_pending(connection, study.id))
-
-
 def _summarize(
     database: Database,
-    studies: Sequence[StoredStudy],
+    studies: Sequence[StoredStudy] | None,
     computed: int,
     stopped: str | None,
     *,
@@ -149,7 +146,7 @@ def _summarize(
     failed = pending = 0
     notes = []
     with database.reading() as connection:
-        for each in studies:
+        for each in read_studies(connection, ()) if studies is None else studies:
             try:
                 study = refresh_study(connection, each)
             except DeletedError as error:
@@ -158,6 +155,11 @@ def _summarize(
                 notes.append(str(error))
                 continue
             standing = read_standing(connection, study)
+            if study.locked:
+                if standing.pending or standing.failing_pairs:
+                    notes.append(f"{study.name} is locked, and stays as it is.")
+                if not named:
+                    continue
             failed += standing.failed.total()
             pending += standing.pending.total()
             notes += failure_notes(connection, study, standing)

@@ -54,6 +54,12 @@ def run(
     batch_size: Annotated[
         int | None, typer.Option(metavar="N", help="Commit at most N replications at once.")
     ] = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Stay when nothing is left, and take up new work.")
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Recompute even in another's study.")
+    ] = False,
     methods_from: ModulesOption = None,
     db: DbOption = None,
 ) -> None:
@@ -71,6 +77,8 @@ def run(
             methods_from=methods_from or (),
             batch_size=batch_size,
             on_progress=on_progress,
+            watch=watch,
+            force=force,
         )
     if summary.computed or summary.pending:
         seconds = time.monotonic() - started
