@@ -1,10 +1,11 @@
 """The table that every question to difdb is answered with."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from difdb.errors import InputError, suggest
+from difdb.model.labels import PrintedNames
 
 if TYPE_CHECKING:
     import pandas
@@ -30,6 +31,10 @@ class Table:
     rows: Sequence[Sequence[Any]]
     notes: tuple[str, ...] = ()
     """What a reader must know about these rows, such as that the study is unfinished."""
+    printed_names: Mapping[str, PrintedNames] = field(
+        default_factory=dict, compare=False, repr=False
+    )
+    """The `[labels]` of the studies in the column `study`, for those that have any."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -43,6 +48,21 @@ class Table:
             raise InputError(f"There is no column {name!r}. {suggest(name, self.columns)}")
         index = self.columns.index(name)
         return [row[index] for row in self.rows]
+
+    def as_printed(self) -> "Table":
+        """Give the table with the designs' `[labels]` in place of their own names."""
+        if not self.printed_names:
+            return self
+        columns: list[str] = []
+        for column in self.columns:
+            labels = {x.factors[column] for x in self.printed_names.values() if column in x.factors}
+            is_clear = len(labels) == 1 and labels.isdisjoint([*self.columns, *columns])
+            columns.append(labels.pop() if is_clear else column)
+        rows = []
+        for study, row in zip(self.column("study"), self.rows, strict=True):
+            names = self.printed_names.get(study, PrintedNames())
+            rows.append(tuple(map(names.cell, self.columns, row)))
+        return replace(self, columns=tuple(columns), rows=rows, printed_names={})
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Convert to a pandas data frame."""
