@@ -7,6 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from difdb.design import limits
 from difdb.design.item_rows import STEPS, ItemRows, Model
+from difdb.design.labels import Labels
 from difdb.design.parameters import Distribution, Number, Spaced
 from difdb.design.validation import Section, either
 from difdb.model.recipes import Drawn
@@ -322,6 +323,10 @@ class Fixed(Section):
     """The analyses, by name."""
     rules: dict[Name, Rule] = Field(default={})
     """The rules, by name."""
+    labels: Labels = Labels()
+    """The names to print for factors, levels and analyses."""
+    assumed: list[str] = Field(default=[])
+    """Sentences on values that were assumed for want of a source. The report lists them."""
 
 
 Groups = dict[Name, Group]

@@ -13,6 +13,7 @@ from difdb.design.crossing import list_cells, override_replications
 from difdb.design.document import write_document
 from difdb.design.drafts import Draft, Setting
 from difdb.design.factors import Factors, Labels, Varying, in_condition
+from difdb.design.labels import check_labels
 from difdb.design.people import GroupPlan, group_sizes, plan_groups
 from difdb.design.reading import DataFiles, normalize_design, read_design
 from difdb.design.simulated import ModelledConditions
@@ -88,6 +89,7 @@ def _expand(
     rules = read_rules(fixed.rules, analyses)
     factors = Factors(fixed.factors)
     _refuse_unused(factors, design)
+    check_labels(fixed.labels, factors.levels, [*fixed.analyses, *fixed.rules])
     cells, counts = _list_cells(design, fixed, factors)
     settle_distributions(design, factors, stored_document)
     source, drafts = _draft_cells(design, fixed, factors, cells, files)
