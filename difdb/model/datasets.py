@@ -46,6 +46,8 @@ class DataSets:
     """What the codes of a categorical covariate stand for, where that is known."""
     truth: Truth | None = None
     """What generated the data sets; None for a real file."""
+    levels: Mapping[str, Any] = field(default_factory=dict)
+    """The condition's level of each factor, for own methods."""
     weights: Floats | None = None
     """[person]. Positive sampling weights, on any scale."""
     item_models: NDArray[np.str_] | None = None
