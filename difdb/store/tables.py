@@ -152,6 +152,8 @@ analyses = _numbered(
     _required("has_p_value", Boolean),
     _required("position", Integer),
     _required("retired", Boolean),
+    sa.Column("estimates", Json),  # the kind of each estimate that is kept, by name
+    sa.Column("truth", Json),  # the design's expressions for true values, by name
     sa.UniqueConstraint("study_id", "name"),
 )
 populations = _numbered(
@@ -270,15 +272,44 @@ outcomes = _numbered(
     sa.Column("persons_dropped", Double),  # a share; NULL where it is not known
     sa.UniqueConstraint("condition_id", "analysis_id", "replication"),
 )
+
+
+def _test_columns() -> list[sa.Column[Any]]:
+    return [
+        _required("position", Integer),
+        _required("status", SmallInteger),
+        sa.Column("effect_class", SmallInteger),
+        *_doubles("statistic", "df", "p_value", "effect", "effect_se"),
+        sa.Column("decision", SmallInteger),
+    ]
+
+
 statistics = _keyed(  # keyed by a rising id, so that every write is an append
-    "statistics",
-    ["outcome_id", "position"],
+    "statistics", ["outcome_id", "position"], _required("outcome_id", Id), *_test_columns()
+)
+group_statistics = _keyed(  # in place of `statistics`, for an analysis with per_group
+    "group_statistics",
+    ["outcome_id", "group_number", "position"],
     _required("outcome_id", Id),
-    _required("position", Integer),
-    _required("status", SmallInteger),
-    sa.Column("effect_class", SmallInteger),
-    *_doubles("statistic", "df", "p_value", "effect", "effect_se"),
-    sa.Column("decision", SmallInteger),
+    _required("group_number", SmallInteger),
+    *_test_columns(),
+)
+estimate_names = _keyed(
+    "estimate_names",
+    ["id"],
+    _required("id", Id),
+    _required("name", Text),
+    sa.UniqueConstraint("name"),
+)
+estimate_values = _keyed(
+    "estimate_values",
+    ["outcome_id", "name_id", "group_number", "position", "form"],
+    _required("outcome_id", Id),
+    _required("name_id", Id),
+    _required("group_number", SmallInteger),  # -1 if it is of no one group
+    _required("position", Integer),  # 0 if it is of no one item
+    _required("form", Integer),
+    *_doubles("value", "se", "p_value", "truth"),
 )
 statuses = _keyed("statuses", ["code"], _required("code", SmallInteger), _required("name", Text))
 purifications = _keyed(
@@ -334,6 +365,7 @@ progress = _keyed(
     _required("replication_sum", BigInteger),  # tells whether the numbers have gaps
     sa.Column("dropped_count", Integer, nullable=False, server_default="0"),
     sa.Column("dropped_sum", Double, nullable=False, server_default="0"),
+    sa.Column("estimate_count", BigInteger, nullable=False, server_default="0"),
 )
 TALLY_SUMS = (
     *("replications", "flagged", "tests", "undefined", "failed"),

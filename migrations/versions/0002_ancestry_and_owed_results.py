@@ -58,6 +58,45 @@ RESULTS = """
     JOIN items i ON i.test_id = r.test_id AND i.position = t.position
     LEFT JOIN statuses u ON u.code = t.status"""
 
+OF_OUTCOMES = """
+    FROM studies s
+    JOIN conditions c ON c.study_id = s.id AND s.name IS NOT NULL
+    JOIN analyses a ON a.study_id = s.id
+    JOIN outcomes o ON o.condition_id = c.id AND o.analysis_id = a.id
+    JOIN replications r ON r.condition_id = o.condition_id AND r.replication = o.replication"""
+
+ESTIMATES = f"""
+    SELECT s.name AS study, c.id AS condition_id, o.replication, a.name AS analysis, n.name,
+        i.item, g.name AS group_name, e.value, e.se, e.p_value, e.truth, e.form, i.position,
+        a.method, (a.retired OR c.replications = 0) AS retired
+    {OF_OUTCOMES}
+    JOIN estimate_values e ON e.outcome_id = o.id
+    JOIN estimate_names n ON n.id = e.name_id
+    LEFT JOIN items i ON i.test_id = r.test_id AND i.position = e.position
+    LEFT JOIN condition_groups g ON g.condition_id = c.id AND g.group_number = e.group_number"""
+
+GROUP_DIFFERENCES = ", ".join(
+    f"CASE WHEN f.dif_type IS NULL THEN 0.0 ELSE f.{name} END AS {name}"
+    for name in ("a_difference", "b_difference", "p_difference", "signed_area", "unsigned_area")
+)
+
+GROUP_RESULTS = f"""
+    SELECT s.name AS study, c.id AS condition_id, o.replication, a.name AS analysis, i.item,
+        g.name AS group_name, f.dif_type IS NOT NULL AS is_dif,
+        COALESCE(f.dif_type, 'none') AS dif_type,
+        t.statistic, t.df, t.p_value, t.effect, t.effect_se, u.name AS status,
+        CASE t.effect_class WHEN 0 THEN 'A' WHEN 1 THEN 'B' WHEN 2 THEN 'C' END AS effect_class,
+        t.decision = 1 AS decision, i.block, i.form, i.a, i.b, i.c, {GROUP_DIFFERENCES},
+        i.position, a.method, a.method_version, o.run_id,
+        (a.retired OR c.replications = 0) AS retired
+    {OF_OUTCOMES}
+    JOIN group_statistics t ON t.outcome_id = o.id
+    JOIN items i ON i.test_id = r.test_id AND i.position = t.position
+    JOIN condition_groups g ON g.condition_id = c.id AND g.group_number = t.group_number
+    LEFT JOIN focal_items f
+        ON f.test_id = r.test_id AND f.position = t.position AND f.group_number = t.group_number
+    LEFT JOIN statuses u ON u.code = t.status"""
+
 
 def upgrade() -> None:
     for name in ("token", "earlier", "recomputed"):
@@ -70,6 +109,8 @@ def upgrade() -> None:
     op.add_column("populations", sa.Column("criteria", sa.LargeBinary()))
     create_owed()
     add_catalogue_and_log()
+    add_estimates()
+    add_tests_by_group()
     replace_view("results", RESULTS)
     pin_classic_forms()
     # Format 0001 left these behind when a design was replaced after an interrupted recompute.
@@ -140,6 +181,51 @@ def add_catalogue_and_log() -> None:
     )
     share("study_tags")
     share("log")
+
+
+def add_estimates() -> None:
+    for name in ("estimates", "truth"):
+        op.add_column("analyses", sa.Column(name, sa.Text()))
+    column = sa.Column("estimate_count", sa.BigInteger(), nullable=False, server_default="0")
+    op.add_column("progress", column)
+    op.create_table(
+        "estimate_names",
+        sa.Column("id", ID, autoincrement=False, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_estimate_names")),
+        sa.UniqueConstraint("name", name=op.f("uq_estimate_names_name")),
+        sqlite_with_rowid=False,
+    )
+    key = {"outcome_id": ID, "name_id": ID, "group_number": sa.SmallInteger()}
+    key |= {"position": sa.Integer(), "form": sa.Integer()}
+    op.create_table(
+        "estimate_values",
+        *(sa.Column(name, kind, autoincrement=False, nullable=False) for name, kind in key.items()),
+        *(sa.Column(name, sa.Double()) for name in ("value", "se", "p_value", "truth")),
+        sa.PrimaryKeyConstraint(*key, name=op.f("pk_estimate_values")),
+        sqlite_with_rowid=False,
+    )
+    op.execute(f"CREATE VIEW estimates AS {ESTIMATES}")
+    for name in ("estimate_names", "estimate_values", "estimates"):
+        share(name)
+
+
+def add_tests_by_group() -> None:
+    key = {"outcome_id": ID, "group_number": sa.SmallInteger(), "position": sa.Integer()}
+    values = ("statistic", "df", "p_value", "effect", "effect_se")
+    op.create_table(
+        "group_statistics",
+        *(sa.Column(name, kind, autoincrement=False, nullable=False) for name, kind in key.items()),
+        sa.Column("status", sa.SmallInteger(), autoincrement=False, nullable=False),
+        sa.Column("effect_class", sa.SmallInteger()),
+        *(sa.Column(name, sa.Double()) for name in values),
+        sa.Column("decision", sa.SmallInteger()),
+        sa.PrimaryKeyConstraint(*key, name=op.f("pk_group_statistics")),
+        sqlite_with_rowid=False,
+    )
+    op.execute(f"CREATE VIEW group_results AS {GROUP_RESULTS}")
+    for name in ("group_statistics", "group_results"):
+        share(name)
 
 
 def is_postgres() -> bool:
