@@ -1,1 +1,1 @@
-"""Users' own code."""
+"""Users' own methods and generators, in Python and R, and the processes that run them."""

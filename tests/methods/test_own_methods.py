@@ -15,9 +15,11 @@ import pytest
 
 import difdb
 from difdb.errors import InputError
-from difdb.methods import installed_version, method, registry, resolve_analysis
+from difdb.methods import installed_version, method, resolve_analysis
 from difdb.model.statistics import Status
+from difdb.plugins import functions, importing
 from difdb.plugins.importing import load_modules
+from difdb.plugins.pools import lasting_workers
 from tests.commands import difdb_command
 from tests.methods.references import BUNDLED, load, run
 from tests.methods.samples import assert_same, simulate
@@ -39,8 +41,10 @@ def blocks(language):
 
 @pytest.fixture(autouse=True)
 def own_registry(monkeypatch):
-    monkeypatch.setattr(registry, "_own", {})
-    monkeypatch.setattr(registry, "_origins", {})
+    monkeypatch.setattr(functions, "_defined", {})
+    monkeypatch.setattr(importing, "_loaded", {})
+    with lasting_workers():
+        yield
 
 
 @pytest.fixture
@@ -70,7 +74,7 @@ def test_a_file_may_be_loaded_by_path_and_as_a_module(example, tmp_path, monkeyp
 
 def test_a_typed_list_takes_the_type_of_its_default():
     method(version="1", name="cut")(lambda responses, groups, at=[0.5]: {})
-    assert resolve_analysis("a", "cut", {"at": "1,2.5"}, from_text=True).options == {"at": [1, 2.5]}
+    assert resolve_analysis("a", "cut", {"at": "1,2.5"}, from_text=True).options["at"] == [1, 2.5]
 
 
 def test_the_documented_commands_run(example, tmp_path):
@@ -134,7 +138,8 @@ def test_options_take_their_types_from_the_signature():
         return {"decision": (difference if side == "high" else -difference) > limit}
 
     analysis = resolve_analysis("a", "gap", {"limit": "0.2"}, from_text=True)
-    assert (analysis.options, analysis.version) == ({"limit": 0.2, "side": "low"}, "2")
+    assert analysis.options == {"limit": 0.2, "side": "low", "per_group": False}
+    assert analysis.version == "2"
     assert not analysis.has_p_value
     data = simulate(41, 1, (2000, 2000), 3, shift=2.0)
     found = run(data, "gap")
