@@ -1,12 +1,13 @@
 """The options that methods share, and the reading of any method's options."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, get_origin
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from difdb.errors import InputError, suggest
 from difdb.methods.interface import Method, Options
+from difdb.methods.selections import SELECTIONS, SelectionName
 
 
 def _as_list(value: Any) -> Any:
@@ -27,6 +28,9 @@ def refuse_idle(options: Options, key: str, *, used: bool, needs: str) -> None:
 class AnchorOptions(Options):
     """Which items to match or link on. `compute` turns these into the `anchors` of a test."""
 
+    FEWEST_ANCHORS: ClassVar[int] = 1
+    """The least number of other items against which the method can test one."""
+
     anchors: ItemEntries = Field(
         default=[],
         description="Match on these items (names, positions, FIRST:LAST, blocks); test the others.",
@@ -38,11 +42,20 @@ class AnchorOptions(Options):
     true_anchors: bool = Field(
         default=False, description="Match only on items that truly have no DIF (simulations)."
     )
+    anchor_selection: SelectionName = Field(
+        default="none", description="How to choose the anchors from the data; all items are tested."
+    )
+    anchor_count: Annotated[int, Field(ge=1)] | Literal["auto"] = Field(
+        default="auto", description="How many anchors to choose; auto is 4, or 1 for gini and clf."
+    )
     purify: bool = Field(
         default=False, description="Test again without the flagged items, until they settle."
     )
     purify_alpha: float = Field(
-        default=0.05, gt=0, lt=1, description="The level at which purification flags an item."
+        default=0.05,
+        gt=0,
+        lt=1,
+        description="The level at which purification or anchor selection flags an item.",
     )
     purify_passes: int = Field(
         default=10, ge=1, le=100, description="The most retests; 1 is two-stage purification."
@@ -56,9 +69,39 @@ class AnchorOptions(Options):
                 f"anchors fixes the matching items, so {other} cannot go with it. To purify a "
                 "chosen set of items, give it as subtest"
             )
-        for key in ("purify_alpha", "purify_passes"):
-            refuse_idle(self, key, used=self.purify, needs="purify is true")
+        selection = SELECTIONS.get(self.anchor_selection)
+        if selection and (self.anchors or self.purify):
+            raise ValueError(
+                "anchor_selection chooses the anchors, so anchors and purify cannot go with it. "
+                "To choose among some of the items, give those as subtest"
+            )
+        has_count = bool(selection and selection.usual_count)
+        flags_items = self.purify or bool(selection and not has_count)
+        needs = "anchor_selection is ao, mpt, mtt, gini or clf"
+        refuse_idle(self, "anchor_count", used=has_count, needs=needs)
+        needs = "purify is true, or anchor_selection finds the number of anchors by tests"
+        refuse_idle(self, "purify_alpha", used=flags_items, needs=needs)
+        refuse_idle(self, "purify_passes", used=self.purify, needs="purify is true")
         return self
+
+    @property
+    def selects_anchors(self) -> bool:
+        return self.anchor_selection in SELECTIONS
+
+    @property
+    def anchor_length(self) -> int:
+        """How many anchors the selection takes; 0 if it finds that number itself."""
+        if self.anchor_count == "auto":
+            return SELECTIONS[self.anchor_selection].usual_count
+        return self.anchor_count
+
+    def describe_selection(self) -> str:
+        anchors = "item" if self.anchor_length == 1 else f"{self.anchor_length} items"
+        description = SELECTIONS[self.anchor_selection].description
+        return description.format(anchors=anchors, alpha=f"{self.purify_alpha:g}")
+
+    def sources(self) -> tuple[str, ...]:
+        return (SELECTIONS[self.anchor_selection].source,) if self.selects_anchors else ()
 
 
 def spell_out_classic(analysis: str, method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
