@@ -87,6 +87,14 @@ def describe(analysis: Analysis) -> str:
     return description
 
 
+def sources(analysis: Analysis) -> tuple[str, ...]:
+    """Give the full references for an analysis; none if its method is not installed."""
+    if not _is_installed(analysis):
+        return ()
+    method, options = _read(analysis)
+    return tuple(dict.fromkeys((*method.sources, *options.sources())))
+
+
 def check_analysis(
     analysis: Analysis,
     *,
