@@ -3,16 +3,16 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from difdb.errors import InputError, suggest
+from difdb.methods.anchor_selection import best_ranked, overwrite, remove_flagged
 from difdb.methods.combining import combine, withhold
-from difdb.methods.interface import ItemTest
+from difdb.methods.interface import ItemTest, Method
 from difdb.methods.options import AnchorOptions
-from difdb.model.arrays import Indices, Mask
+from difdb.methods.selections import REMOVALS, SELECTIONS
+from difdb.model.arrays import Mask
 from difdb.model.datasets import DataSets
 from difdb.model.item_names import ItemNames
 from difdb.model.statistics import ItemStatistics, Status
@@ -60,6 +60,31 @@ def check_anchors(
         raise InputError("anchors has every item, so none is left to test. Name fewer.")
 
 
+def check_selection(
+    options: AnchorOptions, method: Method, names: Sequence[str], blocks: Sequence[str] | None
+) -> None:
+    """Raise InputError unless the method can choose its anchors in the way that is asked."""
+    if not options.selects_anchors:
+        return
+    name = options.anchor_selection
+    if name not in REMOVALS and not method.has_p_value:
+        raise InputError(
+            f"anchor_selection = {name!r} needs p-values, and {method.name} has none. "
+            "Use one_at_a_time or all_significant."
+        )
+    if SELECTIONS[name].tries_single_anchors and options.FEWEST_ANCHORS > 1:
+        raise InputError(
+            f"anchor_selection = {name!r} tests against single anchors, and {method.name} needs "
+            f"{options.FEWEST_ANCHORS}. Use ao, one_at_a_time or all_significant."
+        )
+    count = _find_items(options.subtest, names, blocks).sum() if options.subtest else len(names)
+    if options.anchor_length and not options.FEWEST_ANCHORS <= options.anchor_length < count:
+        raise InputError(
+            f"anchor_selection would choose {options.anchor_length} of {count} items. Give an "
+            f"anchor_count of at least {options.FEWEST_ANCHORS} that leaves some out."
+        )
+
+
 def run_on_anchors(test: ItemTest, data: DataSets, options: AnchorOptions) -> ItemStatistics:
     """Test the items against the anchors that the options ask for."""
     sets, _, items = data.responses.shape
@@ -72,13 +97,24 @@ def run_on_anchors(test: ItemTest, data: DataSets, options: AnchorOptions) -> It
         assert data.is_dif is not None
         anchors &= ~data.is_dif
 
-    def run(data: DataSets, anchors: Mask) -> ItemStatistics:
-        return withhold_unanchored(test(data, options, anchors, tested), anchors)
-
+    run = partial(_run, test, options)
     if options.purify:
-        return _purify(run, data, anchors, options)
-    statistics = run(data, anchors)
-    return withhold(statistics, ~tested, Status.NOT_TESTED) if options.anchors else statistics
+        statistics, anchors = _purify(partial(run, tested=tested), data, anchors, options)
+    elif options.anchor_selection in REMOVALS:
+        statistics, anchors = remove_flagged(run, data, anchors, options)
+    else:
+        if options.selects_anchors:
+            anchors = best_ranked(partial(_run, test, options.keeping(())), data, anchors, options)
+        statistics = withhold(run(data, anchors, tested), ~tested, Status.NOT_TESTED)
+    if options.purify or options.selects_anchors or options.keeps("in_anchor"):
+        return replace(statistics, estimates={**statistics.estimates, "in_anchor": anchors})
+    return statistics
+
+
+def _run(
+    test: ItemTest, options: AnchorOptions, data: DataSets, anchors: Mask, tested: Mask
+) -> ItemStatistics:
+    return withhold_unanchored(test(data, options, anchors, tested), anchors)
 
 
 def withhold_unanchored(statistics: ItemStatistics, anchors: Mask) -> ItemStatistics:
@@ -122,7 +158,7 @@ def _purify(
     data: DataSets,
     eligible: Mask,
     options: AnchorOptions,
-) -> ItemStatistics:
+) -> tuple[ItemStatistics, Mask]:
     statistics, anchors = run(data, eligible), eligible.copy()
     courses = [_Course(each, options.purify_passes) for each in eligible]
     active = np.arange(len(courses))
@@ -139,16 +175,7 @@ def _purify(
             statistics = run(data.select(slice(None)), unflagged)
         else:
             retest = run(data.select(active), unflagged[active])
-            statistics = combine([statistics, retest], partial(_overwrite, active))
-    return replace(
-        statistics,
-        purification_passes=np.array([course.passes for course in courses]),
-        purification_stop=tuple(course.stop for course in courses),
-        estimates={**statistics.estimates, "in_anchor": anchors},
-    )
-
-
-def _overwrite(sets: Indices, old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
-    values = old.astype(np.result_type(old, new))
-    values[sets] = new
-    return values
+            statistics = combine([statistics, retest], partial(overwrite, active))
+    passes = np.array([course.passes for course in courses])
+    stops = tuple(course.stop for course in courses)
+    return replace(statistics, purification_passes=passes, purification_stop=stops), anchors

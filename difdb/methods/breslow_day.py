@@ -21,6 +21,7 @@ from difdb.numerics.compiling import kernel
 
 class BreslowDayOptions(StrataOptions):
     CLASSIC: ClassVar[Mapping[str, Any]] = {"strata": "thin", "variant": "plain"}
+    FEWEST_ANCHORS: ClassVar[int] = 2
 
     strata: Literal["thin", "equal_width", "equal_count", "min_cell"] = Field(
         default="min_cell",

@@ -28,6 +28,7 @@ ESTIMATES: DeclaredEstimates = {"strata": "item"}
 
 class SibtestOptions(ScoreOptions):
     CLASSIC: ClassVar[Mapping[str, Any]] = {"variance": "separate"}
+    FEWEST_ANCHORS: ClassVar[int] = 2
 
     match: Literal["rest", "block"] = Field(
         default="rest", description="All other anchors, or the others in the item's own block."
