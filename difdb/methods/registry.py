@@ -31,6 +31,7 @@ _BUILT_IN = (
     "lord",
     "raju",
     "irt_lrt",
+    "rasch_wald",
 )
 _own: dict[str, Method] = {}
 _origins: dict[str, str] = {}
