@@ -4,6 +4,7 @@ from .errors import DifdbError as DifdbError
 from .errors import InputError as InputError
 from .methods import method as method
 from .model.table import Table as Table
+from .plugins.generators import generator as generator
 from .summarize.nulls import NullCheck as NullCheck
 from .summarize.reproduction import Reproduction as Reproduction
 from .workflows.analyze import analyze as analyze

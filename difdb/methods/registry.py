@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 from difdb.errors import InputError, suggest
 from difdb.methods.interface import Method
 from difdb.model.table import Table
+from difdb.plugins.functions import own_functions
 from difdb.plugins.importing import load_modules
 
 if TYPE_CHECKING:
@@ -33,19 +34,10 @@ _BUILT_IN = (
     "irt_lrt",
     "rasch_wald",
 )
-_own: dict[str, Method] = {}
-_origins: dict[str, str] = {}
 
 
-def register(method: Method, origin: str) -> None:
-    """Add a user's method. The same function may be defined anew, as in a notebook."""
-    if method.name in _BUILT_IN or _origins.get(method.name, origin) != origin:
-        owner = _origins.get(method.name, "difdb")
-        raise InputError(
-            f"{origin} cannot be the method {method.name!r}: {owner} has that name. "
-            "Give it another with name=..."
-        )
-    _own[method.name], _origins[method.name] = method, origin
+def is_built_in(name: str) -> bool:
+    return name in _BUILT_IN
 
 
 @cache
@@ -62,23 +54,26 @@ def _built_in(name: str) -> Method:
 
 
 def _look_up(name: str) -> Method | None:
-    if name in _own:
-        return _own[name]
-    if name in _BUILT_IN:
-        return _built_in(name)
-    if (entry := _entry_points().get(name)) is None:
-        return None
-    load_modules([entry.module])
-    if name not in _own:
-        raise InputError(
-            f"The entry point {name} = {entry.value!r} defines no method of that name. "
-            f"Decorate its function with @method(name={name!r}, version=...)."
-        )
-    return _own[name]
+    key = "method", name
+    if key not in own_functions():
+        if name in _BUILT_IN:
+            return _built_in(name)
+        if (entry := _entry_points().get(name)) is None:
+            return None
+        load_modules([entry.module])
+        if key not in own_functions():
+            raise InputError(
+                f"The entry point {name} = {entry.value!r} defines no method of that name. "
+                f"Decorate its function with @method(name={name!r}, version=...)."
+            )
+    from difdb.methods.own import as_method
+
+    return as_method(own_functions()["method", name])
 
 
 def _names() -> list[str]:
-    return list(dict.fromkeys([*_BUILT_IN, *_own, *_entry_points()]))
+    own = [name for kind, name in own_functions() if kind == "method"]
+    return list(dict.fromkeys([*_BUILT_IN, *own, *_entry_points()]))
 
 
 def find_method(name: str) -> Method:

@@ -146,6 +146,15 @@ class Analysis:
         return bool(self.options.get("per_group"))
 
     @property
+    def following(self) -> dict[str, str]:
+        """The options that take each condition's level of a factor, with its name or name.part."""
+        return {
+            key: value["factor"]
+            for key, value in self.options.items()
+            if isinstance(value, dict) and list(value) == ["factor"]
+        }
+
+    @property
     def settings(self) -> dict[str, Any]:
         """What a design writes beside the method."""
         settings = dict(self.options)
