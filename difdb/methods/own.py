@@ -11,11 +11,11 @@ import numpy as np
 from pydantic import Field, create_model
 
 from difdb.errors import InputError, suggest
-from difdb.methods import registry
 from difdb.methods.combining import concatenate
 from difdb.methods.interface import DeclaredEstimates, Method, Options
 from difdb.methods.options import AnchorOptions
 from difdb.methods.own_results import check_estimates, read_result
+from difdb.methods.registry import is_built_in
 from difdb.model.arrays import Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import EstimateKind, ItemStatistics
@@ -78,7 +78,6 @@ def method(
         )
         as_method(own)
         define(own)
-        getattr(registry, "_own", {})[own.name] = as_method(own)
         return function
 
     return decorate
@@ -86,7 +85,7 @@ def method(
 
 @lru_cache(maxsize=256)
 def as_method(function: OwnFunction) -> Method:
-    if function.name in registry._BUILT_IN:
+    if is_built_in(function.name):
         raise InputError(
             f"{function.origin} cannot be the {function}: difdb has that name. "
             "Give it another with name=..."
