@@ -1,4 +1,4 @@
-"""The Mantel-Haenszel procedure (Holland and Thayer, 1986).
+"""The Mantel-Haenszel procedure (Holland and Thayer, 1988).
 
 Delta is -2.35 ln alpha, which is negative against the focal group. The test is undefined unless
 some stratum holds both groups and both responses.
@@ -35,7 +35,7 @@ class MantelHaenszelOptions(StrataOptions):
     def describe(self) -> str:
         correction = "with" if self.correct else "without"
         return (
-            f"The Mantel-Haenszel chi-square (Holland and Thayer, 1986), {correction} the "
+            f"The Mantel-Haenszel chi-square (Holland and Thayer, 1988), {correction} the "
             f"continuity correction. {self.describe_matching()}"
         )
 
@@ -113,4 +113,11 @@ METHOD = Method(
     _test,
     estimates=ESTIMATES,
     takes_weights=True,
+    sources=(
+        "Holland, P. W., & Thayer, D. T. (1988). Differential item performance and the "
+        "Mantel-Haenszel procedure. In H. Wainer & H. I. Braun (Eds.), Test validity (pp. "
+        "129-145). Lawrence Erlbaum.",
+        "Mantel, N., & Haenszel, W. (1959). Statistical aspects of the analysis of data from "
+        "retrospective studies of disease. Journal of the National Cancer Institute, 22, 719-748.",
+    ),
 )

@@ -57,4 +57,9 @@ METHOD = Method(
     StandardizationOptions,
     _test,
     takes_weights=True,
+    sources=(
+        "Dorans, N. J., & Kulick, E. (1986). Demonstrating the utility of the standardization "
+        "approach to assessing unexpected differential item performance on the Scholastic "
+        "Aptitude Test. Journal of Educational Measurement, 23, 355-368.",
+    ),
 )
