@@ -39,6 +39,15 @@ class BreslowDayOptions(StrataOptions):
         }
         return f"The Breslow-Day test, {variants[self.variant]}. {self.describe_matching()}"
 
+    def sources(self) -> tuple[str, ...]:
+        if self.variant != "tarone":
+            return super().sources()
+        return (
+            *super().sources(),
+            "Tarone, R. E. (1985). On heterogeneity tests based on efficient scores. Biometrika, "
+            "72(1), 91-95.",
+        )
+
 
 @for_each_item("statistic", "df", "p_value")
 def _test_item(strata: Strata, found: Found, tarone: bool, trend: bool) -> Status:
@@ -97,4 +106,9 @@ METHOD = Method(
     "Whether the odds ratio differs between strata: non-uniform DIF.",
     BreslowDayOptions,
     _test,
+    sources=(
+        "Penfield, R. D. (2003). Application of the Breslow-Day test of trend in odds ratio "
+        "heterogeneity to the detection of nonuniform DIF. Alberta Journal of Educational "
+        "Research, 49, 231-243.",
+    ),
 )

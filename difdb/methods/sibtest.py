@@ -265,4 +265,9 @@ METHOD = Method(
     estimates=ESTIMATES,
     ordered=True,
     check=check_guessing,
+    sources=(
+        "Shealy, R., & Stout, W. (1993). A model-based standardization approach that separates "
+        "true bias/DIF from group ability differences and detects test bias/DTF as well as item "
+        "bias/DIF. Psychometrika, 58(2), 159-194.",
+    ),
 )
