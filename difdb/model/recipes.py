@@ -137,6 +137,22 @@ class TestRecipe:
 
 
 @dataclass(frozen=True)
+class GeneratorRecipe:
+    """A user's function with its arguments, and what its first replication showed."""
+
+    function: str
+    version: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    item_names: tuple[str, ...] = ()
+    dif_items: tuple[int, ...] = ()
+    is_polytomous: bool = False
+    has_group_truth: bool = True
+    """Whether it says for which focal groups an item has DIF."""
+    covariates: Mapping[str, int] = field(default_factory=dict)
+    """Each with its number of levels; 1 for a continuous one."""
+
+
+@dataclass(frozen=True)
 class Recipe:
     groups: tuple[GroupRecipe, ...]
     has_missing: bool = False
@@ -146,6 +162,7 @@ class Recipe:
     """This and the next two are for a real population."""
     replace: bool = False
     criteria: tuple[str, ...] = ()
+    generator: GeneratorRecipe | None = None
 
 
 def as_json(value: Any) -> Any:
