@@ -65,6 +65,39 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class PrintedResults:
+    """A table with one figure for each condition and analysis."""
+
+    title: str
+    figures: Sequence[Printed]
+    """Each has its keys, `analysis` and `value`, and may have `se`, `alpha` and `min_effect`."""
+    keys: Sequence[str]
+    """The factors that tell the conditions apart."""
+    rows: Sequence[str]
+    """Those that are shown. The figures are averaged over the others."""
+    figure: str
+    """A `kind` of `rates`, or with an estimate a column of `estimates`, such as bias."""
+    estimate: str | None = None
+    familywise: bool = False
+
+    @property
+    def is_proportion(self) -> bool:
+        return not self.estimate or self.figure in ("coverage", "rejection_rate")
+
+
+class Comparison(NamedTuple):
+    """One of our figures beside the paper's."""
+
+    place: tuple[Any, ...]
+    ours: float
+    mcse: float
+    published: float | None
+    published_se: float | None
+    z: float | None
+    df: float
+
+
+@dataclass(frozen=True)
 class Paper:
     source: str
     replications: int
@@ -72,3 +105,12 @@ class Paper:
     margins: Sequence[Margin]
     fits: Sequence[PrintedFit]
     findings: Sequence[Finding]
+    results: Sequence[PrintedResults] = ()
+    notes: Sequence[str] = ()
+    """What a reader of the verdict must know, such as what is not compared."""
+
+    @property
+    def keys(self) -> set[str]:
+        """All the columns that place its figures."""
+        tables: list[PrintedCells | PrintedResults] = [*self.cells.values(), *self.results]
+        return {key for table in tables for key in table.keys}

@@ -4,14 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
 from difdb.errors import InputError
 from difdb.model.arrays import Indices
-from difdb.model.published import Finding, Margin, Outcome, Paper, PrintedCells, PrintedFit
+from difdb.model.published import (
+    Comparison,
+    Finding,
+    Margin,
+    Outcome,
+    Paper,
+    PrintedCells,
+    PrintedFit,
+)
 from difdb.model.stored import StoredStudy
 from difdb.model.table import Table
 from difdb.stats.influence import Influence, Series
@@ -19,10 +27,9 @@ from difdb.stats.intervals import critical_values
 from difdb.stats.monte_carlo import satterthwaite
 from difdb.stats.regression.linear import LeastSquares, Sample, gain
 from difdb.summarize.observations import Observations, observe
+from difdb.summarize.published_results import LEAST_REPLICATIONS, compare_results
 from difdb.summarize.questions import Request, ask
 
-# The paper's own error is estimated from our replications, which takes this many.
-LEAST_REPLICATIONS = 20
 # How often chance alone may fail a faithful reproduction, over all of its comparisons.
 _FALSE_ALARMS = 0.01
 
@@ -37,27 +44,24 @@ class Reproduction:
     """A row for each rate that is compared, as a proportion."""
     regressions: Table
     """A row for each coefficient and R² that is compared, in the paper's units."""
-
-
-class _Comparison(NamedTuple):
-    place: tuple[Any, ...]
-    ours: float
-    mcse: float
-    published: float | None
-    published_se: float | None
-    z: float | None
-    df: float
+    estimates: Table
+    """A row for each other figure of an estimate that is compared, such as its bias."""
 
 
 def compare_with_paper(connection: sa.Connection, study: StoredStudy, paper: Paper) -> Reproduction:
     """Agree if the paper's findings hold and no difference is beyond Monte Carlo error."""
+    _check_factors(study, paper)
     ours = {
         name: _Ours(study, paper, cells, _observe(connection, study, paper, name))
         for name, cells in paper.cells.items()
     }
     rates = [row for margin in paper.margins for row in ours[margin.cells].rates(margin)]
     fits = [row for fit in paper.fits for row in ours[fit.cells].fit(fit)]
-    tested = [row for row in (*rates, *fits) if row.z is not None]
+    estimates: list[Comparison] = []
+    for results in paper.results:
+        compared = compare_results(connection, study, results, paper.replications)
+        (rates if results.is_proportion else estimates).extend(compared)
+    tested = [row for row in (*rates, *fits, *estimates) if row.z is not None]
     level = _FALSE_ALARMS / len(tested)  # Bonferroni's correction
     limits = critical_values(np.array([row.df for row in tested]), level).tolist()
     within = {row: abs(row.z or 0) <= limit for row, limit in zip(tested, limits, strict=True)}
@@ -72,11 +76,12 @@ def compare_with_paper(connection: sa.Connection, study: StoredStudy, paper: Pap
         f"Rates differ by {100 * mean:.2f} points on average; the largest difference is "
         f"{abs(worst.z or 0):.1f} standard errors (limit {limits[tested.index(worst)]:.1f}).",
         *(text for _, text in findings),
+        *paper.notes,
     ]
     for table_of_ours in ours.values():
         verdict += table_of_ours.observations.infinite_notes()
 
-    def table(columns: Sequence[str], rows: Sequence[_Comparison]) -> Table:
+    def table(columns: Sequence[str], rows: Sequence[Comparison]) -> Table:
         return Table((*columns, *_FIGURES), [(*x.place, *x[1:-1], within.get(x)) for x in rows])
 
     return Reproduction(
@@ -84,7 +89,19 @@ def compare_with_paper(connection: sa.Connection, study: StoredStudy, paper: Pap
         "\n".join(verdict),
         table(("table", "row", "analysis", "alpha", "rate"), rates),
         table(("table", "outcome", "analysis", "alpha", "term", "estimate"), fits),
+        table(("table", "row", "analysis", "alpha", "estimate"), estimates),
     )
+
+
+def _check_factors(study: StoredStudy, paper: Paper) -> None:
+    """A figure of ours must not average over a factor that the paper did not vary."""
+    for factor in study.factors:
+        levels = {cell.labels[factor.name] for cell in study.cells}
+        if factor.name not in paper.keys and len(levels) > 1:
+            raise InputError(
+                f"{study.name!r} varies {factor.name}, and the paper did not. `difdb reproduce` "
+                "without --design compares the paper's own conditions."
+            )
 
 
 def _observe(
@@ -137,7 +154,7 @@ class _Ours:
             )
         return series
 
-    def rates(self, margin: Margin) -> Iterator[_Comparison]:
+    def rates(self, margin: Margin) -> Iterator[Comparison]:
         """The printed cells choose the items, and each cell weighs the same on both sides."""
         printed: dict[Outcome, dict[tuple[Any, ...], list[Any]]] = defaultdict(dict)
         for figure in margin.figures:
@@ -170,7 +187,7 @@ class _Ours:
         unexplained = found.residuals @ found.residuals + more * found.residual_df / len(rows)
         return float(1 - unexplained / ((sample.centred(sample.y) ** 2).sum() + more))
 
-    def fit(self, fit: PrintedFit) -> Iterator[_Comparison]:
+    def fit(self, fit: PrintedFit) -> Iterator[Comparison]:
         sample, found = self._least_squares(fit)
         names = ["intercept", *map(":".join, fit.terms), "r_squared"]
         units = np.array([fit.unit] * len(found.coefficients) + [1])
@@ -206,7 +223,7 @@ class _Ours:
         series: Series,
         rows: Indices,
         influence: Influence,
-    ) -> Iterator[_Comparison]:
+    ) -> Iterator[Comparison]:
         """Each figure has its place, our value, the printed one, and what that was rounded to."""
         counts = series.replications
         variances = series.variances(rows, series.scores(rows, influence))
@@ -219,4 +236,4 @@ class _Ours:
                 published_se = float(np.sqrt(theirs.sum() + rounding))
                 z = (value - published) / max(float(np.sqrt(both.sum() + rounding)), 1e-12)
             mcse = float(np.sqrt(ours.sum()))
-            yield _Comparison(place, value, mcse, published, published_se, z, df)
+            yield Comparison(place, value, mcse, published, published_se, z, df)

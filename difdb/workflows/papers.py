@@ -2,13 +2,22 @@
 
 import csv
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from difdb.design.bundled import STUDIES
 from difdb.errors import InputError, suggest
-from difdb.model.published import Finding, Margin, Outcome, Paper, Printed, PrintedCells, PrintedFit
+from difdb.model.published import (
+    Finding,
+    Margin,
+    Outcome,
+    Paper,
+    Printed,
+    PrintedCells,
+    PrintedFit,
+    PrintedResults,
+)
 from difdb.model.study import as_number
 from difdb.summarize.filters import parse_filters
 
@@ -29,11 +38,11 @@ def read_paper(name: str) -> Paper:
             _where(each),
             each.get("rounded_to", 0),
         )
-        for key, each in document["cells"].items()
+        for key, each in document.get("cells", {}).items()
     }
-    margins = [
-        each for table in document["tables"] for each in _margins(table, cells[table["cells"]])
-    ]
+    margins: list[Margin] = []
+    for table in document.get("tables", ()):
+        margins += _margins(table, cells[table["cells"]])
     regressions = [(each, list(_fits(each))) for each in document.get("regressions", ())]
     named = {each.get("name"): fits for each, fits in regressions}
     findings = [
@@ -41,7 +50,28 @@ def read_paper(name: str) -> Paper:
         for each in document.get("findings", ())
     ]
     all_fits = [fit for _, fits in regressions for fit in fits]
-    return Paper(document["source"], document["replications"], cells, margins, all_fits, findings)
+    return Paper(
+        document["source"],
+        document["replications"],
+        cells,
+        margins,
+        all_fits,
+        findings,
+        [_results(STUDIES / name, each) for each in document.get("results", ())],
+        document.get("notes", ()),
+    )
+
+
+def _results(folder: Path, table: Mapping[str, Any]) -> PrintedResults:
+    return PrintedResults(
+        table["title"],
+        _chosen(_read_figures(folder / table["file"]), _where(table)),
+        table["keys"],
+        table.get("rows", table["keys"]),
+        table["figure"],
+        table.get("estimate"),
+        table.get("familywise", False),
+    )
 
 
 def _fits(regression: Mapping[str, Any]) -> Iterator[PrintedFit]:
@@ -78,8 +108,12 @@ def _margins(table: Mapping[str, Any], cells: PrintedCells) -> Iterator[Margin]:
         labels = (f"{table['by']} = {value:g}" for value in sorted(values))
         rows = {label: label for label in labels}
     for label, expression in rows.items():
-        where = [*_where(table), expression]
-        figures = cells.figures
-        for test in (each for text in where for each in parse_filters(text)):
-            figures = [figure for figure in figures if test.accepts(figure[test.column])]
+        figures = _chosen(cells.figures, [*_where(table), expression])
         yield Margin(table["title"], label, table["cells"], figures)
+
+
+def _chosen(figures: Sequence[Printed], where: Sequence[str]) -> Sequence[Printed]:
+    for text in where:
+        for test in parse_filters(text):
+            figures = [figure for figure in figures if test.accepts(figure[test.column])]
+    return figures

@@ -1,16 +1,26 @@
 """Reproducing a published study."""
 
 import logging
+import tomllib
+from dataclasses import replace
 from pathlib import Path
 
-from difdb.design import load_design
-from difdb.errors import InputError
+import sqlalchemy as sa
+
+from difdb.design import load_design, upgrade_document
+from difdb.design.analyses import keep_stored_options
+from difdb.errors import ConflictError, InputError
 from difdb.execute.runner import ProgressCallback
-from difdb.manage.registration import FIRST_REGISTRATION, register_design
+from difdb.manage.changes import only_adds
+from difdb.manage.registration import FIRST_REGISTRATION, conflicts_with, register_design
+from difdb.model.stored import StoredStudy
+from difdb.model.study import Study
+from difdb.store.designs import hold_named
 from difdb.store.location import Target
 from difdb.store.opening import open_database
-from difdb.store.studies import refresh_study
-from difdb.summarize.reproduction import LEAST_REPLICATIONS, Reproduction, compare_with_paper
+from difdb.store.studies import read_document, refresh_study
+from difdb.summarize.published_results import LEAST_REPLICATIONS
+from difdb.summarize.reproduction import Reproduction, compare_with_paper
 from difdb.workflows.papers import read_paper
 from difdb.workflows.running import run_to_the_end
 
@@ -26,8 +36,11 @@ def reproduce(
 ) -> Reproduction:
     """Register a bundled study, run it, and set its rates beside the paper's.
 
+    If the database has the study with your amendments, they stay, and only the paper's own
+    conditions are compared.
+
     Args:
-        name: "kennedy-1994" or "mazor-1993".
+        name: a bundled study with published figures, such as "kennedy-1994".
         db: an SQLite file or a postgresql:// URL; by default DIFDB_URL, else ./difdb.sqlite.
         replications: a count to use in place of the design's; at least 20.
         design: your edit of the bundled design, to compare in its place.
@@ -42,9 +55,50 @@ def reproduce(
             f"Give --replications {LEAST_REPLICATIONS} or more."
         )
     with open_database(db, create=True) as database, database.writing() as connection:
-        stored, amendment = register_design(connection, study)
+        amended = study if design else _with_amendments(connection, study, replications)
+        stored, amendment = register_design(connection, amended)
     if amendment.changes and amendment != FIRST_REGISTRATION:
         logging.getLogger("difdb").info("%s: %s.", study.name, "; ".join(amendment.changes))
     run_to_the_end(study.name, db=db, workers=workers, on_progress=on_progress)
     with open_database(db) as database, database.reading() as connection:
-        return compare_with_paper(connection, refresh_study(connection, stored).current, paper)
+        current = refresh_study(connection, stored).current
+        return compare_with_paper(connection, _within(current, study), paper)
+
+
+def _with_amendments(connection: sa.Connection, bundled: Study, replications: int | None) -> Study:
+    """Give the design to register: the stored one, wherever the bundled one would undo an edit."""
+    stored = hold_named(connection, bundled.name)
+    if stored is None or not stored.conditions:
+        return bundled
+    current = stored.current
+    problems = conflicts_with(connection, stored, keep_stored_options(bundled, stored.analyses)[0])
+    lacks_conditions = any(each.key not in current.conditions for each in bundled.conditions)
+    names = {each.name for each in current.analyses} | {each.name for each in current.rules}
+    needed = {each.name for each in bundled.analyses} | {each.name for each in bundled.rules}
+    lacks_alphas = not set(bundled.alphas).issubset(current.alphas)
+    if not problems and (lacks_conditions or needed - names or lacks_alphas):
+        if only_adds(stored, bundled):
+            return bundled
+        problems = ["it lacks some of the paper's conditions, analyses or alphas"]
+    if problems:
+        raise ConflictError(
+            f"The stored study {bundled.name!r} is an edit of the paper's design, and nothing was "
+            f"changed:\n  {problems[0]}\n"
+            "To compare your edit with the paper, give its file as --design. "
+            "To run the paper's own design, use another --db."
+        )
+    too_few = any(
+        current.conditions[cell.condition_key].replications < cell.replications
+        for cell in bundled.cells
+    )
+    if replications is None and too_few:
+        replications = max(cell.replications for cell in (*bundled.cells, *current.cells))
+    document = tomllib.loads(upgrade_document(read_document(connection, stored.id)))
+    return load_design(document, replications=replications)
+
+
+def _within(study: StoredStudy, design: Study) -> StoredStudy:
+    """Leave out the conditions that were added to a design."""
+    conditions = {each.key: study.conditions[each.key] for each in design.conditions}
+    cells = tuple(cell for cell in study.cells if cell.condition_key in conditions)
+    return replace(study, conditions=conditions, cells=cells)

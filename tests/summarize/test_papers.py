@@ -1,4 +1,4 @@
-"""The two founding papers, run in full."""
+"""The two founding papers, run in full, and what `reproduce` does to a stored study."""
 
 import re
 from math import hypot
@@ -140,3 +140,46 @@ def test_too_few_replications_are_refused_before_anything_is_written(tmp_path):
     with pytest.raises(difdb.InputError, match="--replications 20"):
         difdb.reproduce("mazor-1993", db=tmp_path / "lab.sqlite", replications=1)
     assert not list(tmp_path.iterdir())
+
+
+def small_kennedy(path, *edits):
+    [file] = difdb.new(path, source="kennedy-1994")
+    text = file.read_text().replace("replications = 100", "replications = 20")
+    for old, new in edits:
+        assert old in text
+        text = text.replace(old, new)
+    file.write_text(text)
+    return file
+
+
+def test_amendments_stay_and_only_the_papers_conditions_are_compared(tmp_path):
+    db = tmp_path / "lab.sqlite"
+    before = difdb.reproduce("kennedy-1994", db=db, replications=20)
+    edit = small_kennedy(
+        tmp_path / "edit.toml",
+        ("[factors]\n", "[factors]\nimpact = [0, -1]\n"),
+        ("[groups.focal]\n", '[groups.focal]\nability = { mean = "$impact" }\n'),
+    )
+    difdb.register(edit, db=db)
+    after = difdb.reproduce("kennedy-1994", db=db, replications=20)
+    assert after.table.column("rate") == pytest.approx(before.table.column("rate"))
+    assert difdb.register(edit, db=db, dry_run=True).changes == ()
+    with pytest.raises(difdb.InputError, match="varies impact, and the paper did not"):
+        difdb.reproduce("kennedy-1994", db=db, design=edit)
+
+
+def test_an_edit_that_conflicts_is_neither_replaced_nor_taken_for_the_paper(tmp_path):
+    db = tmp_path / "lab.sqlite"
+    edit = small_kennedy(tmp_path / "edit.toml", ("scale = 1.7", "scale = 1"))
+    difdb.register(edit, db=db)
+    with pytest.raises(difdb.InputError, match="is an edit of the paper's design"):
+        difdb.reproduce("kennedy-1994", db=db)
+    assert difdb.register(edit, db=db, dry_run=True).changes == ()
+
+
+def test_replications_are_raised_to_the_bundled_count_and_never_lowered_unasked(tmp_path):
+    for stored, expected in (5, 20), (22, 22):
+        db = tmp_path / f"{stored}.sqlite"
+        difdb.register("mazor-1993", db=db, replications=stored)
+        difdb.reproduce("mazor-1993", db=db)
+        assert set(difdb.rates(db=db, by="focal_mean").column("replications")) == {expected}

@@ -1,5 +1,6 @@
 """reproduce."""
 
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -14,15 +15,17 @@ from difdb.cli.shared import (
     WorkersOption,
     print_sections,
     print_table,
-    say,
 )
+from difdb.errors import InputError
 
 app = typer.Typer()
 
 
 @app.command()
 def reproduce(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="kennedy-1994 or mazor-1993.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A bundled paper, such as kennedy-1994.")
+    ],
     replications: ReplicationsOption = None,
     design: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run your edit of the bundled design.")
@@ -31,12 +34,17 @@ def reproduce(
     regressions: Annotated[
         bool, typer.Option("--regressions", help="With --format, give the regressions, not rates.")
     ] = False,
+    estimates: Annotated[
+        bool, typer.Option("--estimates", help="With --format, give biases and SDs, not rates.")
+    ] = False,
     format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
     """Run a published study and compare with its figures."""
-    from difdb.report.reproduction_layout import regressions_side_by_side, side_by_side
+    from difdb.report.reproduction_layout import paper_sections
 
+    if regressions and estimates:
+        raise InputError("--regressions and --estimates are different tables. Ask for each apart.")
     with show_progress() as on_progress:
         found = difdb.reproduce(
             name,
@@ -47,10 +55,21 @@ def reproduce(
             on_progress=on_progress,
         )
     if format == "table":
-        print_sections([*side_by_side(found.table), *regressions_side_by_side(found.regressions)])
-        print(f"\n{found.verdict}")
+        print_sections(paper_sections(found))
+    elif regressions or estimates:
+        print_table(found.regressions if regressions else found.estimates, format)
     else:
-        print_table(found.regressions if regressions else found.table, format)
-        say(found.verdict)
+        print_table(found.table, format)
+    _announce(found.verdict, agrees=found.agrees, apart=format != "table")
     if not found.agrees:
         raise typer.Exit(1)
+
+
+def _announce(verdict: str, *, agrees: bool, apart: bool) -> None:
+    """End with the verdict itself, between rules. `apart` keeps it out of piped data."""
+    headline, _, details = verdict.partition("\n")
+    rule = "=" * min(len(headline), shutil.get_terminal_size().columns)
+    typer.echo(f"\n{details}\n", err=apart)
+    typer.secho(
+        f"{rule}\n{headline}\n{rule}", err=apart, bold=True, fg="green" if agrees else "red"
+    )
