@@ -1,6 +1,7 @@
 """Giving a command the options of a question, from their one declaration."""
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Annotated, Any
@@ -12,6 +13,8 @@ from difdb.errors import InputError
 from difdb.model.query_options import QUERY_OPTIONS, QueryOption
 
 Command = Callable[..., None]
+
+_ASSIGNING = re.compile(r"(?<![<>=!])=(?!=)")
 
 
 def with_query_options(names: Sequence[str]) -> Callable[[Command], Command]:
@@ -63,8 +66,8 @@ def _from_text(name: str, option: QueryOption, given: Any) -> Any:
         return given
     values: dict[str | None, Any] = {}
     for text in given:  # each is NAME=VALUE or, for all other analyses, just VALUE
-        before, _, value = text.rpartition("=")
-        analysis = before.strip() or None
+        *before, value = _ASSIGNING.split(text)
+        analysis = "=".join(before).strip() or None
         if analysis in values and option.each is not float:
             raise InputError(
                 f"{_flag(name)} {text!r}: give one for each analysis, as NAME={value}."

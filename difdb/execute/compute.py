@@ -2,8 +2,9 @@
 
 import errno
 import time
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 
 from difdb import methods
 from difdb.errors import DifdbError, StorageError
+from difdb.execute.estimates import list_estimate
 from difdb.model.datasets import DataSets
 from difdb.model.items import combine_tests
-from difdb.model.results import STORED_VALUES, Piece, Purification, Results
+from difdb.model.results import NO_ITEM, STORED_VALUES, Estimates, Piece, Purification, Results
 from difdb.model.statistics import ItemStatistics, Status
 from difdb.model.study import Analysis, Condition
 from difdb.plugins.importing import load_modules
@@ -60,7 +62,7 @@ def compute_task(task: Task) -> Piece:
     step = max(1, _RESPONSES_PER_CHUNK * condition.form_count // responses)
     step = min(step, max(1, 8 * _RESPONSES_PER_CHUNK // responses))  # all forms are held at once
     count = len(task.replications)
-    collectors = [_Collector(each, count, condition.item_total) for each in task.analyses]
+    collectors = [_Collector(each, count, condition) for each in task.analyses]
     checksums, tests = [], []
     for start in range(0, count, step):
         generated = generate(condition, task.replications[start : start + step])
@@ -78,6 +80,7 @@ def compute_task(task: Task) -> Piece:
         replications=np.array(task.replications, np.int64),
         checksums=np.concatenate(checksums),
         is_dif=used.is_dif,
+        group_dif=used.truth.dif_type > 0,
         redrawn_tests=None if condition.test else used,
         results={collector.analysis.name: collector.results() for collector in collectors},
     )
@@ -86,10 +89,15 @@ def compute_task(task: Task) -> Piece:
 class _Collector:
     """Gathers one analysis over a task's chunks and forms."""
 
-    def __init__(self, analysis: Analysis, replication_count: int, item_total: int) -> None:
+    def __init__(self, analysis: Analysis, replication_count: int, condition: Condition) -> None:
         self.analysis = analysis
-        self._shape = replication_count, item_total
-        self._values: dict[str, NDArray[Any]] = {"status": np.zeros(self._shape, np.uint8)}
+        self._group_count = len(condition.groups)
+        self._focal_groups = self._group_count - 1 if analysis.per_group else 0
+        self._shape = replication_count, max(self._focal_groups, 1), condition.item_total
+        self._estimates: dict[str, list[Estimates]] = defaultdict(list)
+        self._values: dict[str, NDArray[Any]] = {
+            "status": np.full(self._shape, Status.NOT_TESTED, np.uint8)
+        }
         self._errors: dict[int, str] = {}
         self._purifications: dict[int, list[Purification]] = {}
         # Over a replication's forms: the items tested, and the sum of their shares dropped.
@@ -99,6 +107,10 @@ class _Collector:
     def analyse(self, data: DataSets, first_row: int, form: int, first_item: int) -> None:
         try:
             found = methods.compute(self.analysis, data)
+            estimates = {
+                name: list_estimate(name, kind, found, data, self._group_count)
+                for name, kind in self.analysis.estimates.items()
+            }
         except Exception as error:
             if isinstance(error, OSError) and error.errno in _NO_ROOM:
                 raise StorageError(
@@ -114,16 +126,23 @@ class _Collector:
                 self.analyse(one, first_row + index, form, first_item)
         else:
             self._keep(found, first_row, form, first_item)
+            for name, own in estimates.items():
+                position = np.where(own.position == NO_ITEM, NO_ITEM, own.position + first_item)
+                self._estimates[name].append(
+                    replace(own, row=own.row + first_row, form=own.form * form, position=position)
+                )
 
     def _keep(self, found: ItemStatistics, first_row: int, form: int, first_item: int) -> None:
         rows, items = found.status.shape
-        for name in STORED_VALUES:
-            if (array := getattr(found, name)) is not None:
-                if name not in self._values:
-                    self._values[name] = np.full(self._shape, np.nan)
-                block = self._values[name][first_row : first_row + rows]
-                block[:, first_item : first_item + items] = array
-        tested = np.count_nonzero(found.status != Status.NOT_TESTED, axis=1)
+        tested = np.zeros(rows, np.intp)
+        for group, tests in enumerate(found.by_group if self._focal_groups else [found]):
+            for name in STORED_VALUES:
+                if (array := getattr(tests, name)) is not None:
+                    if name not in self._values:
+                        self._values[name] = np.full(self._shape, np.nan)
+                    block = self._values[name][first_row : first_row + rows, group]
+                    block[:, first_item : first_item + items] = array
+            tested += np.count_nonzero(tests.status != Status.NOT_TESTED, axis=1)
         self._tested[first_row : first_row + rows] += tested
         if found.persons_dropped is not None:
             shares = np.where(tested > 0, found.persons_dropped, 0)
@@ -137,7 +156,13 @@ class _Collector:
         present = np.ones(self._shape[0], bool)
         dropped = self._dropped / np.maximum(self._tested, 1)
         return Results(
-            present, self._values, self._errors, self._purifications, persons_dropped=dropped
+            present,
+            {name: each.reshape(len(present), -1) for name, each in self._values.items()},
+            self._errors,
+            self._purifications,
+            persons_dropped=dropped,
+            estimates={name: Estimates.join(some) for name, some in self._estimates.items()},
+            focal_groups=self._focal_groups,
         )
 
 

@@ -12,10 +12,11 @@ from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.results import Piece, Results, Wanted
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import Analysis, Rule
-from difdb.stats.flags import Flags, analyses_behind, flag, needed_for_flags
+from difdb.stats.flags import Flags, analyses_behind, flag, needed_for_flags, tests_each_group
 from difdb.stats.item_groups import ItemGroups
 from difdb.stats.measures import count_failed, item_tests, rate
 from difdb.store.chunks import read_chunks
+from difdb.store.layouts import Layout
 from difdb.store.results import store_pieces
 from difdb.store.stored_results import read_results, read_rows
 from difdb.store.tables import TALLY_SUMS
@@ -44,13 +45,23 @@ class Tally:
     def count(
         self,
         condition: StoredCondition,
-        is_dif: Mask,
+        truth: Mapping[bool, Mask],
         sources: Iterable[Analysis | Rule],
         results: Mapping[str, Results],
     ) -> None:
-        """Add some replications of a condition. `is_dif` has a row for each, or one for all."""
-        groups = ItemGroups(is_dif.astype(np.intp), 2, len(next(iter(results.values())).present))
+        """Add some replications of a condition.
+
+        `truth` has the DIF of the tests by group under True, and of the others under False, with
+        a row for each replication or one for all.
+        """
+        replications = len(next(iter(results.values())).present)
+        kinds: dict[bool, ItemGroups] = {}
         for source in sources:
+            per_group = tests_each_group(source, self._study.analyses)
+            is_dif = truth[per_group]
+            if per_group not in kinds:
+                kinds[per_group] = ItemGroups(is_dif.astype(np.intp), 2, replications)
+            groups = kinds[per_group]
             effects = None
             for alpha in self._study.alphas:
                 flags = flag(source, results, alpha)
@@ -61,7 +72,10 @@ class Tally:
                         self.by_kind[kind_key] = self.by_kind.get(kind_key, 0) + sums
                 effects = effects or _effects(results.get(source.name), flags.tested)
                 quantities = flags.flagged, flags.tested, flags.undefined, *effects
-                self.by_item[key] = self.by_item.get(key, 0) + _sum_by_item(quantities, is_dif)
+                by_item = _sum_by_item(quantities, is_dif)
+                if per_group:
+                    by_item = by_item.reshape(len(by_item), -1, condition.item_total, 2).sum(axis=1)
+                self.by_item[key] = self.by_item.get(key, 0) + by_item
 
     def store(self, connection: sa.Connection) -> None:
         add_tallies(connection, self.by_kind)
@@ -110,10 +124,11 @@ def store_and_tally(
     for piece in fresh:
         condition = study.conditions[piece.condition_key]
         analyses = [each for each in study.analyses if each.name in piece.results]
-        tally.count(condition, piece.is_dif, analyses, piece.results)
+        truth = {False: piece.is_dif, True: piece.group_dif.reshape(len(piece.group_dif), -1)}
+        tally.count(condition, truth, analyses, piece.results)
         for rule in study.rules:
             if completed := _completed_members(connection, study, condition, piece, rule):
-                tally.count(condition, piece.is_dif, [rule], completed)
+                tally.count(condition, truth, [rule], completed)
     tally.store(connection)
     return fresh
 
@@ -146,15 +161,17 @@ def count_again(
     sources: list[Analysis | Rule] = [*study.analyses, *study.rules]
     names = analyses_behind(sources)
     wanted = Wanted((*needed_for_flags(study.alphas).values, "effect"))
+    layout = Layout.of_tests([each.per_group for each in study.analyses])
     for start in range(0, len(conditions), _CONDITIONS_AT_ONCE):
         some, tally = conditions[start : start + _CONDITIONS_AT_ONCE], Tally(study)
-        for chunk in read_chunks(connection, some, len(names)):
+        for chunk in read_chunks(connection, some, len(names), layout=layout):
             results = read_rows(connection, study, chunk.rows, dict.fromkeys(names, wanted))
             starts = np.flatnonzero(np.diff(chunk.conditions, prepend=-1)).tolist()
             for rows in map(slice, starts, [*starts[1:], len(chunk.conditions)]):
                 own = {name: each.rows(rows) for name, each in results.items()}
                 is_dif = chunk.items["is_dif"][np.unique(chunk.tests[rows])]
-                tally.count(some[chunk.conditions[rows.start]], is_dif, sources, own)
+                truth = {x: is_dif[:, chunk.columns_of(per_group=x)] for x in (False, True)}
+                tally.count(some[chunk.conditions[rows.start]], truth, sources, own)
         yield some, tally
 
 

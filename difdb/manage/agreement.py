@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from difdb.model.arrays import Floats, Mask
-from difdb.model.results import STORED_VALUES, Results
-from difdb.model.statistics import Status
+from difdb.model.results import NO_GROUP, NO_ITEM, STORED_VALUES, Estimates, Results
+from difdb.model.statistics import ESTIMATE_PARTS, Status
 
 # Another CPU may differ in the last bits, and an iterative fit carries that a little further.
 _RELATIVE_TOLERANCE = 1e-6
@@ -31,14 +31,39 @@ def compare_results(stored: Results, fresh: Results) -> Iterator[Difference]:
 
 
 def differing_values(stored: Results, fresh: Results) -> Iterator[Difference]:
-    """Compare the items' statistics in the rows where both have them."""
+    """Compare the items' statistics, and the estimates, in the rows where both have them."""
     both = (stored.succeeded & fresh.succeeded)[:, None]
     for name in STORED_VALUES:
         values = stored.values[name]
         others = np.broadcast_to(fresh.values.get(name, np.nan), values.shape)
         same = _agree(values, others) | _may_differ(name, stored, others)
-        for row, position in np.argwhere(both & ~same).tolist():
-            yield row, position, _describe(name, values[row, position], others[row, position])
+        items = values.shape[1] // max(stored.focal_groups, 1)
+        for row, index in np.argwhere(both & ~same).tolist():
+            group, position = divmod(index, items)
+            title = f"{name} of focal group {group + 1}" if stored.focal_groups else name
+            yield row, position, _describe(title, values[row, index], others[row, index])
+    for name in stored.estimates.keys() & fresh.estimates.keys():
+        yield from _differing_estimates(name, stored.estimates[name], fresh.estimates[name], both)
+
+
+def _differing_estimates(
+    name: str, stored: Estimates, fresh: Estimates, both: Mask
+) -> Iterator[Difference]:
+    """A replication that was stored before its analysis kept the estimate has none to compare."""
+    rows = np.intersect1d(np.intersect1d(stored.row, fresh.row), np.flatnonzero(both))
+    stored, fresh = (each.take(np.isin(each.row, rows)) for each in (stored, fresh))
+    places, index = np.unique(np.hstack([stored.places, fresh.places]), axis=1, return_inverse=True)
+    sides = np.repeat([0, 1], [len(stored.row), len(fresh.row)])
+    for part, ending in ESTIMATE_PARTS.items():
+        values = np.full((2, places.shape[1]), np.nan)
+        values[sides, index.ravel()] = np.concatenate([stored.parts[part], fresh.parts[part]])
+        # An estimate near 0 keeps the rounding error of those beside it.
+        same = _agree(*values) | (np.abs(values[0] - values[1]) < 1e-7)
+        for place in np.flatnonzero(~same).tolist():
+            row, group, position, _ = places[:, place].tolist()
+            title = name + ending + (f" of group {group}" if group != NO_GROUP else "")
+            item = None if position == NO_ITEM else position - 1
+            yield row, item, _describe(title, *values[:, place])
 
 
 def _may_differ(name: str, stored: Results, others: Floats) -> Mask:

@@ -24,7 +24,7 @@ from difdb.store.conditions import ConditionReader, read_populations
 from difdb.store.database import Database
 from difdb.store.integrity import broken_references
 from difdb.store.items import read_fixed_tests
-from difdb.store.pieces import PieceRequest, read_pieces
+from difdb.store.pieces import PieceRequest, read_pieces, results_per_item
 from difdb.store.replications import StoredReplications, chunk_replications
 from difdb.store.studies import read_document, refresh_study
 from difdb.store.tables import ITEM_SUMS, TALLY_SUMS
@@ -150,7 +150,7 @@ def choose_replications(
     for index, condition in enumerate(conditions):
         if sample is not None and not left:
             break
-        chunks = list(chunk_replications(connection, condition, len(study.analyses)))
+        chunks = list(chunk_replications(connection, condition, results_per_item(study, condition)))
         if sample is not None:
             numbers = [number for chunk in chunks for number in chunk.numbers.tolist()]
             picked = random.sample(

@@ -19,7 +19,7 @@ from difdb.model.study import Condition
 from difdb.store.conditions import ConditionReader, read_generator_versions
 from difdb.store.database import Database
 from difdb.store.owed import Ranges, read_owed
-from difdb.store.pieces import PieceRequest, read_pieces
+from difdb.store.pieces import PieceRequest, read_pieces, results_per_item
 from difdb.store.queue import plan_work
 from difdb.store.replications import chunk_size, read_replications
 from difdb.store.results import name_statuses
@@ -104,8 +104,11 @@ def _complete_there(
     """For each condition that has results, up to which replication the target surely has them."""
     complete: dict[StoredCondition, int] = {}
     for pair in sorted(original.progress):
-        found = there.get(same_pair(pair, original.stored, merged), Progress())
-        last = 0 if found.has_gaps else found.stored
+        there_pair = same_pair(pair, original.stored, merged)
+        found = there.get(there_pair, Progress())
+        kept = len(merged.analyses_by_id[there_pair[1]].estimates)
+        lacks_estimates = found.estimate_count < found.done * kept
+        last = 0 if found.has_gaps or lacks_estimates else found.stored
         condition = original.stored.conditions_by_id[pair[0]]
         complete[condition] = min(last, complete.get(condition, last))
     return complete
@@ -124,13 +127,14 @@ def _read_after(
             _require_unchanged(refresh_study(connection, study), study)
             while remaining and rows < _ROWS_PER_COMMIT and len(requests) < _CONDITIONS_PER_COMMIT:
                 condition, after = remaining.popleft()
-                count = chunk_size(condition, len(study.analyses))
+                per_item = results_per_item(study, condition)
+                count = chunk_size(condition, per_item)
                 chunk = read_replications(connection, condition, after=after, count=count)
                 if len(chunk.numbers) == count:
                     remaining.appendleft((condition, int(chunk.numbers[-1])))
                 if len(chunk.numbers):
                     requests.append(PieceRequest(condition, chunk, tests[condition.key]))
-                    rows += len(chunk.numbers) * condition.item_total * len(study.analyses)
+                    rows += len(chunk.numbers) * condition.item_total * per_item
             found = read_pieces(connection, study, requests), read_runs(connection, study.id)
         yield found
 

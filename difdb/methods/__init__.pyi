@@ -1,4 +1,5 @@
 from .analyses import all_options as all_options
+from .analyses import as_installed as as_installed
 from .analyses import check_analysis as check_analysis
 from .analyses import compute as compute
 from .analyses import describe as describe

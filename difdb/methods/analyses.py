@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from difdb.errors import InputError, suggest
 from difdb.methods.anchors import check_anchors, run_on_anchors
 from difdb.methods.estimates import estimates_of, kept_estimates, read_keep, read_truth, with_truths
-from difdb.methods.interface import Method, Options
+from difdb.methods.interface import GROUP, Method, Options
 from difdb.methods.options import AnchorOptions, read_options, spell_out_classic
 from difdb.methods.per_group import run_in_pairs
 from difdb.methods.registry import find_method, installed_version
@@ -56,6 +56,14 @@ def resolve_analysis(
         keep=keep,
         truth=read_truth(name, kept, truth),
     )
+
+
+def as_installed(analysis: Analysis) -> Analysis:
+    """A stored analysis under its method's present version, keeping what that still estimates."""
+    known = estimates_of(find_method(analysis.method))
+    keep = [name for name in analysis.estimates if name in known]
+    options = {**analysis.options, "keep": keep} if keep else analysis.options
+    return resolve_analysis(analysis.name, analysis.method, options)
 
 
 def _read(analysis: Analysis) -> tuple[Method, Options]:
@@ -118,7 +126,8 @@ def check_analysis(
     if options.per_group and not method.tests_each_group:
         group_count = min(group_count, 2)
     try:
-        _check_shape(method, item_names, np.asarray(categories), group_count)
+        _check_moderators(method, options, group_count, covariates or {})
+        _check_categories(method, item_names, np.asarray(categories))
         if weighted and not method.takes_weights:
             raise InputError(
                 f"{method.name} has no errors that allow for sampling weights. "
@@ -137,9 +146,19 @@ def check_analysis(
         raise InputError(f"Analysis {analysis.name!r}: {error}") from error
 
 
-def _check_shape(
-    method: Method, item_names: Sequence[str], categories: Integers, group_count: int
+def _check_moderators(
+    method: Method, options: Options, group_count: int, covariates: Collection[str]
 ) -> None:
+    moderators = options.moderators()
+    for name in moderators:
+        if name != GROUP and name not in covariates:
+            raise InputError(
+                f"{name!r} is no variable of these data. {suggest(name, [GROUP, *covariates])}"
+            )
+    if options.per_group and moderators != (GROUP,):
+        raise InputError("per_group compares groups, so it cannot go with a covariate. Remove it.")
+    if GROUP not in moderators:
+        return
     if group_count < 2:
         raise InputError("DIF needs a reference group and at least one focal group.")
     if group_count > 2 and not method.many_groups:
@@ -147,6 +166,9 @@ def _check_shape(
             f"{method.name} compares two groups, and there are {group_count}. Use gmh or logistic, "
             "or set per_group to true, which tests each focal group against the reference."
         )
+
+
+def _check_categories(method: Method, item_names: Sequence[str], categories: Integers) -> None:
     if categories.max() > 2 and not method.ordered:
         item = int(categories.argmax())
         raise InputError(

@@ -13,6 +13,8 @@ from difdb.model.statistics import EstimateKind, ItemStatistics
 
 Value = TypeVar("Value")
 
+GROUP = "group"
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -80,6 +82,10 @@ class Options(BaseModel):
     def describe(self) -> str:
         """Say exactly which form of the procedure these options give, in a sentence or two."""
         return ""
+
+    def moderators(self) -> tuple[str, ...]:
+        """What DIF is tested along: GROUP, or covariates by name."""
+        return (GROUP,)
 
     def sources(self) -> tuple[str, ...]:
         """Full references that these options add to the method's, such as for the linking."""

@@ -77,7 +77,7 @@ class QueryOptions(TypedDict, total=False):
     true_effect: Annotated[
         str | float | Mapping[str | None, str | float] | None,
         QueryOption(
-            'The effect of a DIF item, such as "-4 * a * b_difference".', metavar="[NAME=]PRODUCT"
+            'The effect of a DIF item, such as "-4 * a * b_difference".', metavar="[NAME=]EXPR"
         ),
     ]
     retired: Annotated[bool, QueryOption("Include what was dropped from the design.", False)]

@@ -1,7 +1,7 @@
 """Results on their way into a database or out of it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +12,9 @@ from difdb.model.items import ItemSets
 from difdb.model.statistics import VALUE_FIELDS
 
 STORED_VALUES = ("status", *VALUE_FIELDS)
+
+NO_GROUP, NO_ITEM = -1, 0
+"""The group number and the position of what is not of one group, or of one item."""
 
 Value = TypeVar("Value")
 
@@ -27,12 +30,51 @@ class Wanted:
     class_at_least: int | None = None
     """Skip items whose absolute effect, or its class, is smaller. They read as 0."""
     purifications: bool = False
+    estimates: bool = False
 
 
 class Purification(NamedTuple):
     form: int
     passes: int
     stop_reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """The values of one estimate in some replications. Every array is [value]."""
+
+    row: Integers
+    form: Integers
+    group: Integers
+    """0 is the reference group."""
+    position: Integers
+    """From 1, over all forms."""
+    parts: Mapping[str, Floats]
+    """Each of ESTIMATE_PARTS, with NaN for what is not known."""
+
+    @property
+    def places(self) -> Integers:
+        """[4, value]. What tells the values apart."""
+        return np.array([self.row, self.group, self.position, self.form])
+
+    def take(self, chosen: Mask | Integers) -> "Estimates":
+        parts = {part: values[chosen] for part, values in self.parts.items()}
+        places = (each[chosen] for each in (self.row, self.form, self.group, self.position))
+        row, form, group, position = places
+        return Estimates(row, form, group, position, parts)
+
+    def in_order(self) -> "Estimates":
+        return self.take(np.lexsort(self.places[::-1]))
+
+    def rows(self, rows: slice) -> "Estimates":
+        own = self.take((rows.start <= self.row) & (self.row < rows.stop))
+        return replace(own, row=own.row - rows.start)
+
+    @classmethod
+    def join(cls, some: Sequence["Estimates"]) -> "Estimates":
+        row, group, position, form = np.hstack([each.places for each in some])
+        parts = {part: np.concatenate([x.parts[part] for x in some]) for part in some[0].parts}
+        return cls(row, form, group, position, parts).in_order()
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +92,9 @@ class Results:
     """[row]. The runs that computed stored results."""
     persons_dropped: Floats | None = None
     """[row]. The share of persons left out for missing responses; NaN or None if not known."""
+    estimates: Mapping[str, Estimates] = field(default_factory=dict)
+    focal_groups: int = 0
+    """With `per_group`, how many. The values then have all items for each focal group in turn."""
 
     @property
     def failed(self) -> Mask:
@@ -75,6 +120,8 @@ class Results:
             within(self.purifications),
             None if self.run_ids is None else self.run_ids[rows],
             None if self.persons_dropped is None else self.persons_dropped[rows],
+            {name: each.rows(rows) for name, each in self.estimates.items()},
+            self.focal_groups,
         )
 
 
@@ -88,10 +135,14 @@ class Piece:
     checksums: Integers
     is_dif: Mask
     """[row, item], or [1, item] for a fixed test."""
+    group_dif: Mask
+    """Likewise [row, focal group, item]."""
     redrawn_tests: ItemSets | None
     results: Mapping[str, Results]
+    supplemented: int = 0
+    """How many outcomes that were stored before have gained estimates from it."""
 
     @property
     def outcome_count(self) -> int:
         """How many pairs of replication and analysis it holds."""
-        return sum(int(each.present.sum()) for each in self.results.values())
+        return self.supplemented + sum(int(each.present.sum()) for each in self.results.values())

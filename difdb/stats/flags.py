@@ -27,6 +27,40 @@ class Flags:
     """[replication]. The analysis raised there."""
     p_value: Floats | None = None
     """As it was read. A rule has none."""
+    columns: slice = field(default_factory=lambda: slice(None))
+    """Those that the analysis would test. Beside them may stand those of another kind of test."""
+
+    @property
+    def lost(self) -> Mask:
+        """The tests that were not made because the analysis raised."""
+        lost = np.zeros(self.tested.shape, bool)
+        lost[self.failed, self.columns] = True
+        return lost
+
+    def for_each_group(self, width: int) -> "Flags":
+        """Let a test of all groups together count for each of them."""
+        copies = width // self.tested.shape[1]
+        tested, flagged, undefined = (
+            np.tile(x, copies) for x in (self.tested, self.flagged, self.undefined)
+        )
+        return Flags(tested, flagged, undefined, self.succeeded, self.failed)
+
+    def placed(self, columns: slice, width: int) -> "Flags":
+        """Put the tests in some columns of wider arrays."""
+        if width == self.tested.shape[1]:
+            return self
+        masks = (
+            widen(x, columns, width, False) for x in (self.tested, self.flagged, self.undefined)
+        )
+        tested, flagged, undefined = masks
+        p_value = None if self.p_value is None else widen(self.p_value, columns, width, np.nan)
+        return Flags(tested, flagged, undefined, self.succeeded, self.failed, p_value, columns)
+
+
+def widen(values: NDArray[Any], columns: slice, width: int, elsewhere: Any) -> NDArray[Any]:
+    wide = np.full((len(values), width), elsewhere, values.dtype)
+    wide[:, columns] = values
+    return wide
 
 
 @dataclass(frozen=True)
@@ -89,6 +123,12 @@ def analyses_behind(sources: Iterable[Analysis | Rule]) -> list[str]:
     return list(dict.fromkeys(name for names in groups for name in names))
 
 
+def tests_each_group(source: Analysis | Rule, analyses: Iterable[Analysis]) -> bool:
+    """A rule does if any of its members does."""
+    members = analyses_behind([source])
+    return any(each.per_group for each in analyses if each.name in members)
+
+
 def with_infinite_effects_classed(results: Results) -> Results:
     """Class an infinite effect that was stored without a class: C if significant, else A."""
     values = results.values
@@ -103,9 +143,14 @@ def with_infinite_effects_classed(results: Results) -> Results:
 
 
 def adjusted(results: Results, forms: NDArray[Any], adjustment: str) -> Results:
-    """Adjust p-values among the defined tests of each form. `forms` is [item], rising."""
-    by_form = np.split(results.values["p_value"], np.flatnonzero(np.diff(forms)) + 1, axis=1)
-    p_value = np.hstack(list(map(ADJUSTMENTS[adjustment], by_form)))
+    """Adjust p-values among the defined tests of each data set, those of all groups together.
+
+    `forms` has the form of each column.
+    """
+    p_value = np.empty(results.values["p_value"].shape)
+    for form in np.unique(forms):
+        own = forms == form
+        p_value[:, own] = ADJUSTMENTS[adjustment](results.values["p_value"][:, own])
     return replace(results, values={**results.values, "p_value": p_value})
 
 
@@ -153,6 +198,8 @@ def _flag_analysis(name: str, results: Results, alpha: float, criteria: Criteria
 
 def combine(rule: Rule, members: Sequence[Flags]) -> Flags:
     """Apply a rule where all its members are done. It is undefined where one might decide it."""
+    width = max(each.tested.shape[1] for each in members)
+    members = [each.for_each_group(width) for each in members]
     done = np.all([each.succeeded | each.failed for each in members], axis=0)
     succeeded = np.all([each.succeeded for each in members], axis=0)
     join = np.any if rule.combine == "any" else np.all

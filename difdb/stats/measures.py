@@ -144,7 +144,7 @@ def count_failed(flags: Flags, groups: ItemGroups) -> NDArray[Any]:
     """[sample]. The items of replications in which the analysis raised an error."""
     if not flags.failed.any():
         return np.zeros(len(groups.groups), np.int64)
-    return groups.count(np.broadcast_to(flags.failed[:, None], flags.tested.shape))
+    return groups.count(flags.lost)
 
 
 def paired(a: Tests, b: Tests, *, omit_undefined: bool) -> Figures:

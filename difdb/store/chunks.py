@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from difdb.model.arrays import Indices, Integers
 from difdb.model.items import DIF_TYPES
+from difdb.model.results import NO_GROUP
 from difdb.model.stored import StoredCondition
-from difdb.store.item_columns import read_item_numbers
+from difdb.store.item_columns import read_focal_numbers, read_item_numbers
 from difdb.store.items import read_item_columns
+from difdb.store.layouts import GROUP_COLUMNS, OVERALL, ItemColumns, Layout, read_group_names
 from difdb.store.replications import (
     ALL_REPLICATIONS,
     chunk_replications,
@@ -25,11 +27,8 @@ from difdb.store.replications import (
 from difdb.store.stored_results import ReplicationRows
 from difdb.store.tables import DIFFERENCES, PARAMETERS
 
-ItemColumns = Mapping[str, NDArray[Any]]
-"""Item columns and `is_dif`, each [test, item]."""
-
 # These are the same in every test of a condition.
-_LAYOUT_COLUMNS = ("item", "block", "form")
+_NAME_COLUMNS = ("item", "block", "form")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +43,14 @@ class Chunk:
     """A condition has a test for each replication, or one for all."""
     tests: Indices
     """[row]. An index into `items`."""
+    groups: tuple[int, ...] = (NO_GROUP,)
+    """The columns stand in blocks of one width, and these are their groups."""
+
+    def columns_of(self, *, per_group: bool) -> slice:
+        """Where an analysis has its tests."""
+        width = self.items["is_dif"].shape[1] // len(self.groups)
+        overall = width if self.groups[0] == NO_GROUP else 0
+        return slice(overall, None) if per_group else slice(0, overall)
 
 
 def read_chunks(
@@ -52,30 +59,47 @@ def read_chunks(
     analysis_count: int,
     item_columns: Sequence[str] = (),
     last_replication: int = ALL_REPLICATIONS,
+    layout: Layout = OVERALL,
 ) -> Iterator[Chunk]:
     """Cut up the stored replications. Small conditions share a chunk, and so its few queries."""
-    for together in _sharing_chunks(connection, conditions, analysis_count, last_replication):
+    sizes = [
+        max(analysis_count, 1) * len(layout.groups(x.facts["group_count"])) for x in conditions
+    ]
+    for together in _sharing_chunks(connection, conditions, sizes, last_replication):
         first, index_of = (
             conditions[together[0]],
             {conditions[index].id: index for index in together},
         )
+        groups = layout.groups(first.facts["group_count"])
         for indices, numbers, test_ids in _replications(
-            connection, index_of, first, analysis_count, last_replication
+            connection, index_of, first, sizes[together[0]], last_replication
         ):
             starts = np.diff(indices, prepend=-1) != 0
             is_new = starts if first.test_id else np.ones_like(starts)
             ids = np.array([conditions[index].id for index in indices[starts]])
             owners = starts.cumsum() - 1
-            items = _read_items(
-                connection, test_ids[is_new], test_ids[starts][owners[is_new]], first, item_columns
-            )
+            tests = _Tests(connection, test_ids[is_new], test_ids[starts][owners[is_new]], first)
+            if not layout.has_items:
+                items = tests.forms(item_columns, groups)
+            elif layout == OVERALL:
+                items = tests.items(item_columns)
+            else:
+                items = tests.items_of_groups(item_columns, groups)
+            if not set(GROUP_COLUMNS).isdisjoint(item_columns):
+                names = read_group_names(connection, ids[owners[is_new]], groups)
+                width = items["is_dif"].shape[1] // len(groups)
+                items |= dict.fromkeys(GROUP_COLUMNS, names.repeat(width, axis=1))
             rows = ReplicationRows(ids[owners], numbers, first.item_total)
-            yield Chunk(rows, indices, items, is_new.cumsum() - 1)
+            yield Chunk(rows, indices, items, is_new.cumsum() - 1, groups)
 
 
 def _sharing_chunks(
-    connection: sa.Connection, conditions: Sequence[StoredCondition], analysis_count: int, last: int
+    connection: sa.Connection,
+    conditions: Sequence[StoredCondition],
+    sizes: Sequence[int],
+    last: int,
 ) -> list[list[int]]:
+    """`sizes` has, for each condition, how many results there are to an item."""
     if len(conditions) == 1:
         return [[0]]
     stored = count_replications(connection, [each.id for each in conditions], last)
@@ -83,10 +107,11 @@ def _sharing_chunks(
     room: dict[Any, int] = defaultdict(int)
     for index, each in enumerate(conditions):
         if count := stored.get(each.id):
-            shape = each.item_total, not each.test_id, each.facts["form_count"] > 1 and each.id
+            forms = each.facts["form_count"] > 1 and each.id
+            shape = each.item_total, not each.test_id, forms, sizes[index]
             if count > room[shape]:
                 sharing[shape].append([])
-                room[shape] = chunk_size(each, analysis_count)
+                room[shape] = chunk_size(each, sizes[index])
             sharing[shape][-1].append(index)
             room[shape] -= count
     return [together for alike in sharing.values() for together in alike]
@@ -110,24 +135,58 @@ def _replications(
         yield indices[order], numbers[order], test_ids[order]
 
 
-def _read_items(
-    connection: sa.Connection,
-    test_ids: Integers,
-    layout_ids: Integers,
-    like: StoredCondition,
-    columns: Sequence[str],
-) -> ItemColumns:
-    """`layout_ids` has, for each test, one of the same condition to take names and forms from."""
-    distinct, test = np.unique(test_ids, return_inverse=True)
-    read = partial(read_item_numbers, connection, distinct, like.item_total)
-    numbers = read(["dif_type", *(name for name in columns if name in DIFFERENCES)], only_dif=True)
-    if parameters := [name for name in columns if name in PARAMETERS]:
-        numbers |= read(parameters)
-    items: dict[str, NDArray[Any]] = {name: values[test] for name, values in numbers.items()}
-    codes = items["dif_type"].astype(np.intp)
-    items |= {"is_dif": codes > 0, "dif_type": np.array(DIF_TYPES, object)[codes]}
-    if layout := [name for name in columns if name in _LAYOUT_COLUMNS]:
-        distinct, test = np.unique(layout_ids, return_inverse=True)
-        named = read_item_columns(connection, distinct.tolist(), layout)
-        items |= {name: values[test] for name, values in named.items()}
-    return items
+@dataclass(frozen=True)
+class _Tests:
+    """The tests of a chunk. Each method gives columns as [test, column]."""
+
+    connection: sa.Connection
+    ids: Integers
+    naming_ids: Integers
+    """For each test, one of the same condition to take names and forms from."""
+    like: StoredCondition
+
+    def items(self, columns: Sequence[str]) -> dict[str, NDArray[Any]]:
+        distinct, test = np.unique(self.ids, return_inverse=True)
+        read = partial(read_item_numbers, self.connection, distinct, self.like.item_total)
+        numbers = read(_of_dif(columns), only_dif=True)
+        if parameters := [name for name in columns if name in PARAMETERS]:
+            numbers |= read(parameters)
+        items = _with_types_named({name: values[test] for name, values in numbers.items()})
+        if texts := [name for name in columns if name in _NAME_COLUMNS]:
+            distinct, test = np.unique(self.naming_ids, return_inverse=True)
+            named = read_item_columns(self.connection, distinct.tolist(), texts)
+            items |= {name: values[test] for name, values in named.items()}
+        return items
+
+    def items_of_groups(
+        self, columns: Sequence[str], groups: Sequence[int]
+    ) -> dict[str, NDArray[Any]]:
+        """A group's block has that group's DIF, and the reference group's parameters."""
+        distinct, test = np.unique(self.ids, return_inverse=True)
+        shape = self.like.facts["group_count"], self.like.item_total
+        numbers = read_focal_numbers(self.connection, distinct, shape, _of_dif(columns))
+        of_groups = _with_types_named({name: values[test] for name, values in numbers.items()})
+        items = {}
+        for name, overall in self.items(columns).items():
+            own = of_groups.get(name)
+            blocks = [overall if own is None or x == NO_GROUP else own[:, x] for x in groups]
+            items[name] = np.hstack(blocks)
+        return items
+
+    def forms(self, columns: Sequence[str], groups: Sequence[int]) -> dict[str, NDArray[Any]]:
+        """What is of no item has no DIF, and nothing in the items' columns."""
+        forms = np.tile(np.arange(self.like.facts["form_count"]) + 1, (len(self.ids), len(groups)))
+        items: dict[str, NDArray[Any]] = {}
+        for name in columns:
+            is_number = name in (*PARAMETERS, *DIFFERENCES)
+            items[name] = np.full(forms.shape, np.nan if is_number else None)
+        return items | {"form": forms, "is_dif": np.zeros(forms.shape, bool)}
+
+
+def _of_dif(columns: Sequence[str]) -> list[str]:
+    return ["dif_type", *(name for name in columns if name in DIFFERENCES)]
+
+
+def _with_types_named(numbers: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    codes = numbers["dif_type"].astype(np.intp)
+    return numbers | {"is_dif": codes > 0, "dif_type": np.array(DIF_TYPES, object)[codes]}

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from difdb.model.stored import StoredStudy
 from difdb.store import tables
 from difdb.store.dialects import is_sqlite
+from difdb.store.results import TABLES_OF_OUTCOMES
 from difdb.store.tables import conditions, items, outcomes, replications, statistics
 
 _MOST_NAMED = 20
@@ -26,8 +27,16 @@ def broken_references(
 ) -> Iterator[tuple[int, int | None, int | None, str]]:
     """Give the condition id, replication and analysis id of each fault, and what it is."""
     runs, analyses = tables.runs, tables.analyses
-    expected_rows = sa.case((outcomes.c.error.is_(None), conditions.c.item_total), else_=0)
-    own_rows = statistics.c.outcome_id == outcomes.c.id
+    ids = [key for key, analysis in study.analyses_by_id.items() if analysis.per_group]
+    per_group = outcomes.c.analysis_id.in_(ids)
+    tests = conditions.c.item_total * sa.case((per_group, conditions.c.group_count - 1), else_=1)
+    expected_rows = sa.case((outcomes.c.error.is_(None), tests), else_=0)
+    by_group, overall = (
+        _count(
+            table, table.c.outcome_id == outcomes.c.id, table.c.position <= conditions.c.item_total
+        )
+        for table in (tables.group_statistics, statistics)
+    )
     faults: dict[sa.Table, dict[str, Any]] = {
         outcomes: {
             "its replication is missing": _lacks(
@@ -40,7 +49,7 @@ def broken_references(
             ),
             "its run is missing": _lacks(runs, runs.c.id == outcomes.c.run_id),
             "it does not have one row of statistics for each item": expected_rows
-            != _count(statistics, own_rows, statistics.c.position <= conditions.c.item_total),
+            != sa.case((per_group, by_group), else_=overall),
         },
         replications: {
             "it does not point at its condition's test": replications.c.test_id
@@ -72,8 +81,8 @@ def database_faults(connection: sa.Connection) -> Iterator[str]:
         for table in {row[0] for row in connection.exec_driver_sql("PRAGMA foreign_key_check")}:
             yield f"rows of {table} have lost the rows they refer to"
     for column, parent in (
-        (statistics.c.outcome_id, outcomes),
-        (tables.purifications.c.outcome_id, outcomes),
+        *((table.c.outcome_id, outcomes) for table in TABLES_OF_OUTCOMES),
+        (tables.estimate_values.c.name_id, tables.estimate_names),
         (outcomes.c.condition_id, conditions),
         (replications.c.condition_id, conditions),
         (tables.item_tallies.c.condition_id, conditions),

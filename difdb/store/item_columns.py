@@ -11,9 +11,13 @@ from difdb.model.arrays import Floats, Integers
 from difdb.model.items import DIF_TYPES
 from difdb.store.dialects import among
 from difdb.store.numbers import fetch_numbers
-from difdb.store.tables import items, tests
+from difdb.store.tables import focal_items, items, tests
 
-_TYPE_CODE = sa.case({name: code for code, name in enumerate(DIF_TYPES)}, value=items.c.dif_type)
+
+def _as_number(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    if column.key != "dif_type":
+        return column
+    return sa.case({name: code for code, name in enumerate(DIF_TYPES)}, value=column)
 
 
 def read_item_numbers(
@@ -28,7 +32,7 @@ def read_item_numbers(
 
     With `only_dif`, items without DIF are not read, and have 0 in every column.
     """
-    columns = (_TYPE_CODE if name == "dif_type" else items.c[name] for name in names)
+    columns = map(_as_number, items.c[*names])
     query = sa.select(items.c.test_id, items.c.position, *columns)
     query = query.where(among(connection, items.c.test_id, test_ids.tolist()))
     if only_dif:
@@ -38,6 +42,21 @@ def read_item_numbers(
         raise DatabaseError("Stored items are missing. Run `difdb verify` on the study.")
     values = np.zeros((len(names), len(test_ids), item_total))
     values[:, np.searchsorted(test_ids, read[0]), read[1].astype(np.intp) - 1] = read[2:]
+    return dict(zip(names, values, strict=True))
+
+
+def read_focal_numbers(
+    connection: sa.Connection, test_ids: Integers, shape: tuple[int, int], names: Sequence[str]
+) -> dict[str, Floats]:
+    """Likewise each group's true DIF, as [test, group, item]; 0 where a group has none."""
+    query = sa.select(*focal_items.c["test_id", "group_number", "position"])
+    query = query.add_columns(*map(_as_number, focal_items.c[*names]))
+    read = fetch_numbers(
+        connection, query.where(among(connection, focal_items.c.test_id, test_ids.tolist()))
+    )
+    ids, group, position = read[:3].astype(np.int64)
+    values = np.zeros((len(names), len(test_ids), *shape))
+    values[:, np.searchsorted(test_ids, ids), group, position - 1] = read[3:]
     return dict(zip(names, values, strict=True))
 
 

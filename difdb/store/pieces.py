@@ -22,16 +22,29 @@ class PieceRequest(NamedTuple):
     """The condition's test, which the caller has read; None if it is redrawn."""
 
 
+def results_per_item(study: StoredStudy, condition: StoredCondition) -> int:
+    """About how many rows a replication has for each item, which sets the size of a piece."""
+    groups, count = condition.facts["group_count"], 0
+    for analysis in study.analyses:
+        kinds = list(analysis.estimates.values())
+        count += groups - 1 if analysis.per_group else 1
+        count += kinds.count("item") + groups * kinds.count("item_group")
+    return count
+
+
 def read_pieces(
     connection: sa.Connection, study: StoredStudy, requests: Sequence[PieceRequest]
 ) -> list[Piece]:
     """Give a piece for each request. Those of one length and start share their queries."""
-    wanted = {analysis.name: Wanted(purifications=True) for analysis in study.analyses}
+    everything = Wanted(purifications=True, estimates=True)
+    wanted = {analysis.name: everything for analysis in study.analyses}
     alike = defaultdict(list)
     for index, (condition, chunk, _) in enumerate(requests):
-        alike[condition.item_total, int(chunk.numbers[0])].append(index)
+        alike[condition.item_total, condition.facts["group_count"], int(chunk.numbers[0])].append(
+            index
+        )
     pieces = {}
-    for (item_total, _), indices in alike.items():
+    for (item_total, *_), indices in alike.items():
         numbers = [requests[index].replications.numbers for index in indices]
         ids = np.repeat(
             [requests[index].condition.id for index in indices], list(map(len, numbers))
@@ -49,6 +62,7 @@ def read_pieces(
                 replications=chunk.numbers,
                 checksums=chunk.checksums,
                 is_dif=tests.is_dif,
+                group_dif=tests.truth.dif_type > 0,
                 redrawn_tests=None if fixed_test else tests,
                 results={name: each.rows(rows) for name, each in results.items()},
             )

@@ -13,6 +13,7 @@ from difdb.store.database import Database
 from difdb.store.designs import revise
 from difdb.store.dialects import among, update_rows
 from difdb.store.owed import Ranges, owe
+from difdb.store.results import TABLES_OF_OUTCOMES
 from difdb.store.studies import hold_study
 from difdb.store.tables import conditions, outcomes, replications, studies, tests
 
@@ -21,7 +22,7 @@ _CONDITIONS_PER_STEP = 100
 _HOLD_SECONDS = 0.6
 _PAUSE_SECONDS = 0.11  # a waiting SQLite writer tries again every 0.1 s
 
-_OF_OUTCOME = (tables.statistics.c.outcome_id, tables.purifications.c.outcome_id, outcomes.c.id)
+_OF_OUTCOME = (*(table.c.outcome_id for table in TABLES_OF_OUTCOMES), outcomes.c.id)
 _OF_CONDITION = (replications.c.condition_id, tables.item_tallies.c.condition_id, conditions.c.id)
 _OF_TEST = (
     *(table.c.test_id for table in (tables.items, tables.focal_items, tables.thresholds)),

@@ -1,6 +1,6 @@
 """Storing results exactly once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +10,23 @@ import sqlalchemy as sa
 from difdb.errors import DifdbError
 from difdb.model.arrays import Integers
 from difdb.model.items import combine_tests
-from difdb.model.results import Piece, Results
+from difdb.model.results import Estimates, Piece, Results
 from difdb.model.statistics import Status
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.store import tables
 from difdb.store.bulk import Inserts
 from difdb.store.dialects import Lock, allocate_ids, fetch_tuples, insert_missing, lock
+from difdb.store.estimates import make_name_ids, outcomes_with
 from difdb.store.items import write_tests
 from difdb.store.tables import outcomes, replications
+from difdb.store.tallies import Progress
+
+TABLES_OF_OUTCOMES = (
+    tables.statistics,
+    tables.group_statistics,
+    tables.estimate_values,
+    tables.purifications,
+)
 
 # Shares are stored as multiples of this, so that their sum is exact in any order.
 _SHARE_STEP = 2.0**-30
@@ -28,7 +37,7 @@ _CONDITION, _FIRST, _LAST = (
 _STORED_CHECKSUMS = sa.select(*replications.c["replication", "checksum"]).where(
     replications.c.condition_id == _CONDITION, replications.c.replication.between(_FIRST, _LAST)
 )
-_STORED_OUTCOMES = sa.select(outcomes.c.replication).where(
+_STORED_OUTCOMES = sa.select(*outcomes.c["replication", "id"], outcomes.c.error.is_not(None)).where(
     outcomes.c.condition_id == _CONDITION,
     outcomes.c.analysis_id == sa.bindparam("analysis"),
     outcomes.c.replication.between(_FIRST, _LAST),
@@ -52,11 +61,13 @@ def store_pieces(
     conditions = [study.conditions[piece.condition_key] for piece in pieces]
     lock(connection, Lock.CONDITION, *(condition.id for condition in conditions))
     rows = Inserts()
+    names = {name for x in pieces for each in x.results.values() for name in each.estimates}
+    name_ids = make_name_ids(connection, names)
     fresh = [
-        _keep_unstored(connection, study, condition, piece, rows)
+        _keep_unstored(connection, study, condition, piece, rows, name_ids)
         for condition, piece in zip(conditions, pieces, strict=True)
     ]
-    count = sum(piece.outcome_count for piece in fresh)
+    count = sum(piece.outcome_count - piece.supplemented for piece in fresh)
     ids = np.array(allocate_ids(connection, outcomes, count), np.int64)
     # Analysis by analysis, so that rows with the same columns have neighbouring ids.
     for name in dict.fromkeys(name for piece in fresh for name in piece.results):
@@ -64,6 +75,11 @@ def store_pieces(
             if (results := piece.results.get(name)) and (count := int(results.present.sum())):
                 key = {"condition_id": condition.id, "analysis_id": study.analysis_id(name)}
                 _add_results(rows, key, piece.replications, results, ids[:count], run_id)
+                outcome_ids = np.zeros(len(results.present), np.int64)
+                outcome_ids[results.present] = ids[:count]
+                outcome_ids[results.failed] = 0
+                for estimate, values in results.estimates.items():
+                    _add_estimate(rows, key, outcome_ids, name_ids[estimate], values)
                 ids = ids[count:]
     rows.write(connection)
     return fresh
@@ -75,6 +91,7 @@ def _keep_unstored(
     condition: StoredCondition,
     piece: Piece,
     rows: Inserts,
+    name_ids: Mapping[str, int],
 ) -> Piece:
     numbers = piece.replications
     span = {"condition": condition.id, "first": int(numbers[0]), "last": int(numbers[-1])}
@@ -89,12 +106,18 @@ def _keep_unstored(
                     f"to it. Run `difdb verify {study.name}`."
                 )
         new = ~np.isin(numbers, list(stored))
-        results = {}
+        results, supplemented = {}, 0
         for name, each in piece.results.items():
-            query = _STORED_OUTCOMES, {**span, "analysis": study.analysis_id(name)}
-            done = np.isin(numbers, fetch_tuples(connection, *query))
-            results[name] = replace(each, present=each.present & ~done)
-        piece = replace(piece, results=results)
+            key = {"condition_id": condition.id, "analysis_id": study.analysis_id(name)}
+            query = _STORED_OUTCOMES, {**span, "analysis": key["analysis_id"]}
+            ids = {
+                number: 0 if failed else x for number, x, failed in fetch_tuples(connection, *query)
+            }
+            results[name] = replace(each, present=each.present & ~np.isin(numbers, list(ids)))
+            if ids and each.estimates:
+                outcome_ids = np.array([ids.get(number, 0) for number in numbers.tolist()])
+                supplemented += _supplement(connection, rows, key, outcome_ids, each, name_ids)
+        piece = replace(piece, results=results, supplemented=supplemented)
     if len(numbers[new]):
         test_ids: Any = condition.test_id
         if piece.redrawn_tests:
@@ -109,6 +132,47 @@ def _keep_unstored(
             checksum=piece.checksums[new],
         )
     return piece
+
+
+def _supplement(
+    connection: sa.Connection,
+    rows: Inserts,
+    key: dict[str, int],
+    outcome_ids: Integers,
+    results: Results,
+    name_ids: Mapping[str, int],
+) -> int:
+    """Give stored outcomes the estimates that they lack, and count those that gain any."""
+    gains = np.zeros(len(outcome_ids), bool)
+    for name, values in results.estimates.items():
+        has_it = np.isin(outcome_ids, outcomes_with(connection, outcome_ids, name_ids[name]))
+        lacking = np.where(results.succeeded & ~has_it, outcome_ids, 0)
+        _add_estimate(rows, key, lacking, name_ids[name], values)
+        gains[values.row] |= lacking[values.row] > 0
+    return int(gains.sum())
+
+
+def _add_estimate(
+    rows: Inserts, key: dict[str, int], outcome_ids: Integers, name_id: int, values: Estimates
+) -> None:
+    """Add the values of the rows whose outcome id is not 0."""
+    own = values.take(outcome_ids[values.row] > 0)
+    if not len(own.row):
+        return
+    rows.add(
+        tables.estimate_values,
+        outcome_id=outcome_ids[own.row],
+        name_id=name_id,
+        group_number=own.group,
+        position=own.position,
+        form=own.form,
+        **own.parts,
+    )
+    _add_progress(rows, key, Progress(estimate_count=len(np.unique(own.row))))
+
+
+def _add_progress(rows: Inserts, key: dict[str, int], progress: Progress) -> None:
+    rows.add(tables.progress, **key, **progress._asdict())
 
 
 def _add_results(
@@ -138,21 +202,26 @@ def _add_results(
         **errors,
     )
     done = int(succeeded.sum())
-    rows.add(
-        tables.progress,
-        **key,
+    progress = Progress(
         done=done,
         failed=len(ids) - done,
-        replication_sum=numbers[present].sum(),
-        dropped_count=np.count_nonzero(~np.isnan(dropped)),
-        dropped_sum=np.nansum(dropped),
+        replication_sum=int(numbers[present].sum()),
+        dropped_count=int(np.count_nonzero(~np.isnan(dropped))),
+        dropped_sum=float(np.nansum(dropped)),
     )
+    _add_progress(rows, key, progress)
     if not done:
         return
     ids = ids[succeeded[present]]
     values = {name: array[succeeded] for name, array in results.values.items()}
-    positions = np.arange(1, values["status"].shape[1] + 1)
-    rows.add(tables.statistics, outcome_id=ids[:, None], position=positions, **values)
+    width = values["status"].shape[1]
+    if results.focal_groups:
+        group, item = np.divmod(np.arange(width), width // results.focal_groups)
+        place = {"group_number": group + 1, "position": item + 1}
+        rows.add(tables.group_statistics, outcome_id=ids[:, None], **place, **values)
+    else:
+        positions = np.arange(1, width + 1)
+        rows.add(tables.statistics, outcome_id=ids[:, None], position=positions, **values)
     if results.purifications:
         purified = [
             (outcome_id, *each)

@@ -4,6 +4,7 @@ SQLite's driver makes a Python object of each value, and that is most of what a 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,64 +16,103 @@ from difdb.model.results import Wanted
 from difdb.model.statistics import Status
 from difdb.store.dialects import among, is_sqlite, listed
 from difdb.store.numbers import fetch_numbers, places_among
-from difdb.store.tables import statistics
+from difdb.store.tables import group_statistics, statistics
 
 # Looking an item up costs about as much as passing over this many.
 _LOOKUP_COST = 3
-_POSITIONS = 2**15  # more than any test has
-_PLACE = statistics.c.outcome_id * _POSITIONS + statistics.c.position
+_PLACES = 2**23  # more than any outcome has tests
 # These travel in one column, a byte each, with 0 for NULL.
 _CODES = ("status", "effect_class", "decision")
 
 
+@dataclass(frozen=True)
+class StoredTests:
+    """Where the tests of an analysis are stored, and how many each outcome has."""
+
+    item_total: int
+    focal_groups: int = 0
+    """0 unless each has tests of its own."""
+
+    @property
+    def table(self) -> sa.Table:
+        return group_statistics if self.focal_groups else statistics
+
+    @property
+    def count(self) -> int:
+        return self.item_total * max(self.focal_groups, 1)
+
+    @property
+    def place(self) -> sa.ColumnElement[int]:
+        """The outcome and the test's index there, in one number."""
+        columns = self.table.c
+        place = columns.outcome_id * _PLACES + columns.position - 1
+        if self.focal_groups:
+            return place + (columns.group_number.cast(sa.Integer) - 1) * self.item_total
+        return place
+
+    def at(self, place: sa.ColumnElement[int]) -> list[sa.ColumnElement[bool]]:
+        columns, index = self.table.c, place % _PLACES
+        key = [
+            columns.outcome_id == place // _PLACES,
+            columns.position == index % self.item_total + 1,
+        ]
+        if self.focal_groups:
+            key.append(columns.group_number == index // self.item_total + 1)
+        return key
+
+
 def read_values(
-    connection: sa.Connection, ids: Integers, item_total: int, wanted: Wanted, needed: Mask | None
+    connection: sa.Connection,
+    ids: Integers,
+    tests: StoredTests,
+    wanted: Wanted,
+    needed: Mask | None,
 ) -> dict[str, Floats]:
-    """Give each value as [row, item]. `ids` has each row's outcome, or 0 where it has none."""
+    """Give each value as [row, test]. `ids` has each row's outcome, or 0 where it has none."""
+    if not wanted.values:
+        return {}
+    table = tests.table
     codes = [name for name in _CODES if name in wanted.values]
     measures = [name for name in wanted.values if name not in codes]
-    columns = [*(statistics.c[name] for name in measures), *([_packed(codes)] if codes else [])]
-    tests, skipped = _skipping(wanted)
+    query = sa.select(*(table.c[name] for name in measures), *([_packed(codes)] if codes else []))
+    filters, skipped = _skipping(table, wanted)
+    query = query.where(*filters)
     if needed is not None and _LOOKUP_COST * np.count_nonzero(needed) < needed.size:
-        row, item = np.nonzero(needed & (ids > 0)[:, None])
-        asked = listed(connection, (ids[row] * _POSITIONS + item + 1).tolist())
-        tests += (
-            statistics.c.outcome_id == asked // _POSITIONS,
-            statistics.c.position == asked % _POSITIONS,
-        )
-        places, read = _fetch(connection, sa.select(*columns).where(*tests), ids, item_total)
+        row, index = np.nonzero(needed & (ids > 0)[:, None])
+        asked = listed(connection, (ids[row] * _PLACES + index).tolist())
+        places, read = _fetch(connection, query.where(*tests.at(asked)), ids, tests)
     else:
-        chosen = among(connection, statistics.c.outcome_id, np.sort(ids).tolist())
-        fetch = _fetch if tests else _fetch_all
-        places, read = fetch(connection, sa.select(*columns).where(chosen, *tests), ids, item_total)
+        chosen = among(connection, table.c.outcome_id, np.sort(ids).tolist())
+        fetch = _fetch if filters else _fetch_all
+        places, read = fetch(connection, query.where(chosen), ids, tests)
     found = dict(zip(measures, read, strict=False)) | (_unpacked(codes, read[-1]) if codes else {})
     values = {}
     for name, column in found.items():
-        values[name] = np.full((len(ids), item_total), skipped.get(name, np.nan), np.float64)
+        values[name] = np.full((len(ids), tests.count), skipped.get(name, np.nan), np.float64)
         values[name].reshape(-1)[places] = column
     return values
 
 
 def _fetch(
-    connection: sa.Connection, query: sa.Select[Any], ids: Integers, item_total: int
+    connection: sa.Connection, query: sa.Select[Any], ids: Integers, tests: StoredTests
 ) -> tuple[Integers, Floats]:
-    """Give where each row belongs in a flat [row, item], and the query's columns."""
-    read = fetch_numbers(connection, query.add_columns(_PLACE))
-    outcome_ids, positions = np.divmod(read[-1].astype(np.int64), _POSITIONS)
-    return places_among(ids, outcome_ids) * item_total + positions - 1, read[:-1]
+    """Give where each row belongs in a flat [row, test], and the query's columns."""
+    read = fetch_numbers(connection, query.add_columns(tests.place))
+    outcome_ids, indices = np.divmod(read[-1].astype(np.int64), _PLACES)
+    return places_among(ids, outcome_ids) * tests.count + indices, read[:-1]
 
 
 def _fetch_all(
-    connection: sa.Connection, query: sa.Select[Any], ids: Integers, item_total: int
+    connection: sa.Connection, query: sa.Select[Any], ids: Integers, tests: StoredTests
 ) -> tuple[Integers, Floats]:
-    """The same for every item. SQLite keeps their order, which spares the column of places."""
+    """The same for every test. SQLite keeps their order, which spares the column of places."""
     rows = np.argsort(ids)[np.count_nonzero(ids == 0) :]
     if is_sqlite(connection):
-        places = (rows[:, None] * item_total + np.arange(item_total)).ravel()
-        read = fetch_numbers(connection, query.order_by(*statistics.primary_key))
+        places = (rows[:, None] * tests.count + np.arange(tests.count)).ravel()
+        read = fetch_numbers(connection, query.order_by(*tests.table.primary_key))
     else:
-        places, read = _fetch(connection, query, ids, item_total)
-    if read.shape[1] != len(rows) * item_total:
+        places, read = _fetch(connection, query, ids, tests)
+    if read.shape[1] != len(rows) * tests.count:
         raise DatabaseError("Stored statistics are missing. Run `difdb verify` on the study.")
     return places, read
 
@@ -87,9 +127,11 @@ def _unpacked(codes: Sequence[str], packed: Floats) -> dict[str, Floats]:
     return {name: meanings[whole >> 8 * byte & 255] for byte, name in enumerate(codes)}
 
 
-def _skipping(wanted: Wanted) -> tuple[list[sa.ColumnElement[bool]], dict[str, float]]:
+def _skipping(
+    table: sa.Table, wanted: Wanted
+) -> tuple[list[sa.ColumnElement[bool]], dict[str, float]]:
     """What an item must pass to be read, and what the others read as. NULL is always read."""
-    columns, coalesce = statistics.c, sa.func.coalesce
+    columns, coalesce = table.c, sa.func.coalesce
     tests = []
     if wanted.p_at_most is not None:
         tests.append(coalesce(columns.p_value, 0) <= wanted.p_at_most)

@@ -13,9 +13,10 @@ from difdb.model.statistics import Status
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.store import tables
 from difdb.store.dialects import among, fetch_tuples
+from difdb.store.estimates import read_estimates
 from difdb.store.numbers import fetch_numbers, places_among
-from difdb.store.statistic_values import read_values
-from difdb.store.tables import outcomes, statistics
+from difdb.store.statistic_values import StoredTests, read_values
+from difdb.store.tables import outcomes
 
 
 class ReplicationRows(NamedTuple):
@@ -24,6 +25,19 @@ class ReplicationRows(NamedTuple):
     condition_ids: Integers
     numbers: Integers
     item_total: int
+    """If tests by group are read, the conditions have one number of groups too."""
+
+
+class Outcomes(NamedTuple):
+    """One analysis's outcomes. Arrays are [row], with 0 where there is none."""
+
+    ids: Integers
+    run_ids: Integers
+    failed: Integers
+
+    @property
+    def successes(self) -> Integers:
+        return np.where(self.failed, 0, self.ids)
 
 
 def read_results(
@@ -47,26 +61,41 @@ def read_rows(
     needed: Mask | None = None,
 ) -> dict[str, Results]:
     """Read analyses by name. Items outside `needed`, a mask [row, item], may be skipped."""
-    ids, run_ids, failed = _read_outcomes(connection, list(map(study.analysis_id, wanted)), rows)
     return {
-        name: Results(
-            ids[index] > 0,
-            read_values(
-                connection, np.where(failed[index], 0, ids[index]), rows.item_total, each, needed
-            ),
-            _read_errors(connection, np.where(failed[index], ids[index], 0)),
-            _read_purifications(connection, ids[index]) if each.purifications else {},
-            run_ids[index],
-            _read_persons_dropped(connection, ids[index]) if each.purifications else None,
-        )
-        for index, (name, each) in enumerate(wanted.items())
+        name: read_analysis(connection, study, rows, name, found, wanted[name], needed)
+        for name, found in read_outcomes(connection, study, rows, list(wanted)).items()
     }
 
 
-def _read_outcomes(
-    connection: sa.Connection, analysis_ids: Sequence[int], rows: ReplicationRows
-) -> Integers:
-    """Give the id, run id and whether it failed, each [analysis, row] and 0 where there is none."""
+def read_analysis(
+    connection: sa.Connection,
+    study: StoredStudy,
+    rows: ReplicationRows,
+    name: str,
+    found: Outcomes,
+    wanted: Wanted,
+    needed: Mask | None = None,
+) -> Results:
+    analysis = study.analyses_by_id[study.analysis_id(name)]
+    group_count = study.conditions_by_id[rows.condition_ids[0]].facts["group_count"]
+    tests = StoredTests(rows.item_total, group_count - 1 if analysis.per_group else 0)
+    ids = found.successes
+    return Results(
+        found.ids > 0,
+        read_values(connection, ids, tests, wanted, needed),
+        _read_errors(connection, found.ids - ids),
+        _read_purifications(connection, ids) if wanted.purifications else {},
+        found.run_ids,
+        _read_persons_dropped(connection, found.ids) if wanted.purifications else None,
+        read_estimates(connection, ids, analysis.estimates) if wanted.estimates else {},
+        tests.focal_groups,
+    )
+
+
+def read_outcomes(
+    connection: sa.Connection, study: StoredStudy, rows: ReplicationRows, names: Sequence[str]
+) -> dict[str, Outcomes]:
+    analysis_ids = list(map(study.analysis_id, names))
     failed = sa.case((outcomes.c.error.is_(None), 0), else_=1)
     query = sa.select(*outcomes.c["condition_id", "analysis_id", "replication", "id", "run_id"])
     query = query.add_columns(failed).where(
@@ -80,7 +109,7 @@ def _read_outcomes(
     kept = asked[row] == stored
     found = np.zeros((3, len(analysis_ids), len(asked)), np.int64)
     found[:, analysis[kept], row[kept]] = read[3:, kept]
-    return found
+    return {name: Outcomes(*found[:, index]) for index, name in enumerate(names)}
 
 
 def _rows_by_id(ids: Integers) -> dict[int, int]:
@@ -124,6 +153,8 @@ def conditions_with_gaps(connection: sa.Connection, study: StoredStudy) -> set[i
 
 def stores_any(connection: sa.Connection, study: StoredStudy, analysis: str, value: str) -> bool:
     """Whether any of an analysis's results has this value, such as an effect class."""
+    per_group = study.analyses_by_id[study.analysis_id(analysis)].per_group
+    statistics = tables.group_statistics if per_group else tables.statistics
     has_value: sa.ColumnElement[bool] = statistics.c[value].is_not(None)
     if value == "effect":
         has_value |= statistics.c.status == Status.INFINITE_EFFECT.value

@@ -17,6 +17,7 @@ from difdb.store.tables import (
     ITEM_SUMS,
     TALLY_SUMS,
     conditions,
+    estimate_values,
     item_tallies,
     outcomes,
     progress,
@@ -35,6 +36,8 @@ class Progress(NamedTuple):
     """Of those done, how many have a known share of persons dropped. Format 0001 stored none."""
     dropped_sum: float = 0
     """The sum of those shares."""
+    estimate_count: int = 0
+    """How many estimates, by name, those done have between them."""
 
     @property
     def stored(self) -> int:
@@ -72,6 +75,8 @@ def count_outcomes(
     """Count from the results themselves what `read_progress` gives from the cache."""
     key = outcomes.c.condition_id, outcomes.c.analysis_id
     failed = sa.func.count(outcomes.c.error)
+    names = sa.select(sa.func.count(estimate_values.c.name_id.distinct()))
+    names = names.where(estimate_values.c.outcome_id == outcomes.c.id)
     query = sa.select(
         *key,
         sa.func.count() - failed,
@@ -79,6 +84,7 @@ def count_outcomes(
         sa.func.sum(outcomes.c.replication),
         sa.func.count(outcomes.c.persons_dropped),
         sa.func.coalesce(sa.func.sum(outcomes.c.persons_dropped), 0),
+        sa.cast(sa.func.sum(names.scalar_subquery()), sa.BigInteger),
     )
     query = query.where(among(connection, key[0], condition_ids)).group_by(*key)
     return {(row[0], row[1]): Progress(*row[2:]) for row in fetch_tuples(connection, query)}
@@ -90,7 +96,7 @@ def recount_progress(connection: sa.Connection, condition_ids: Collection[int]) 
     )
     counted = [(*key, *each) for key, each in count_outcomes(connection, condition_ids).items()]
     if counted:
-        columns = zip(progress.columns.keys(), zip(*counted, strict=True), strict=False)
+        columns = zip(progress.columns.keys(), zip(*counted, strict=True), strict=True)
         insert_columns(connection, progress, **dict(columns))
 
 

@@ -16,8 +16,8 @@ from difdb.model.arrays import Indices
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import Level
 from difdb.model.table import Table
-from difdb.store.chunks import ItemColumns
 from difdb.store.items import read_item_columns
+from difdb.store.layouts import ItemColumns
 from difdb.store.replications import read_replications
 from difdb.summarize.filters import Filter
 from difdb.summarize.questions import Question
@@ -48,7 +48,9 @@ class _Rounding(Selection):
 
     def group_items(self, items: ItemColumns) -> tuple[Indices, list[Key]]:
         """Filters see the true sizes, and groups the rounded ones."""
-        selected = Selection((), self.filters).group_items(items)[0] >= 0
+        selected = (
+            Selection((), self.filters, group_columns=self.group_columns).group_items(items)[0] >= 0
+        )
         sizes = np.round(np.abs(items[self.by[-1]]) / self.step) * self.step
         rounded = {**items, self.by[-1]: sizes, "is_dif": selected}
         return Selection(self.by, (_DETECTION,)).group_items(rounded)
@@ -89,7 +91,11 @@ def join_levels(question: Question) -> Question | None:
         question,
         study=replace(question.study, factors=tuple(factors)),
         selection=_Joining(
-            selection.by, selection.filters, joined, selection.mixed_factors(question.study)
+            selection.by,
+            selection.filters,
+            joined,
+            selection.mixed_factors(question.study),
+            group_columns=selection.group_columns,
         ),
     )
 
@@ -107,7 +113,8 @@ def detection_by_size(
         return None
     power = 10.0 ** floor(log10(largest / _MOST_STEPS))
     step = next(each * power for each in (1, 2, 5, 10) if each * power * _MOST_STEPS >= largest)
-    selection = _Rounding(("dif_type", column), (*question.selection.filters, _DETECTION), step)
+    filters, free = question.selection.filters, question.selection.group_columns
+    selection = _Rounding(("dif_type", column), (*filters, _DETECTION), step, group_columns=free)
     return BySize(
         column, step, rate_table(connection, [replace(question, selection=selection)], summary)
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
+from difdb.errors import InputError
 from difdb.model.choices import Weight
 from difdb.model.table import Table, as_rows
 from difdb.stats.flags import PLAIN, within
@@ -32,6 +33,11 @@ def comparison_table(connection: sa.Connection, question: Question, weight: Weig
         [each for each in question.procedures if each.label == first],
         [each for each in question.procedures if each.label == second],
     )
+    if question.layout.overall and question.layout.focal:
+        raise InputError(
+            f"One of {first} and {second} tests each group and the other all groups at once, so "
+            "they share no tests. Set their rates side by side with `difdb rates`."
+        )
     sums = Scan(connection, question).add_up(lambda chunk: [_count(chunk, a, b) for a, b in pairs])
     headings = [a._replace(alpha=a.alpha or b.alpha) for a, b in pairs]
     rows = AnswerRows([replace(question, procedures=headings)], [sums])

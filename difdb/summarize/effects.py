@@ -1,7 +1,7 @@
 """The mean, spread, bias and coverage of effect estimates."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
@@ -12,19 +12,19 @@ from difdb.errors import InputError, suggest
 from difdb.model.arrays import Floats, Mask
 from difdb.model.choices import Weight
 from difdb.model.results import Wanted
-from difdb.model.study import Analysis, as_number
+from difdb.model.study import Analysis
 from difdb.model.table import as_rows
 from difdb.stats.flags import PLAIN
 from difdb.stats.item_groups import Ratio
 from difdb.stats.measures import Figures
 from difdb.stats.monte_carlo import Averages
-from difdb.store.chunks import ItemColumns
 from difdb.store.stored_results import stores_any
-from difdb.store.tables import DIFFERENCES
 from difdb.summarize.answer_rows import AnswerRows, Heading
 from difdb.summarize.filters import rounded
 from difdb.summarize.questions import Question
 from difdb.summarize.scan import Counted, GroupedChunk, GroupSums, Scan
+from difdb.summarize.spread import Spread
+from difdb.summarize.truths import TrueValues, Truths
 
 EFFECT_COLUMNS = (
     *("mean_effect", "effect_mcse", "effect_sd", "effect_sd_mcse"),
@@ -34,42 +34,7 @@ EFFECT_COLUMNS = (
 )
 
 _RATIOS = ("effect", "variance", "bias", "coverage", "against_focal", "for_focal")
-_TARGET_COLUMNS = ("a", "b", "c", *DIFFERENCES)
 _Z = NormalDist().inv_cdf(0.975)
-_POSITION_BITS = 15
-
-
-@dataclass(frozen=True)
-class TrueEffect:
-    """What an effect should be. It is 0 without DIF; with DIF only the user can say."""
-
-    multiplier: float = np.nan
-    columns: tuple[str, ...] = ()
-
-    def of(self, items: ItemColumns) -> Floats:
-        product = np.prod([items[name] for name in self.columns], axis=0)
-        return np.where(items["is_dif"], self.multiplier * product, 0.0)
-
-
-TrueEffects = Mapping[str | None, TrueEffect]
-"""By analysis; under None, for all others."""
-
-
-def parse_true_effect(text: str | float) -> TrueEffect:
-    """Read a product of numbers and item columns, such as `-4 * a * b_difference`."""
-    multiplier, columns = 1.0, []
-    for part in map(str.strip, str(text).split("*")):
-        if (number := as_number(part)) is not None:
-            multiplier *= number
-        elif (name := part.removeprefix("-")) in _TARGET_COLUMNS:
-            multiplier *= 1 if name == part else -1
-            columns.append(name)
-        else:
-            raise InputError(
-                f"--true-effect {text!r}: {part!r} is not a number or an item column. Write a "
-                f'product such as "-4 * a * b_difference". {suggest(part, _TARGET_COLUMNS)}'
-            )
-    return TrueEffect(multiplier, tuple(columns))
 
 
 def by_analysis(question: Question) -> Question:
@@ -80,7 +45,7 @@ def by_analysis(question: Question) -> Question:
 
 
 def check_true_effects(
-    connection: sa.Connection, questions: Sequence[Question], truths: TrueEffects
+    connection: sa.Connection, questions: Sequence[Question], truths: Truths
 ) -> None:
     """Each method has its effect on a scale of its own, so one truth cannot serve two."""
     asked = [(x.study, each.source) for x in questions for each in by_analysis(x).procedures]
@@ -92,6 +57,8 @@ def check_true_effects(
             )
     if None not in truths:
         return
+    for question in map(by_analysis, questions):
+        TrueValues(question, truths[None], "--true-effect")  # a misspelt name comes first
     scales = {}
     for study, source in asked:
         assert isinstance(source, Analysis)
@@ -106,7 +73,7 @@ def check_true_effects(
 
 
 def summarize_effects(
-    connection: sa.Connection, questions: Sequence[Question], truths: TrueEffects, weight: Weight
+    connection: sa.Connection, questions: Sequence[Question], truths: Truths, weight: Weight
 ) -> tuple[dict[Heading, tuple[Any, ...]], list[str]]:
     """Give EFFECT_COLUMNS under headings that have no alpha, and notes on them."""
     questions = [each for each in map(by_analysis, questions) if each.procedures]
@@ -154,10 +121,15 @@ def summarize_effects(
     return {heading: values[index] for index, heading in headings.items()}, notes
 
 
-def _gather(connection: sa.Connection, question: Question, truths: TrueEffects) -> GroupSums:
+def _gather(connection: sa.Connection, question: Question, truths: Truths) -> GroupSums:
     names = [each.source.name for each in question.procedures]
-    spreads = {name: _Spread() for name in names}
-    truth_of = {name: truths.get(name, truths.get(None, TrueEffect())) for name in names}
+    spreads = {name: Spread() for name in names}
+    truth_of = {}
+    for source, _, _ in question.procedures:
+        assert isinstance(source, Analysis)
+        truth_of[source.name] = TrueValues.choose(
+            question, source, "effect", truths, "--true-effect"
+        )
 
     def count(grouped: GroupedChunk) -> list[Counted]:
         chunk, groups = grouped.chunk, grouped.groups
@@ -168,10 +140,14 @@ def _gather(connection: sa.Connection, question: Question, truths: TrueEffects) 
 
         wanted = dict.fromkeys(names, Wanted(("effect", "effect_se")))
         harder = rounded(chunk.items["p_difference"])[chunk.tests]
+        is_dif = chunk.items["is_dif"][chunk.tests]
         counted = []
         for name, results in grouped.read(wanted, grouped.selected).items():
             effect = np.where(grouped.selected, results.values["effect"], np.nan)
-            error = effect - truth_of[name].of(chunk.items)[chunk.tests]
+            # An effect should be 0 without DIF; with DIF only the user can say.
+            truth = truth_of[name]
+            with_dif = truth.of(grouped, is_dif & grouped.selected) if truth else np.nan
+            error = effect - np.where(is_dif, with_dif, 0.0)
             se = results.values["effect_se"]
             figures: Figures = {
                 "effect": mean_of(effect),
@@ -185,47 +161,5 @@ def _gather(connection: sa.Connection, question: Question, truths: TrueEffects) 
             counted.append((results.succeeded, figures))
         return counted
 
-    columns = [column for truth in truth_of.values() for column in truth.columns]
+    columns = [column for truth in truth_of.values() if truth for column in truth.item_columns]
     return Scan(connection, question, ["p_difference", *columns]).add_up(count)
-
-
-class _Spread:
-    """Splits each item's sum of squares about its own mean among its replications.
-
-    The kth estimate adds (k - 1) / k times its squared distance from the mean of those before it
-    (Welford). These terms add up to the exact sum of squares, each has the variance as its
-    expectation, and they take one pass.
-    """
-
-    def __init__(self) -> None:
-        self._items = np.empty(0, np.int64)
-        self._counts = self._totals = np.empty(0)
-
-    def squares(self, grouped: GroupedChunk, effects: Floats) -> Floats:
-        """Give [row, item], with NaN for an item's first estimate."""
-        squares = np.full(effects.shape, np.nan)
-        position, row = np.nonzero(~np.isnan(effects.T))
-        if not len(row):
-            return squares
-        items = grouped.group_ids[grouped.codes[row, position]] << _POSITION_BITS | position
-        # What earlier chunks saw of an item goes before its estimates, as one of more weight.
-        kept = np.isin(self._items >> _POSITION_BITS, grouped.group_ids)
-        items = np.concatenate([self._items[kept], items])
-        order = np.argsort(items, kind="stable")
-        items = items[order]
-        counts = np.concatenate([self._counts[kept], np.ones(len(row))])[order]
-        totals = np.concatenate([self._totals[kept], effects[row, position]])[order]
-        is_first = np.diff(items, prepend=-1) != 0
-        firsts, item = np.flatnonzero(is_first), is_first.cumsum() - 1
-        before, total_before = (x.cumsum() - x for x in (counts, totals))
-        before, total_before = (x - x[firsts][item] for x in (before, total_before))
-        terms = np.empty(len(order))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            terms[order] = (totals - total_before / before) ** 2 * before / (before + 1)
-        squares[row, position] = terms[kept.sum() :]
-        # A group of redrawn items may skip a chunk and come back in the same condition.
-        waiting = ~kept & grouped.is_unfinished(self._items >> _POSITION_BITS)
-        self._items = np.concatenate([self._items[waiting], items[firsts]])
-        self._counts = np.concatenate([self._counts[waiting], np.add.reduceat(counts, firsts)])
-        self._totals = np.concatenate([self._totals[waiting], np.add.reduceat(totals, firsts)])
-        return squares

@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from difdb.errors import InputError, suggest
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import FACT_COLUMNS, Analysis, Rule
-from difdb.stats.flags import PLAIN, Criteria, analyses_behind
+from difdb.stats.flags import PLAIN, Criteria, analyses_behind, tests_each_group
 from difdb.stats.measures import OF_P_VALUES
 from difdb.store.item_columns import has_item, some_item_names
+from difdb.store.layouts import Layout, group_names_of
 from difdb.store.stored_results import stores_any
 from difdb.summarize.selection import Key, Selection, lacking_factors, select
 
@@ -40,6 +41,18 @@ class Question:
     criteria: Criteria = PLAIN
     notes: Sequence[str] = ()
     """Why analyses, or the whole study, are left out."""
+    estimate: str | None = None
+    """The estimate that is asked for in place of the tests. The analyses have it in one kind."""
+
+    def is_per_group(self, source: Analysis | Rule) -> bool:
+        return tests_each_group(source, self.study.analyses)
+
+    @cached_property
+    def layout(self) -> Layout:
+        sources = [each.source for each in self.procedures]
+        if self.estimate and isinstance(sources[0], Analysis):
+            return Layout.of_estimate(sources[0].estimates[self.estimate])
+        return Layout.of_tests([self.is_per_group(each) for each in sources])
 
     @cached_property
     def conditions(self) -> dict[StoredCondition, list[Key]]:
@@ -74,7 +87,7 @@ def ask(
 ) -> list[Question]:
     """Check a request, and give the question for each study that has an analysis to answer it."""
     selection = select(studies, request.by, request.where, request.measure)
-    _check_item_names(connection, studies, selection)
+    check_item_names(connection, studies, selection)
     _check_procedures(studies, request)
     questions = []
     for study in studies:
@@ -118,12 +131,17 @@ def _ranks_p_values(measure: str | None, criteria: Criteria) -> bool:
     return measure in OF_P_VALUES or criteria.size_adjusted
 
 
-def _check_item_names(
+def check_item_names(
     connection: sa.Connection, studies: Sequence[StoredStudy], selection: Selection
 ) -> None:
     """A misspelt name would select nothing, or with != everything."""
     ids = [study.id for study in studies]
     for each in selection.filters:
+        if each.column in selection.group_columns and "in" in each.sign:
+            known = group_names_of(connection, [x for y in studies for x in y.conditions_by_id])
+            for name in each.values:
+                if name not in known:
+                    raise InputError(f"--where: there is no group {name!r}. {suggest(name, known)}")
         for name in each.values if each.column in ("item", "block") and "in" in each.sign else ():
             if not has_item(connection, ids, each.column, name) and (
                 known := some_item_names(connection, ids, each.column)

@@ -28,7 +28,7 @@ from difdb.stats.monte_carlo import RatioSums, average
 from difdb.store.tables import TALLY_SUMS
 from difdb.store.tallies import read_tally_sums
 from difdb.summarize.answer_rows import AnswerRows
-from difdb.summarize.effects import EFFECT_COLUMNS, TrueEffects, summarize_effects
+from difdb.summarize.effects import EFFECT_COLUMNS, summarize_effects
 from difdb.summarize.notes import (
     averaging_notes,
     left_out_notes,
@@ -39,6 +39,7 @@ from difdb.summarize.questions import Procedure, Question
 from difdb.summarize.scan import Counted, GroupedChunk, GroupSums, Scan
 from difdb.summarize.selection import DETECTION, FALSE_POSITIVE, KINDS
 from difdb.summarize.size_adjusted import size_adjusted_sums
+from difdb.summarize.truths import Truths
 
 POOLED = "pooled"
 
@@ -52,7 +53,7 @@ class Summary:
     weight: Weight = "conditions"
     pooled: bool = False
     bradley: Strictness | None = None
-    effects: TrueEffects | None = None
+    effects: Truths | None = None
     """None for no columns of effects."""
 
 

@@ -1,7 +1,7 @@
 """Going through the results that a question selects, and adding figures up by group of items."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +12,19 @@ from numpy.typing import NDArray
 from difdb.model.arrays import Floats, Indices, Integers, Mask
 from difdb.model.results import Results, Wanted
 from difdb.model.statistics import Status
-from difdb.stats.flags import Flags, adjusted, analyses_behind, flag, with_infinite_effects_classed
+from difdb.stats.flags import (
+    Flags,
+    adjusted,
+    analyses_behind,
+    flag,
+    widen,
+    with_infinite_effects_classed,
+)
 from difdb.stats.item_groups import LEFT_OUT, ItemGroups
 from difdb.stats.measures import Figures, Tests, familywise, item_tests
 from difdb.store.chunks import Chunk, read_chunks
 from difdb.store.replications import ALL_REPLICATIONS
-from difdb.store.stored_results import read_rows
+from difdb.store.stored_results import Outcomes, read_analysis, read_outcomes
 from difdb.summarize.questions import Procedure, Question
 from difdb.summarize.selection import Key
 
@@ -72,12 +79,39 @@ class GroupedChunk:
             return self.data_set_groups
         return ItemGroups(self.codes, len(self.group_ids), len(self.codes))
 
-    def is_unfinished(self, group_ids: Integers) -> Mask:
-        """Which groups are of a condition that the next chunk may go on with."""
-        return np.asarray(group_ids >> _KEY_BITS == self.chunk.conditions[-1])
+    def split_ids(self, group_ids: Integers) -> tuple[Integers, Integers]:
+        """Give the condition of groups, and a number that is theirs within it."""
+        return group_ids >> _KEY_BITS, group_ids & (1 << _KEY_BITS) - 1
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcomes]:
+        names = analyses_behind(each.source for each in self.question.procedures)
+        return read_outcomes(self.connection, self.question.study, self.chunk.rows, names)
 
     def read(self, wanted: Mapping[str, Wanted], needed: Mask | None) -> dict[str, Results]:
-        return read_rows(self.connection, self.question.study, self.chunk.rows, wanted, needed)
+        """Values are [replication, column]. An analysis tests nothing outside its own columns."""
+        results, width = {}, self.codes.shape[1]
+        for name, each in wanted.items():
+            results[name] = own = self._read(name, each, needed)
+            if self.question.layout.overall and self.question.layout.focal:
+                values = {}
+                for value, array in own.values.items():
+                    elsewhere = Status.NOT_TESTED if value == "status" else np.nan
+                    values[value] = widen(array, self._columns_of(name), width, elsewhere)
+                results[name] = replace(own, values=values)
+        return results
+
+    def _columns_of(self, name: str) -> slice:
+        study = self.question.study
+        analysis = study.analyses_by_id[study.analysis_id(name)]
+        return self.chunk.columns_of(per_group=analysis.per_group)
+
+    def _read(self, name: str, wanted: Wanted, needed: Mask | None) -> Results:
+        needed = None if needed is None else needed[:, self._columns_of(name)]
+        study, rows = self.question.study, self.chunk.rows
+        return read_analysis(
+            self.connection, study, rows, name, self.outcomes[name], wanted, needed
+        )
 
     def infinite_effects(self, name: str, results: Results) -> Mask:
         """Where an analysis's effect is missing for want of a finite estimate."""
@@ -88,7 +122,9 @@ class GroupedChunk:
         return np.asarray(infinite)
 
     def flags(self, procedure: Procedure) -> Flags:
-        return flag(procedure.source, self._results, procedure.alpha or 0, self.question.criteria)
+        flags = flag(procedure.source, self._results, procedure.alpha or 0, self.question.criteria)
+        columns = self.chunk.columns_of(per_group=self.question.is_per_group(procedure.source))
+        return flags.placed(columns, self.codes.shape[1])
 
     def as_tests(self, flags: Flags) -> Tests:
         """Give what the question counts as tests: items, or whole samples."""
@@ -100,14 +136,18 @@ class GroupedChunk:
         procedures, criteria = self.question.procedures, self.question.criteria
         alphas = [1.0 if self.question.ranks_p_values else x.alpha or 0 for x in procedures]
         names = analyses_behind(each.source for each in procedures)
-        wanted = {name: criteria.needed(name, alphas) for name in names}
-        # Either adjustment is over the whole test, not the chosen items.
-        needed = None if criteria.adjust or criteria.size_adjusted else self.selected
+        # Either adjustment is over the whole test, not the chosen items. And a rule may take an
+        # overall test for each group.
+        reads_all = criteria.adjust or criteria.size_adjusted or self.question.layout.focal
         results = {}
-        for name, stored in self.read(wanted, needed).items():
+        for name in names:
+            stored = self._read(
+                name, criteria.needed(name, alphas), None if reads_all else self.selected
+            )
             results[name] = with_infinite_effects_classed(stored)
             if criteria.adjust:
-                results[name] = adjusted(results[name], self.forms, criteria.adjust)
+                forms = self.forms[: stored.values["status"].shape[1]]  # alike in every block
+                results[name] = adjusted(results[name], forms, criteria.adjust)
         return results
 
 
@@ -135,7 +175,10 @@ class Scan:
         question, conditions = self._question, list(self._question.conditions)
         names = analyses_behind(each.source for each in question.procedures)
         columns = list(dict.fromkeys(self._columns))
-        for chunk in read_chunks(self._connection, conditions, len(names), columns, self._last):
+        chunks = read_chunks(
+            self._connection, conditions, len(names), columns, self._last, question.layout
+        )
+        for chunk in chunks:
             codes, keys = question.selection.group_items(chunk.items)
             numbers = [self._keys.setdefault(key, len(self._keys)) for key in keys]
             condition_of_test = np.empty(len(codes), np.int64)

@@ -14,7 +14,7 @@ from difdb.model.items import DIF_TYPES
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import FACT_COLUMNS, ITEM_COLUMNS, Cell, Level, as_number
 from difdb.stats.item_groups import LEFT_OUT, combinations, factorize
-from difdb.store.chunks import ItemColumns
+from difdb.store.layouts import GROUP_COLUMNS, ItemColumns
 from difdb.summarize.filters import Filter, parse_filters, rounded, tidy
 
 KINDS = FALSE_POSITIVE, DETECTION = "false_positive", "detection"
@@ -30,27 +30,35 @@ class Selection:
     filters: tuple[Filter, ...]
     measure: str | None = field(default=None, kw_only=True)
     """The name of a measure of whole data sets, which takes items with and without DIF together."""
+    group_columns: tuple[str, ...] = field(default=GROUP_COLUMNS, kw_only=True)
+    """The names for the group of a test or an estimate that no factor has taken."""
+
+    @property
+    def known_item_columns(self) -> tuple[str, ...]:
+        return *ITEM_COLUMNS, *self.group_columns
 
     @property
     def cell_by(self) -> list[str]:
-        return [column for column in self.by if column not in ITEM_COLUMNS]
+        return [column for column in self.by if column not in self.known_item_columns]
 
     @property
     def item_by(self) -> list[str]:
-        return [column for column in self.by if column in ITEM_COLUMNS]
+        return [column for column in self.by if column in self.known_item_columns]
 
     @property
     def item_columns(self) -> list[str]:
         """The item columns that are grouped by or filtered on."""
         named = {*self.by, *(each.column for each in self.filters)}
-        return [column for column in ITEM_COLUMNS if column in named]
+        return [column for column in self.known_item_columns if column in named]
 
     def _cells(self, study: StoredStudy) -> Iterator[tuple[Cell, Key]]:
         """The selected cells, each with its values of `cell_by`."""
         values = {}
         for factor in study.factors:
             values[factor.name] = {label: tidy(value) for label, value in factor.values.items()}
-        filters = [each for each in self.filters if each.column not in (*ITEM_COLUMNS, "kind")]
+        filters = [
+            each for each in self.filters if each.column not in (*self.known_item_columns, "kind")
+        ]
         by = self.cell_by
         for cell in study.cells:
             condition = study.conditions[cell.condition_key]
@@ -92,14 +100,17 @@ class Selection:
 
     def without_dif(self) -> "Selection":
         """All the items without DIF in the same conditions, as one group."""
-        kept = (each for each in self.filters if each.column not in (*ITEM_COLUMNS, "kind"))
-        return Selection(tuple(self.cell_by), (*kept, Filter("kind", "in", KINDS[:1])))
+        kept = (
+            each for each in self.filters if each.column not in (*self.known_item_columns, "kind")
+        )
+        filters = *kept, Filter("kind", "in", KINDS[:1])
+        return Selection(tuple(self.cell_by), filters, group_columns=self.group_columns)
 
     def group_items(self, items: ItemColumns) -> tuple[Indices, list[Key]]:
         """Give each item's group or LEFT_OUT, and each group's values of `item_by` and its kind."""
         selected = np.where(items["is_dif"], self.wants_kind(True), self.wants_kind(False))
         for each in self.filters:
-            if each.column in ITEM_COLUMNS:
+            if each.column in self.known_item_columns:
                 selected &= each.mask(items[each.column])
         columns = [factorize(rounded(items[name][selected])) for name in self.item_by]
         if self.measure:
@@ -125,7 +136,7 @@ class Selection:
 
 def lacking_factors(study: StoredStudy, columns: Iterable[str]) -> list[str]:
     """Those of these columns that only other studies have."""
-    known = {*ITEM_COLUMNS, *CONDITION_COLUMNS, "kind"}
+    known = {*ITEM_COLUMNS, *GROUP_COLUMNS, *CONDITION_COLUMNS, "kind"}
     known.update(factor.name for factor in study.factors)
     return [column for column in columns if column not in known]
 
@@ -138,15 +149,16 @@ def select(
 ) -> Selection:
     """Check `--by` and `--where` against the studies that they are asked of."""
     filters = tuple(each for expression in where for each in parse_filters(expression))
-    selection = Selection(tuple(dict.fromkeys(by)), filters, measure=measure)
     labels: dict[str, list[Level]] = defaultdict(list)
     for factor in (factor for study in studies for factor in study.factors):
         labels[factor.name] += factor.levels
+    free = tuple(name for name in GROUP_COLUMNS if name not in labels)
+    selection = Selection(tuple(dict.fromkeys(by)), filters, measure=measure, group_columns=free)
     if measure and any(each.column == "kind" for each in filters):
         raise InputError(
             "--measure takes items with and without DIF together. Remove kind from --where."
         )
-    known = [*labels, *ITEM_COLUMNS, *CONDITION_COLUMNS]
+    known = [*labels, *selection.known_item_columns, *CONDITION_COLUMNS]
     for column in selection.by:
         if column not in known:
             raise InputError(f"--by: there is no column {column!r}. {suggest(column, known)}")

@@ -61,7 +61,7 @@ def _pieces(scan: Scan, question: Question) -> Iterator[tuple[int, _Arrays]]:
         ids = np.append(grouped.group_ids, LEFT_OUT)[np.where(is_dif, grouped.codes, LEFT_OUT)]
         arrays = {"is_dif": is_dif[None], "group_ids": ids[None]}
         flags = [grouped.flags(procedure) for procedure in question.procedures]
-        for name in "p_value", "tested", "undefined", "succeeded", "failed":
+        for name in "p_value", "tested", "undefined", "succeeded", "lost":
             arrays[name] = np.stack([getattr(each, name) for each in flags])
         for condition in dict.fromkeys(grouped.chunk.conditions.tolist()):
             own = grouped.chunk.conditions == condition
@@ -92,7 +92,7 @@ def _add_up(
         "flagged": rate[:, :1].round(),
         "tests": rate[:, 1:2],
         "undefined": count(undefined),
-        "failed": count(whole["failed"][procedure][:, None] & is_dif),
+        "failed": count(whole["lost"][procedure] & is_dif),
         "replications": np.full((group_count, 1), whole["succeeded"][procedure].sum() * 1.0),
     }
     return figures, adjusted is not None or not has_dif_tests

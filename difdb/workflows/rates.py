@@ -9,11 +9,12 @@ from difdb.model.table import Table
 from difdb.store.location import Target
 from difdb.store.replications import ALL_REPLICATIONS
 from difdb.summarize.comparison import comparison_table
-from difdb.summarize.effects import TrueEffects, check_true_effects, parse_true_effect
+from difdb.summarize.effects import check_true_effects
 from difdb.summarize.nulls import NullCheck, ask_of_nulls, check_nulls
 from difdb.summarize.pooling import ask_together, shared_alphas
 from difdb.summarize.questions import ask
 from difdb.summarize.rates import Summary, rate_table
+from difdb.summarize.truths import Truths, parse_truths
 from difdb.workflows.arguments import Studies, per_analysis, study_name, study_names
 from difdb.workflows.queries import (
     one_cutoff_at_a_time,
@@ -35,10 +36,9 @@ def rates(*studies: Studies, db: Target = None, **options: Unpack[QueryOptions])
         rates("kennedy-1994", by="n", where="dif_size >= 0.6", alpha=0.05).to_pandas()
     """
     requests = [read_request(x, studies_named=bool(studies)) for x in one_cutoff_at_a_time(options)]
-    truths: TrueEffects | None = None
+    truths: Truths | None = None
     if options["effects"] or options["true_effect"] is not None:
-        given = per_analysis(options["true_effect"])
-        truths = {name: parse_true_effect(text) for name, text in given.items()}
+        truths = parse_truths(per_analysis(options["true_effect"]), "--true-effect")
     summary = Summary(options["weight"], options["pool"], options["bradley"], truths)
     tables = []
     with reading_studies(db, study_names(studies), options["retired"]) as (connection, chosen):
