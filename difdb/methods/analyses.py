@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from difdb.errors import InputError, suggest
-from difdb.methods.anchors import check_anchors, run_on_anchors
+from difdb.methods.anchors import check_anchors, check_selection, run_on_anchors
 from difdb.methods.estimates import estimates_of, kept_estimates, read_keep, read_truth, with_truths
 from difdb.methods.interface import GROUP, Method, Options
 from difdb.methods.options import AnchorOptions, read_options, spell_out_classic
@@ -90,6 +90,8 @@ def describe(analysis: Analysis) -> str:
         return ""
     method, options = _read(analysis)
     description = options.describe() or method.summary
+    if isinstance(options, AnchorOptions) and options.selects_anchors:
+        description += f" {options.describe_selection()}"
     if options.per_group and not method.tests_each_group:
         description += " Each focal group is compared with the reference group separately."
     return description
@@ -135,6 +137,7 @@ def check_analysis(
             )
         if isinstance(options, AnchorOptions):
             check_anchors(options, item_names, item_blocks, study_names, has_truth=has_truth)
+            check_selection(options, method, item_names, item_blocks)
         if isinstance(options, ScoreOptions):
             levels = _check_matching(options, item_blocks, covariates or {})
             *_, most_categories, _ = table_shape(np.asarray(categories), group_count, levels)
