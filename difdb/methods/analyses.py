@@ -42,13 +42,18 @@ def resolve_analysis(
     keep = read_keep(name, found, [] if found.has_option("keep") else stated.pop("keep", []))
     truth = {} if found.has_option("truth") else stated.pop("truth", {})
     given = {**found.options.FOR_REAL_DATA, **stated} if real_data else stated
-    read = read_options(name, found, given, from_text=from_text)
+    fixed, following = (given, {}) if real_data else _split_following(found, given)
+    if "per_group" in following:
+        raise InputError(
+            f"Analysis {name!r}: per_group cannot follow a factor. Write two analyses."
+        )
+    read = read_options(name, found, fixed, from_text=from_text)
     shown = [each for each in found.estimates if estimates_of(found)[each].applies(read)]
     kept = kept_estimates(found, read, (*keep, *shown) if real_data else keep)
     return Analysis(
         name,
         method,
-        read.model_dump(mode="json"),
+        read.model_dump(mode="json") | following,
         found.version,
         found.has_p_value,
         stated=frozenset(stated),
@@ -56,6 +61,15 @@ def resolve_analysis(
         keep=keep,
         truth=read_truth(name, kept, truth),
     )
+
+
+def _split_following(
+    method: Method, options: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """An option that follows a factor has a value, and is checked, only in a condition."""
+    keys = Analysis("", "", options, "").following.keys() & method.options.model_fields.keys()
+    fixed = {key: value for key, value in options.items() if key not in keys}
+    return fixed, {key: options[key] for key in keys}
 
 
 def as_installed(analysis: Analysis) -> Analysis:
@@ -69,7 +83,7 @@ def as_installed(analysis: Analysis) -> Analysis:
 def _read(analysis: Analysis) -> tuple[Method, Options]:
     """An option that is newer than a stored analysis has its classic value there."""
     method = find_method(analysis.method)
-    values = method.options.classic_values() | dict(analysis.options)
+    values = method.options.classic_values() | _split_following(method, analysis.options)[0]
     return method, read_options(analysis.name, method, values).keeping(analysis.estimates)
 
 
@@ -81,7 +95,8 @@ def all_options(analysis: Analysis) -> dict[str, Any]:
     """Give a stored analysis's options, with those that its method has gained since."""
     if not _is_installed(analysis):
         return dict(analysis.options)
-    return _read(analysis)[1].model_dump(mode="json")
+    method, options = _read(analysis)
+    return options.model_dump(mode="json") | _split_following(method, analysis.options)[1]
 
 
 def describe(analysis: Analysis) -> str:
@@ -90,6 +105,9 @@ def describe(analysis: Analysis) -> str:
         return ""
     method, options = _read(analysis)
     description = options.describe() or method.summary
+    if analysis.following:  # the options as read have defaults in their place
+        varied = " and ".join(analysis.following)
+        description = f"{method.summary} Its setting of {varied} varies with the condition."
     if isinstance(options, AnchorOptions) and options.selects_anchors:
         description += f" {options.describe_selection()}"
     if options.per_group and not method.tests_each_group:
