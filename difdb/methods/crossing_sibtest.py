@@ -98,4 +98,10 @@ METHOD = Method(
     estimates=ESTIMATES,
     ordered=True,
     check=check_guessing,
+    sources=(
+        "Chalmers, R. P. (2018). Improving the crossing-SIBTEST statistic for detecting "
+        "non-uniform DIF. Psychometrika, 83(2), 376-386.",
+        "Li, H.-H., & Stout, W. (1996). A new procedure for detection of crossing DIF. "
+        "Psychometrika, 61, 647-677.",
+    ),
 )
