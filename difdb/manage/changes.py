@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from difdb.model.stored import Part, StoredStudy, count_of, parts_of, wanted_replications
-from difdb.model.study import Cell, Rule, Study
+from difdb.model.study import Analysis, Cell, Rule, Study
+from difdb.store.estimates import kept_after
 
 _MOST_NAMED = 8
 
@@ -19,6 +20,9 @@ def describe_changes(stored: StoredStudy, current: Mapping[Part, Any]) -> list[s
         *_list("brings back", {part: each for part, each in new.items() if part in known}),
         *_list("retires", {part: each for part, each in before.items() if part not in current}),
     ]
+    for part, each in current.items():
+        if isinstance(each, Analysis) and isinstance(known.get(part), Analysis):
+            lines += _estimate_changes(known[part], each)
     old = {key: each.replications for key, each in stored.current.conditions.items()}
     wanted = wanted_replications(current)
     for verb, keys in (
@@ -47,6 +51,17 @@ def only_adds(stored: StoredStudy, design: Study) -> bool:
         if isinstance(old, Cell) and asked[part].replications < old.replications:
             return False
     return True
+
+
+def _estimate_changes(old: Analysis, new: Analysis) -> list[str]:
+    lines = []
+    if added := [name for name in kept_after(old, new) if name not in old.estimates]:
+        lines.append(f"keeps {', '.join(added)} of {new.name}")
+    for name in dict.fromkeys([*old.truth, *new.truth]):
+        if old.truth.get(name) != new.truth.get(name):
+            now = new.truth.get(name, "not set")
+            lines.append(f"changes the truth of {new.name}'s {name} to {now}")
+    return lines
 
 
 def _list(verb: str, parts: Mapping[Part, Any]) -> list[str]:

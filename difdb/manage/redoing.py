@@ -79,7 +79,7 @@ def _as_installed(analysis: Analysis) -> Analysis:
             f"{analysis.name!r} cannot be recomputed without its method {analysis.method!r}. "
             "Install it, or name its module with --methods-from."
         )
-    return methods.resolve_analysis(analysis.name, analysis.method, analysis.options)
+    return methods.as_installed(analysis)
 
 
 def _describe_recompute(study: StoredStudy, old: Analysis, new: Analysis, removed: Ranges) -> str:

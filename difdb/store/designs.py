@@ -12,6 +12,7 @@ from difdb.store import tables
 from difdb.store.bulk import insert_columns
 from difdb.store.conditions import write_conditions
 from difdb.store.dialects import Lock, among, insert_rows, lock, update_rows
+from difdb.store.estimates import write_kept_estimates
 from difdb.store.signatures import user_name
 from difdb.store.studies import find_study, read_study
 
@@ -79,6 +80,7 @@ def write_design(
         ids.update(zip(added, insert_rows(connection, table, rows), strict=True))
     _link_levels(connection, [part for part in ids if part not in stored.ids], parts, ids)
 
+    write_kept_estimates(connection, stored, design.analyses, current, ids)
     wanted = wanted_replications(current)
     changes = {each: {"replications": wanted.get(key, 0)} for key, each in condition_ids.items()}
     update_rows(connection, tables.conditions, changes)
@@ -156,5 +158,9 @@ def revise(connection: sa.Connection, study: StoredStudy, **values: Any) -> Stor
 
 def set_method(connection: sa.Connection, study: StoredStudy, analysis: Analysis) -> None:
     """Move an analysis that has no results to another version of its method."""
-    values = {"method_version": analysis.version, "has_p_value": analysis.has_p_value}
+    values: dict[str, Any] = {
+        "method_version": analysis.version,
+        "has_p_value": analysis.has_p_value,
+    }
+    values["estimates"] = analysis.estimates or None
     update_rows(connection, tables.analyses, {study.analysis_id(analysis.name): values})

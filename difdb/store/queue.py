@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from difdb.model.ranges import without
+from difdb.model.ranges import joined, without
 from difdb.model.stored import StoredStudy
 from difdb.store.dialects import Lock, among, fetch_tuples, insert_rows, lock, update_rows
+from difdb.store.estimates import lacking_estimates
 from difdb.store.owed import Ranges, settle_owed, stored_ranges
 from difdb.store.tables import runs, studies, work
 from difdb.store.tallies import Pair, Progress, read_progress
@@ -46,14 +47,14 @@ def plan_work(connection: sa.Connection, study: StoredStudy) -> None:
     connection.execute(work.delete().where(work.c.study_id == study.id))
     progress = read_progress(connection, study)
     owed = settle_owed(connection, study, progress)
+    lacking = lacking_estimates(connection, study, progress)
     rows = []
     for condition in study.conditions.values():
-        missing = {
-            analysis_id: missing_ranges(
-                connection, (condition.id, analysis_id), condition.replications, progress, owed
-            )
-            for analysis_id in sorted(study.current.analyses_by_id)
-        }
+        missing = {}
+        for analysis_id in sorted(study.current.analyses_by_id):
+            pair = condition.id, analysis_id
+            unstored = missing_ranges(connection, pair, condition.replications, progress, owed)
+            missing[analysis_id] = joined([*unstored, *lacking.get(pair, ())])
         rows += [_row(study.id, condition.id, *each) for each in _overlay(missing)]
     insert_rows(connection, work, rows)
 

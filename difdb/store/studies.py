@@ -194,7 +194,17 @@ def as_analysis_or_rule(row: sa.Row[Any]) -> Analysis | Rule:
     if row.method is None:
         [(combine, members)] = row.options.items()
         return Rule(row.name, combine, tuple(members))
-    return Analysis(row.name, row.method, row.options, row.method_version, row.has_p_value)
+    estimates = row.estimates or {}
+    return Analysis(
+        row.name,
+        row.method,
+        row.options,
+        row.method_version,
+        row.has_p_value,
+        estimates=estimates,
+        keep=tuple(estimates),
+        truth=row.truth or {},
+    )
 
 
 def _in_order(query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
