@@ -19,8 +19,8 @@ from difdb.methods.registry import is_built_in
 from difdb.model.arrays import Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import EstimateKind, ItemStatistics
-from difdb.plugins.functions import TIME_LIMIT, OwnFunction, define
-from difdb.plugins.pools import lasting_workers, noting_warnings
+from difdb.plugins.functions import TIME_LIMIT, OwnFunction, define, noting_warnings
+from difdb.plugins.pools import lasting_workers
 from difdb.plugins.python_functions import describe_function
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -1,7 +1,8 @@
 """What difdb knows of a user's function, and which ones this process has been given."""
 
+import errno
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ Functions = Mapping[tuple[str, str], "OwnFunction"]
 """By kind and name."""
 
 TIME_LIMIT = 3600.0
+# Faults of the machine, which say nothing about a replication.
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class CodeError(DifdbError):
@@ -81,6 +84,7 @@ class OwnFunction:
 
 _defined: dict[tuple[str, str], OwnFunction] = {}
 _sent: ContextVar[Functions | None] = ContextVar("sent", default=None)
+_warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 def define(function: OwnFunction) -> None:
@@ -117,3 +121,20 @@ def only(functions: Functions) -> Iterator[None]:
 
 def is_own(method: str) -> bool:
     return ("method", method) in own_functions()
+
+
+def note_warnings(texts: Iterable[str]) -> None:
+    if (warned := _warnings.get()) is not None:
+        warned += texts
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Gather the warnings of the own functions that this thread calls, also for an outer block."""
+    warned: list[str] = []
+    token = _warnings.set(warned)
+    try:
+        yield warned
+    finally:
+        _warnings.reset(token)
+        note_warnings(warned)

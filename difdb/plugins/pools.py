@@ -1,7 +1,6 @@
 """The worker processes of one job, which last from call to call."""
 
 import copy
-import errno
 import logging
 import os
 import subprocess
@@ -17,7 +16,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from difdb.plugins.functions import TIME_LIMIT, CodeError, OwnFunction, Source, WorkerError
+from difdb.plugins.functions import (
+    NO_ROOM,
+    TIME_LIMIT,
+    CodeError,
+    OwnFunction,
+    Source,
+    WorkerError,
+    note_warnings,
+)
 from difdb.plugins.python_functions import call_function, pack
 from difdb.plugins.python_worker import describe_error
 from difdb.plugins.r_functions import r_request
@@ -25,10 +32,7 @@ from difdb.plugins.r_functions import r_request
 if TYPE_CHECKING:
     from difdb.plugins.processes import Worker
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
 current_pool: ContextVar["Pool | None"] = ContextVar("current_pool", default=None)
-_warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 class LoadError(WorkerError):
@@ -61,11 +65,10 @@ class Pool:
         if self._foreground and function.function:
             return call_function(function.function, seed, data, copy.deepcopy(named))
         answer = self._answer(function, seed, data, named)
-        if (warned := _warnings.get()) is not None:
-            warned += map(str, answer.get("warnings", ()))
+        note_warnings(map(str, answer.get("warnings", ())))
         if "error" not in answer:
             return answer["value"]
-        if answer.get("errno") in _NO_ROOM:
+        if answer.get("errno") in NO_ROOM:
             raise OSError(answer["errno"], os.strerror(answer["errno"]))
         error = CodeError(function, _text(answer["error"]))
         error.add_note(_text(answer.get("trace", "")))
@@ -264,16 +267,3 @@ def lasting_workers(**settings: Any) -> Iterator[Pool]:
     finally:
         current_pool.reset(token)
         pool.close()
-
-
-@contextmanager
-def noting_warnings() -> Iterator[list[str]]:
-    """Gather the warnings of the own functions that this thread calls, also for an outer block."""
-    outer, warned = _warnings.get(), list[str]()
-    token = _warnings.set(warned)
-    try:
-        yield warned
-    finally:
-        _warnings.reset(token)
-        if outer is not None:
-            outer += warned
