@@ -15,6 +15,7 @@ from difdb.methods.registry import find_method
 from difdb.model.choices import Adjustment, check_choice
 from difdb.model.study import Analysis
 from difdb.model.table import Table
+from difdb.plugins.pools import lasting_workers
 from difdb.report.analyze_layout import title_of, was_tested
 from difdb.workflows.arguments import Modules, as_list, load_methods
 from difdb.workflows.item_results import item_rows, method_notes
@@ -22,6 +23,7 @@ from difdb.workflows.item_results import item_rows, method_notes
 Label = str | float
 
 
+@lasting_workers()
 def analyze(
     data: Any,
     *,
@@ -50,7 +52,7 @@ def analyze(
         alpha: The level at which an item is flagged.
         adjust: "holm" or "bh", to flag on those p-values in place of the plain ones.
         seed: For methods that draw random numbers.
-        methods_from: Modules or .py files that define methods of your own.
+        methods_from: Modules, .py files or .R files that define methods of your own.
         **layout: `focal`, `items`, `ignore`, `missing`, `scores`, `key`, `reverse`, `as_scored`,
             `counts`, `weights`, `long`, `sheet`, `fixed`, `split` and `encoding`, as in
             `difdb.files.Layout`. Like `group`, `counts` and `weights` may be the values themselves.
