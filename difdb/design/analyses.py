@@ -14,18 +14,13 @@ from difdb.design.validation import located
 from difdb.errors import InputError, suggest
 from difdb.methods import all_options, check_analysis, resolve_analysis
 from difdb.methods.registry import find_method
+from difdb.model.recipes import GeneratorRecipe
 from difdb.model.study import Analysis, Rule, Study
 
 
 def read_analyses(given: Mapping[str, language.Analysis]) -> tuple[Analysis, ...]:
     analyses = []
     for name, analysis in given.items():
-        for key, value in (analysis.model_extra or {}).items():
-            if type(value) is str and value.startswith("$"):
-                raise InputError(
-                    f'analyses.{name}.{key} is "{value}", but every analysis runs on every '
-                    "condition. Write an analysis for each value."
-                )
         with located(f"analyses.{name}: "):
             find_method(analysis.method)
         analyses.append(resolve_analysis(name, analysis.method, analysis.model_extra or {}))
@@ -67,9 +62,9 @@ def keep_stored_options(design: Study, stored: Iterable[Analysis]) -> tuple[Stud
 def _with_stored_options(analysis: Analysis, stored: Analysis | None) -> Analysis:
     if stored is None or stored.method != analysis.method:
         return analysis
-    options = dict(analysis.options)
+    options = analysis.settings
     for key, value in all_options(stored).items():
-        if key in options and key not in analysis.stated:
+        if key in analysis.options and key not in analysis.stated:
             options[key] = value
     try:
         return resolve_analysis(analysis.name, analysis.method, options)
@@ -102,9 +97,14 @@ def check_analyses(analyses: Sequence[Analysis], drafts: Iterable[Draft]) -> Non
     seen: set[object] = set()
     for draft in drafts:
         items, groups = draft.setting.items, len(draft.setting.groups)
-        if (items.identity, groups) in seen:
+        generator = draft.recipe.generator
+        covariates = dict.fromkeys(draft.setting.recipe.criteria, 1)
+        if generator:
+            covariates = dict(generator.covariates)
+            _require_group_truth(analyses, generator)
+        if (shape := (items.identity, groups, *covariates.items())) in seen:
             continue
-        seen.add((items.identity, groups))
+        seen.add(shape)
         study_names = {*items.names, *items.labels}
         for form in items.forms:
             for analysis in analyses:
@@ -115,6 +115,15 @@ def check_analyses(analyses: Sequence[Analysis], drafts: Iterable[Draft]) -> Non
                         item_blocks=[items.labels[item] for item in form],
                         categories=[items.categories[item] for item in form],
                         group_count=groups,
-                        covariates=dict.fromkeys(draft.setting.recipe.criteria, 1),
+                        covariates=covariates,
                         study_names=study_names,
                     )
+
+
+def _require_group_truth(analyses: Sequence[Analysis], generator: GeneratorRecipe) -> None:
+    for analysis in analyses:
+        if analysis.per_group and generator.dif_items and not generator.has_group_truth:
+            raise InputError(
+                f"{analysis.name} tests each focal group, and the generator {generator.function!r} "
+                "does not say which have DIF. Return is_dif with a row for each focal group."
+            )

@@ -151,6 +151,7 @@ local(envir = new.env(parent = baseenv()), {
         lines <- vapply(calls, function(call) deparse(call, nlines = 1)[1], "")
         first <- match(TRUE, startsWith(lines, "eval(call_by_names"), 0) + 2
         lines <- lines[seq_along(lines) >= first & seq_along(lines) < length(lines)]
+        lines <- lines[!startsWith(lines, ".handleSimpleError")]
         list(error = describe_error(error), trace = paste(lines, collapse = "\n"))
       }
     )
