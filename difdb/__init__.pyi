@@ -9,6 +9,7 @@ from .summarize.nulls import NullCheck as NullCheck
 from .summarize.reproduction import Reproduction as Reproduction
 from .workflows.analyze import analyze as analyze
 from .workflows.analyze import list_methods as list_methods
+from .workflows.archiving import archive as archive
 from .workflows.designs import Registration as Registration
 from .workflows.designs import design_schema as design_schema
 from .workflows.designs import new as new
@@ -27,6 +28,7 @@ from .workflows.rates import compare as compare
 from .workflows.rates import null_check as null_check
 from .workflows.rates import rates as rates
 from .workflows.regress import regress as regress
+from .workflows.reporting import figure as figure
 from .workflows.reporting import write_report as write_report
 from .workflows.reproducing import reproduce as reproduce
 from .workflows.running import RunSummary as RunSummary

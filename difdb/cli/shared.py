@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ from difdb.model.choices import (
 )
 from difdb.model.table import Table
 from difdb.report.formats import count_keys, fit_to_terminal, overflows_terminal, write_table
+from difdb.report.manuscript_tables import write_sections
 
 DbOption = Annotated[
     str | None,
@@ -69,6 +71,8 @@ def say(message: str) -> None:
 
 def print_table(table: Table, format: TableFormat) -> None:
     """Print a table; in a terminal that is too narrow, as parts that repeat its rows' keys."""
+    if format not in ("csv", "json"):
+        table = table.as_printed()
     if format == "table" and overflows_terminal(table):
         print_sections(("", part) for part in fit_to_terminal(table, count_keys(table)))
     else:
@@ -77,7 +81,10 @@ def print_table(table: Table, format: TableFormat) -> None:
 
 def _print_whole(table: Table, format: TableFormat) -> None:
     """Print the rows as data and the notes as messages."""
-    write_table(table, format, sys.stdout)
+    if format in ("latex", "markdown"):
+        write_sections([("", replace(table, notes=()))], format, sys.stdout)
+    else:
+        write_table(table, format, sys.stdout)
     sys.stdout.flush()
     for note in table.notes:
         say(note)
@@ -96,10 +103,13 @@ def print_sections(sections: Iterable[tuple[str, Table]]) -> None:
 def print_laid_out(
     table: Table, format: TableFormat, layout: Callable[[Table], Iterable[tuple[str, Table]]]
 ) -> None:
-    """Print a table's rows as data, or for the terminal in a layout of its own."""
-    if format != "table":
+    """Print a table's rows as data, or for the terminal or a page in a layout of its own."""
+    if format == "table":
+        print_sections(layout(table.as_printed()))
+    elif format == "latex":
+        write_sections(layout(table.as_printed()), format, sys.stdout)
+    else:
         print_table(table, format)
         return
-    print_sections(layout(table))
     for note in table.notes:
         say(note)

@@ -57,6 +57,16 @@ class DeltaPlotOptions(AnchorOptions):
             )
         return f"Angoff's delta plot, with a fixed threshold of {self.threshold:g}."
 
+    def sources(self) -> tuple[str, ...]:
+        if self.threshold != "normal":
+            return super().sources()
+        return (
+            *super().sources(),
+            "Magis, D., & Facon, B. (2012). Angoff's delta method revisited: Improving DIF "
+            "detection under small samples. British Journal of Mathematical and Statistical "
+            "Psychology, 65(2), 302-321.",
+        )
+
 
 def _test(data: DataSets, options: DeltaPlotOptions, anchors: Mask, tested: Mask) -> ItemStatistics:
     from scipy.special import ndtri  # slow to import, and not needed to read the options
@@ -115,4 +125,8 @@ METHOD = Method(
     _test,
     estimates=ESTIMATES,
     has_p_value=False,
+    sources=(
+        "Angoff, W. H., & Ford, S. F. (1973). Item-race interaction on a test of scholastic "
+        "aptitude. Journal of Educational Measurement, 10(2), 95-106.",
+    ),
 )

@@ -74,4 +74,9 @@ METHOD = Method(
     ordered=True,
     many_groups=True,
     terms=lambda groups, levels, categories: (groups - 1) * (categories - 1),
+    sources=(
+        "Penfield, R. D. (2001). Assessing differential item functioning among multiple groups: A"
+        " comparison of three Mantel-Haenszel procedures. Applied Measurement in Education, 14, "
+        "235-259.",
+    ),
 )

@@ -77,4 +77,8 @@ METHOD = Method(
     on_score_table(_test_item),
     estimates=ESTIMATES,
     ordered=True,
+    sources=(
+        "Liu, I., & Agresti, A. (1996). Mantel-Haenszel-type inference for cumulative odds ratios"
+        " with a stratified ordinal response. Biometrics, 52(4), 1223-1234.",
+    ),
 )

@@ -71,4 +71,8 @@ METHOD = Method(
     estimates=ESTIMATES,
     ordered=True,
     takes_weights=True,
+    sources=(
+        "Mantel, N. (1963). Chi-square tests with one degree of freedom: Extensions of the "
+        "Mantel-Haenszel procedure. Journal of the American Statistical Association, 58, 690-700.",
+    ),
 )

@@ -1,31 +1,39 @@
-"""What all figures share: a look that survives grey print, a grid of panels, and saving."""
+"""What all figures share: a look that survives grey print, panels under a legend, and saving."""
 
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from math import ceil
-from typing import Any
+from typing import Any, TypeVar
 
 from matplotlib import style
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
 from difdb.report.formats import display
 
 WIDTH = 6.5  # inches: the text of a Letter or A4 page
 BAND = "0.88"
+GUIDE = "0.45"
 POINTS_AS_VECTORS = 1500  # more would make files large and viewers slow
+CHARACTERS_PER_INCH = 14
+_PAGE_HEIGHT = 7.8
+_LEGEND_LINE = 0.17
 
+Value = TypeVar("Value")
 Look = Mapping[str, Any]
-Looks = Mapping[str, Look]
-"""How each analysis is drawn, by name."""
+Panel = Callable[[Axes, float], None]
+"""Draws on the axes, given the panel's width in inches."""
 
 _SETTINGS = {
     "text.parse_math": False,  # a label with two dollar signs is not a formula
     "font.size": 8,
     "axes.titlesize": 8,
+    "axes.titley": 1,  # or Matplotlib measures every tick to place a title
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -34,7 +42,7 @@ _SETTINGS = {
     "grid.color": "0.93",
     "grid.linewidth": 0.5,
     "lines.linewidth": 1,
-    "lines.markersize": 4,
+    "lines.markersize": 3.6,
     "lines.markeredgewidth": 0.8,
     "legend.frameon": False,
     "legend.handlelength": 3.2,
@@ -42,26 +50,50 @@ _SETTINGS = {
     "svg.fonttype": "none",
     "svg.hashsalt": "difdb",
 }
-# Marker and dash alone tell the analyses apart. No panel has more analyses than there are looks.
-_LOOKS: tuple[Look, ...] = (
-    {"color": "#000000", "marker": "o", "linestyle": "-"},
-    {"color": "#d55e00", "marker": "s", "linestyle": (0, (4, 1.5))},
-    {"color": "#0060a0", "marker": "^", "linestyle": (0, (1, 1.2))},
-    {"color": "#009e73", "marker": "D", "linestyle": (0, (5, 1.2, 1, 1.2))},
-    {"color": "#a8407f", "marker": "v", "linestyle": (0, (9, 2))},
+_COLOURS = (
+    *("#000000", "#d55e00", "#0060a0", "#009e73", "#a8407f"),
+    *("#8a6d00", "#5b3fb0", "#2b8fbf", "#9c1c1c", "#666666"),
 )
+_MARKERS = "os^DvPX<>*"
+_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (9, 2)))
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 
-def render(draw: Callable[[], Figure], format: str) -> bytes:
-    """Draw a figure and give its file, whatever the user's matplotlib settings are."""
-    stream = io.BytesIO()
-    with style.context(["default", _SETTINGS]), warnings.catch_warnings():
-        if format == "svg":  # its text is set by the viewer, which has more fonts
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-        dots = 300 if format == "png" else 200
-        draw().savefig(stream, format=format, dpi=dots, metadata=_UNDATED[format])
-    return stream.getvalue()
+@dataclass(frozen=True)
+class PanelSet:
+    """Panels under one legend, all with the same vertical scale."""
+
+    panels: Sequence[Panel]
+    legend: Sequence[tuple[str, Look]] = field(default=())
+    columns: int = 1
+    height: float = 2.1
+    """Of one panel, in inches."""
+
+
+@dataclass(frozen=True)
+class Plate:
+    """A figure that is drawn only if it is wanted."""
+
+    name: str
+    caption: str
+    sets: Sequence[PanelSet]
+
+
+class ShownFigure(Figure):
+    """A notebook shows a plain Figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        return save(self, "png", dots=110)
+
+
+def look_of(position: int) -> Look:
+    """Give each analysis, by its place in the design, one look in all figures."""
+    round_number, place = divmod(position, len(_COLOURS))
+    return {
+        "color": _COLOURS[place],
+        "marker": _MARKERS[(place + round_number) % len(_MARKERS)],
+        "linestyle": _DASHES[(place + place // len(_DASHES)) % len(_DASHES)],
+    }
 
 
 def label(value: Any, width: int = 28) -> str:
@@ -74,59 +106,107 @@ def label(value: Any, width: int = 28) -> str:
     return "\n".join(textwrap.wrap(text, width))
 
 
-def new_figure(height: float) -> Figure:
-    return Figure(figsize=(WIDTH, height), layout="constrained")
+def in_runs(values: Sequence[Value], most: int) -> list[Sequence[Value]]:
+    """Cut into as few runs as hold `most` each, about equally long."""
+    size = columns_for(len(values), most)
+    return [values[start : start + size] for start in range(0, len(values), size)]
 
 
-def columns_for(panel_count: int, most: int = 4) -> int:
+def columns_for(count: int, most: int = 3) -> int:
     """As few columns as give the fewest rows."""
-    return ceil(panel_count / ceil(panel_count / most))
+    return ceil(count / ceil(count / most)) if count else 1
 
 
-def panel_grid(figure: Any, count: int, columns: int, y_label: str) -> list[Axes]:
-    """Panels in reading order. They have one vertical scale, which each row shows once."""
-    grid = figure.add_gridspec(ceil(count / columns), columns)
-    panels: list[Axes] = [figure.add_subplot(grid[index]) for index in range(count)]
-    for index, axes in enumerate(panels):
-        axes.grid(axis="y")
+@contextmanager
+def _our_style() -> Iterator[None]:
+    with style.context(["default", _SETTINGS]):
+        yield
+
+
+def save(figure: Figure, format: str, dots: int | None = None) -> bytes:
+    """Give a figure's file, whatever the user's Matplotlib settings are."""
+    stream = io.BytesIO()
+    with _our_style(), warnings.catch_warnings():
+        if format == "svg":  # its text is set by the viewer, which has more fonts
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+        dots = dots or (300 if format == "png" else 200)
+        figure.savefig(stream, format=format, dpi=dots, metadata=_UNDATED[format])
+    return stream.getvalue()
+
+
+def compose(plate: Plate) -> Figure:
+    """Draw all panels as one figure, as wide as a page."""
+    heights = list(map(_height, plate.sets))
+    with _our_style():
+        figure = ShownFigure(figsize=(WIDTH, sum(heights)), layout="constrained")
+        parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights).ravel()
+        for part, panel_set in zip(parts, plate.sets, strict=True):
+            _draw_set(part, panel_set)
+    return figure
+
+
+def draw_alone(panel: Panel, width: float, height: float) -> Figure:
+    """Draw one panel, for a page that arranges its panels to fit the screen."""
+    with _our_style():
+        figure = Figure(figsize=(width, height), layout="constrained")
+        panel(figure.add_subplot(), width)
+    return figure
+
+
+def draw_sample(look: Look) -> Figure:
+    """Draw what stands before a name in a legend."""
+    with _our_style():
+        figure = Figure(figsize=(0.4, 0.12))
+        figure.add_artist(Line2D([0, 0.5, 1], [0.5] * 3, markevery=[1], **look))
+    return figure
+
+
+def split_into_pages(plate: Plate) -> list[Plate]:
+    """Cut between rows of panels, so that no part is taller than a page."""
+    pages: list[list[PanelSet]] = [[]]
+    for whole in plate.sets:
+        rows = max(1, int((_PAGE_HEIGHT - _legend_height(whole)) // whole.height))
+        for start in range(0, len(whole.panels), rows * whole.columns):
+            part = replace(whole, panels=whole.panels[start : start + rows * whole.columns])
+            if pages[-1] and sum(map(_height, [*pages[-1], part])) > _PAGE_HEIGHT:
+                pages.append([])
+            pages[-1].append(part)
+    plates = [replace(plate, sets=pages[0])]
+    for number, sets in enumerate(pages[1:], 2):
+        plates.append(Plate(f"{plate.name}-{number}", "The figure before, continued.", sets))
+    return plates
+
+
+def _draw_set(part: SubFigure, panel_set: PanelSet) -> None:
+    columns = panel_set.columns
+    if panel_set.legend:
+        part.legend(
+            [Line2D([], [], **look) for _, look in panel_set.legend],
+            [f" {label(name, 70)}" for name, _ in panel_set.legend],  # _ first would hide it
+            loc="outside upper center",
+            ncols=_legend_columns(panel_set),
+        )
+    grid = part.add_gridspec(ceil(len(panel_set.panels) / columns), columns)
+    for index, panel in enumerate(panel_set.panels):
+        axes = part.add_subplot(grid[index])
+        panel(axes, (WIDTH - 0.55) / columns + 0.45)
         if index % columns:
             axes.tick_params(labelleft=False)
-        else:
-            axes.set_ylabel(y_label)
-    return panels
+            axes.set_ylabel("")
 
 
-def analysis_panels(
-    analyses: Sequence[str], count: int, columns: int, y_label: str
-) -> tuple[Figure, list[tuple[Looks, list[Axes]]]]:
-    """Give `count` panels under a legend, and again for each further few analyses."""
-    size = ceil(len(analyses) / ceil(len(analyses) / len(_LOOKS)))
-    groups = [analyses[start : start + size] for start in range(0, len(analyses), size)]
-    rows = ceil(count / columns)
-    row_height = 1.75 if rows * len(groups) > 2 else {1: 2.8, 2: 2.4}.get(columns, 2.1)
-    names = [[label(name, 70) for name in group] for group in groups]
-    across = list(map(_legend_columns, names))
-    heights = [
-        rows * row_height + 0.15 + 0.16 * ceil(len(group) / each)
-        for group, each in zip(groups, across, strict=True)
-    ]
-    figure = new_figure(sum(heights))
-    parts = figure.subfigures(len(groups), squeeze=False, height_ratios=heights).ravel()
-    drawn: list[tuple[Looks, list[Axes]]] = []
-    for part, group, texts, each in zip(parts, groups, names, across, strict=True):
-        looks = dict(zip(group, _LOOKS, strict=False))
-        part.legend(
-            [Line2D([], [], **look) for look in looks.values()],
-            [f" {text}" for text in texts],  # matplotlib hides what starts with _
-            loc="outside upper center",
-            ncols=each,
-        )
-        drawn.append((looks, panel_grid(part, count, columns, y_label)))
-    return figure, drawn
+def _height(panel_set: PanelSet) -> float:
+    rows = ceil(len(panel_set.panels) / panel_set.columns)
+    return rows * panel_set.height + _legend_height(panel_set)
 
 
-def _legend_columns(names: Sequence[str]) -> int:
+def _legend_height(panel_set: PanelSet) -> float:
+    if not panel_set.legend:
+        return 0
+    return 0.15 + _LEGEND_LINE * ceil(len(panel_set.legend) / _legend_columns(panel_set))
+
+
+def _legend_columns(panel_set: PanelSet) -> int:
     sample, room = 10, 100  # in characters
-    if sum(len(name) + sample for name in names) <= room:
-        return len(names)
-    return max(1, room // (max(map(len, names)) + sample))
+    lengths = [min(70, len(name)) + sample for name, _ in panel_set.legend]
+    return len(lengths) if sum(lengths) <= room else max(1, room // max(lengths))

@@ -1,14 +1,38 @@
 """All that a report says of one study, gathered from one snapshot of the database."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
+from difdb.model.labels import PrintedNames
 from difdb.model.stored import StoredStudy
+from difdb.model.study import Cell
 from difdb.model.table import Table
+from difdb.report.formats import display
+from difdb.report.wording import listing
 from difdb.summarize.binning import BySize
 from difdb.summarize.nulls import NullCheck
 from difdb.summarize.reproduction import Reproduction
+
+
+class Procedure(NamedTuple):
+    description: str
+    """Which form of its method an analysis is; empty if the method is not loaded."""
+    sources: Sequence[str]
+    options: Mapping[str, Any]
+    """With those that the method has gained since the analysis was stored."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rates by some columns, the last of which goes along a figure's axis."""
+
+    by: tuple[str, ...]
+    rates: Table
+    repeated: Collection[tuple[Any, ...]] = ()
+    """The values of `by` in rows that have conditions in common with another row."""
+    is_joined: bool = False
+    """Whether neighbouring levels of the last column are joined, at their mean."""
 
 
 @dataclass(frozen=True)
@@ -18,44 +42,81 @@ class Findings:
     study: StoredStudy
     document: str
     """The design as TOML."""
-    overview: Table
-    """What `show` prints."""
-    procedures: Mapping[str, str]
-    """By analysis, which form of its procedure it is; empty if the method is not installed."""
-    options: Mapping[str, Mapping[str, Any]]
-    """By analysis, with those that its method has gained since it was stored."""
+    names: PrintedNames
+    procedures: Mapping[str, Procedure]
+    dif_items: Mapping[int, Sequence[str]]
+    """By condition, the items with DIF. One that draws its test anew has no entry."""
     runs: Table
-    status: Table
-    """One row, with notes on failures and stale results."""
+    is_finished: bool
+    notices: Sequence[str]
+    """What a reader must know before any rate."""
     where: tuple[str, ...]
     alpha: float
     """The level at which the figures are drawn."""
-    left_out: Sequence[str]
-    """Notes on the analyses and replications that no rate holds."""
     overall: Table
-    margins: Mapping[str, Table]
-    """Rates by each factor that varies."""
-    crossed: Table | None
-    """Rates by a column along the axis, and by those that make the panels."""
-    joined: Collection[str]
-    """Factors whose neighbouring levels are joined, at their mean, where they are the axis."""
     by_condition: Table
-    by_size: BySize | None
-    nulls: NullCheck
-    null_replications: int | None
+    margins: Sequence[Split] = ()
+    """By each factor that varies."""
+    crossed: Split | None = None
+    by_size: BySize | None = None
+    by_group: Split | None = None
+    measures: Mapping[str, Split] = field(default_factory=dict)
+    estimates: Split | None = None
+    """With the columns of `estimates`."""
+    nulls: NullCheck | None = None
+    null_replications: int | None = None
     """The last replication that the check of the null read, if it did not read them all."""
     published: Reproduction | str | None = None
     """Text says why the paper's values cannot be compared."""
 
-    @property
-    def notices(self) -> list[str]:
-        """What a reader must know before any rate."""
-        only = [f"Results cover only {' and '.join(self.where)}."] * bool(self.where)
-        return [*only, *self.left_out, *self.status.notes]
+    def printed(self, table: Table) -> Table:
+        return replace(table, printed_names={self.study.name: self.names}).as_printed()
 
-    def on_joining(self, *columns: str) -> list[str]:
-        return [
-            f"Neighbouring levels of {name} are averaged, and shown at their mean."
-            for name in columns
-            if name in self.joined
+    def notes_of(self, table: Table) -> list[str]:
+        """A table's notes, without what the notices and the captions say."""
+        notes = []
+        for note in table.notes:
+            if note not in self.notices and "rows average over" not in note:
+                text = note.removeprefix(f"{self.study.name}: ")
+                notes.append(text.replace("the average", "The average", 1))
+        return notes
+
+    def level(self, factor: str, value: Any) -> str:
+        """Such as "n = 200"."""
+        printed = "(none)" if value is None else display(self.names.level(factor, value))
+        return f"{self.names.factor(factor)} = {printed}"
+
+    def condition(self, condition_id: int) -> str:
+        """Name a condition by the levels that all its cells have."""
+        cells = [cell.labels for cell in self.cells_of([condition_id])]
+        varied = {factor.name for factor in self.study.factors if len(factor.levels) > 1}
+        levels = [
+            self.level(factor, label)
+            for factor, label in cells[0].items()
+            if factor in varied and all(cell[factor] == label for cell in cells)
         ]
+        return ", ".join(levels) or "the only condition"
+
+    def levels_of(self, some: Sequence[Cell], among: Sequence[Cell]) -> list[str]:
+        """For each factor of which some cells have only a few levels, such as "n = 600 or 800"."""
+        phrases = []
+        for factor in self.study.factors:
+            found = {cell.labels[factor.name] for cell in some}
+            if found != {cell.labels[factor.name] for cell in among} and len(found) <= 4:
+                labels = [level.label for level in factor.levels if level.label in found]
+                printed = (self.names.level(factor.name, label) for label in labels)
+                phrases.append(f"{self.names.factor(factor.name)} = {listing(printed, 'or')}")
+        return phrases
+
+    def cells_of(self, condition_ids: Iterable[int]) -> list[Cell]:
+        keys = {self.study.conditions_by_id[each].key for each in condition_ids}
+        return [cell for cell in self.study.cells if cell.condition_key in keys]
+
+    @property
+    def conditions(self) -> str:
+        """What averages are taken over, such as "the 12 selected conditions"."""
+        count = len(set(self.by_condition.column("condition_id")))
+        words = f"the {count:,} " if count > 1 else "the one "
+        words += "selected " if self.where else ""
+        words += "conditions" if count > 1 else "condition"
+        return words if self.is_finished else f"{words} with results so far"

@@ -1,43 +1,30 @@
-"""Tables as text: for the terminal, and as CSV, JSON, Markdown and LaTeX."""
+"""Tables as text: for the terminal, as CSV and JSON, and cut to fit a screen or a page."""
 
 import csv
 import json
 import re
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from math import isfinite
 from typing import Any, TextIO
 
 from difdb.model.table import Table
-from difdb.report.latex import latex_text
 
 _GAP = "  "
 _NARROWEST_TEXT = 20
 _MOST_KEYS = 4
-_ROWS_ON_A_PAGE = 45
+_WIDEST_UNWRAPPED = 24
 # Line breaks, terminal codes, marks that reorder text, and what XML cannot hold.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]+")
 _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@]|[+-](?![\d.]*(?:\d\.?[eE][+-]?\d+)?\Z))")
 # A number, perhaps with its error and marks, or the marks alone. "2pl" and "1, 2" are text.
-_FIGURE = re.compile(r"[+-]?\.?\d(?!.*(?:[^\W\d_]{2}|[,;:] )).*|\W*")
+_FIGURE = re.compile(r"(?:< ?|[+-])?\.?\d(?!.*(?:[^\W\d_]{2}|[,;:] )).*|\W*")
 
 
 def write_table(table: Table, format: str, stream: TextIO) -> None:
-    """Write the rows of `table` in one of the formats of `--format`."""
+    """Write the rows of `table` as "table", "csv" or "json"."""
     _WRITERS[format](table, stream)
-
-
-def write_sections(sections: Iterable[tuple[str, Table]], format: str, stream: TextIO) -> None:
-    """Write tables with their titles and notes, as "latex" or "markdown" for a manuscript."""
-    text, start = (latex_text, r"\noindent ") if format == "latex" else (_markdown_text, "")
-    for title, table in sections:
-        if title:
-            stream.write(f"{start}{text(display(title))}\n\n")
-        if table.columns:
-            write_table(table, format, stream)
-            stream.write("\n")
-        stream.writelines(f"{start}{text(display(note))}\n\n" for note in table.notes)
 
 
 def display(value: Any) -> str:
@@ -80,13 +67,33 @@ def overflows_terminal(table: Table) -> bool:
     """Whether a table is wider than the terminal even with its text wrapped. No pipe is."""
     if not (room := shutil.get_terminal_size((0, 0)).columns):
         return False
-    widths = _widths(_wrapped(_cells(table), numeric_columns(table), room))
+    widths = _widths(_wrapped(as_text(table), numeric_columns(table), room))
     return sum(widths) + len(_GAP) * (len(widths) - 1) > room
 
 
+def page_widths(table: Table) -> list[int]:
+    """How many characters each column needs on a page, where headings and long text wrap."""
+    header, *body = as_text(table)
+    widths = []
+    for index, is_number in enumerate(numeric_columns(table)):
+        longest = max((_width(row[index]) for row in body), default=0)
+        word = min(_WIDEST_UNWRAPPED, max(map(_width, header[index].split()), default=0))
+        widths.append(max(word, longest if is_number else min(longest, _WIDEST_UNWRAPPED)))
+    return widths
+
+
+def fit_to_page(table: Table, key_count: int, width: int) -> list[Table]:
+    """Cut a table into as few as fit a page of `width` characters, each with the key columns."""
+    return _split(table, key_count, page_widths(table), width)
+
+
 def split_columns(table: Table, key_count: int, width: int) -> list[Table]:
-    """Cut a table into as few as fit in `width` characters, each with the key columns."""
-    widths = [len(_GAP) + each for each in _widths(_cells(table))]
+    """Cut a table into as few as fit in `width` characters with no line wrapped."""
+    return _split(table, key_count, _widths(as_text(table)), width)
+
+
+def _split(table: Table, key_count: int, needs: Sequence[int], width: int) -> list[Table]:
+    widths = [len(_GAP) + each for each in needs]
     keys = list(range(key_count))
     parts = [keys.copy()]
     for index in range(key_count, len(widths)):
@@ -104,7 +111,7 @@ def split_columns(table: Table, key_count: int, width: int) -> list[Table]:
     ]
 
 
-def _cells(table: Table) -> list[Sequence[str]]:
+def as_text(table: Table) -> list[Sequence[str]]:
     return [[display(value) for value in row] for row in (table.columns, *table.rows)]
 
 
@@ -122,7 +129,7 @@ def _width(text: str) -> int:
 
 def _write_terminal(table: Table, stream: TextIO) -> None:
     # Padded by hand: rich fits a table by cutting digits off, and takes seconds over long ones.
-    lines, numeric = _cells(table), numeric_columns(table)
+    lines, numeric = as_text(table), numeric_columns(table)
     if room := shutil.get_terminal_size((0, 0)).columns:  # in a pipe, a row stays on one line
         lines = _wrapped(lines, numeric, room)
     widths = _widths(lines)
@@ -189,31 +196,8 @@ def _write_json(table: Table, stream: TextIO) -> None:
     stream.write("[\n" + ",\n".join(json.dumps(row, default=str) for row in rows) + "\n]\n")
 
 
-def _markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&~$^]|\b_|_\b|^#|^[+-](?= )", r"\\\g<0>", text)
-
-
-def _write_markdown(table: Table, stream: TextIO) -> None:
-    lines = [list(map(_markdown_text, line)) for line in _cells(table)]
-    lines.insert(1, ["---:" if numeric else "---" for numeric in numeric_columns(table)])
-    stream.writelines(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-def _write_latex(table: Table, stream: TextIO) -> None:
-    header, *body = (" & ".join(map(latex_text, line)) + r" \\" for line in _cells(table))
-    head, kind = [r"\toprule", header, r"\midrule"], "tabular"
-    if len(body) > _ROWS_ON_A_PAGE:  # a tabular would run off the page
-        stream.write("% This table needs the packages booktabs and longtable.\n")
-        head, kind = [*head, r"\endhead"], "longtable"
-    alignment = "".join("r" if numeric else "l" for numeric in numeric_columns(table))
-    lines = [rf"\begin{{{kind}}}{{{alignment}}}", *head, *body, r"\bottomrule", rf"\end{{{kind}}}"]
-    stream.write("\n".join(lines) + "\n")
-
-
 _WRITERS: dict[str, Callable[[Table, TextIO], None]] = {
     "table": _write_terminal,
     "csv": _write_csv,
     "json": _write_json,
-    "markdown": _write_markdown,
-    "latex": _write_latex,
 }

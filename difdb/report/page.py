@@ -1,31 +1,26 @@
-"""The report as one HTML file, with no script and nothing to fetch."""
+"""A document as one HTML file, with no script and nothing to fetch."""
 
 import re
 from base64 import b64encode
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, BinaryIO
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
+from matplotlib.figure import Figure
 
 from difdb import __version__
-from difdb.model.table import Table
-from difdb.report import design_text, summaries
-from difdb.report.canvas import render
-from difdb.report.figures import Plate, plates
-from difdb.report.findings import Findings
-from difdb.report.formats import display, numeric_columns, split_columns
-from difdb.report.rates_layout import by_columns, paper_tables
-from difdb.report.reproduction_layout import regressions_side_by_side, side_by_side
+from difdb.report.canvas import Panel, PanelSet, draw_alone, draw_sample, save
+from difdb.report.document import CaptionedTable, Document
+from difdb.report.formats import display, fit_to_page, numeric_columns
 
-_MOST_ROWS = 100
-_WIDTH = 115  # characters
+_CHARACTERS_IN_PRINT = 105
+# Inches. At these widths a phone shows 8-point text at 12 pixels or more.
+_PANEL_WIDTH, _LONE_PANEL_WIDTH = 2.7, 3.25
 
 
-def write_page(studies: Sequence[Findings], stream: BinaryIO, *, whole_lab: bool) -> None:
-    """Write a section for each study, under an index if the page is the whole lab's."""
+def write_page(document: Document, stream: BinaryIO) -> None:
     environment = Environment(
         loader=PackageLoader("difdb.report"),
         autoescape=True,
@@ -34,44 +29,38 @@ def write_page(studies: Sequence[Findings], stream: BinaryIO, *, whole_lab: bool
         lstrip_blocks=True,
     )
     environment.filters.update(
+        kind=lambda block: type(block).__name__,
         display=display,
         numeric=numeric_columns,
-        image=_as_image,
-        factors=partial(_marked, r"(?<!\w)\$([A-Za-z_]\w*(?:\.\w+)*)", r"<var>\1</var>"),
+        parts=_parts_for_print,
+        panel=_panel_image,
+        sample=lambda look: _sample_image(tuple(look.items())),
         commands=partial(_marked, r"`(difdb [^`]*)`", r"<code>\1</code>"),
         figure=partial(_marked, r"(?<=[\d)])( ?[*!^v?]+| \(!\))$", r'<span class="mark">\1</span>'),
     )
-    page = environment.get_template("report.html").stream(
-        studies=studies,
-        whole_lab=whole_lab,
-        version=__version__,
-        most_rows=_MOST_ROWS,
-        plates=plates,
-        by_columns=by_columns,
-        text=design_text,
-        summaries=summaries,
-        rate_tables=_rate_tables,
-        side_by_side=side_by_side,
-        regressions_side_by_side=regressions_side_by_side,
-    )
+    page = environment.get_template("report.html").stream(document=document, version=__version__)
     page.dump(stream, "utf-8")
 
 
-def _rate_tables(findings: Findings, rates: Table) -> list[tuple[str, Table]]:
-    """Each says which of its rows lack conditions. The page has named the study already."""
-    by = by_columns(rates)
-    notes = [note for note in rates.notes if note not in findings.notices]
-    notes += findings.on_joining(by[-1])
-    return [
-        (title.partition(": ")[2], part)
-        for title, table in paper_tables(rates, fit=False)
-        for part in split_columns(replace(table, notes=(*table.notes, *notes)), len(by), _WIDTH)
-    ]
+def _parts_for_print(block: CaptionedTable) -> list[CaptionedTable]:
+    parts = fit_to_page(block.table, block.key_count, _CHARACTERS_IN_PRINT)
+    return [replace(block, table=part) for part in parts]
 
 
-def _as_image(plate: Plate) -> str:
+def _panel_image(panel: Panel, panel_set: PanelSet) -> str:
+    if panel_set.columns == 1:
+        return _image(draw_alone(panel, _LONE_PANEL_WIDTH, panel_set.height))
+    return _image(draw_alone(panel, _PANEL_WIDTH, 2.2))
+
+
+@cache
+def _sample_image(look: tuple[tuple[str, Any], ...]) -> str:
+    return _image(draw_sample(dict(look)))
+
+
+def _image(figure: Figure) -> str:
     """As an image a figure can be saved from the browser, and its ids cannot meet another's."""
-    return f"data:image/svg+xml;base64,{b64encode(render(plate.draw, 'svg')).decode()}"
+    return f"data:image/svg+xml;base64,{b64encode(save(figure, 'svg')).decode()}"
 
 
 def _marked(pattern: str, markup: str, value: Any) -> Markup:

@@ -64,11 +64,12 @@ def paper_tables(rates: Table, *, fit: bool = True) -> Sections:
     return [
         (title, part)
         for title, rows in _sections(rates, by)
-        for part in (fit_to_terminal(_pivot(rows, by), len(by)) if fit else [_pivot(rows, by)])
+        for part in (fit_to_terminal(pivot(rows, by), len(by)) if fit else [pivot(rows, by)])
     ]
 
 
-def _pivot(rows: list[RowByName], by: tuple[str, ...]) -> Table:
+def pivot(rows: list[RowByName], by: tuple[str, ...]) -> Table:
+    """Rows of one kind of rate, each with its values of `by` under "key", with analyses across."""
     cells: dict[str, dict[tuple[Any, ...], str]] = {}
     alphas = list(dict.fromkeys(row["alpha"] for row in rows))
     rules = Counter(name for name, _ in {(heading(row), row.get("criteria")) for row in rows})

@@ -2,11 +2,13 @@
 
 import tomllib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import sqlalchemy as sa
 
 from difdb.model.labels import PrintedNames
 from difdb.model.stored import StoredStudy
+from difdb.model.table import Table
 from difdb.store import tables
 from difdb.store.dialects import among
 
@@ -29,3 +31,9 @@ def read_printed_names(
         section = document.partition(_HEADING)[2].partition("\n[")[0]
         names[study] = PrintedNames(**tomllib.loads(section))
     return names
+
+
+def with_printed_names(
+    connection: sa.Connection, studies: Sequence[StoredStudy], table: Table
+) -> Table:
+    return replace(table, printed_names=read_printed_names(connection, studies))

@@ -1,7 +1,7 @@
 """Putting to a study every question that its report answers."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import ceil
 
 import sqlalchemy as sa
@@ -9,13 +9,18 @@ import sqlalchemy as sa
 from difdb import methods
 from difdb.design import upgrade_document
 from difdb.errors import InputError
-from difdb.manage import contents
 from difdb.manage.status import by_run, by_study
+from difdb.model.labels import PrintedNames
 from difdb.model.stored import StoredStudy
-from difdb.model.table import Table
-from difdb.report.findings import Findings
+from difdb.report.figures import SIZE_ADJUSTED
+from difdb.report.findings import Findings, Procedure, Split
+from difdb.report.wording import alternatives, listing
+from difdb.stats.flags import PLAIN
+from difdb.store.dif_items import read_dif_items
+from difdb.store.labels import read_printed_names
 from difdb.store.snapshots import read_meanwhile
 from difdb.store.studies import read_document
+from difdb.store.tallies import Progress, read_progress
 from difdb.summarize.binning import detection_by_size, join_levels
 from difdb.summarize.notes import left_out_notes
 from difdb.summarize.nulls import NullCheck, ask_of_nulls, check_nulls
@@ -31,78 +36,161 @@ _MOST_PANELS = 24
 _MOST_PANELS_UNASKED = 8
 
 
-def gather_findings(
-    connection: sa.Connection, study: StoredStudy, request: Request, *, with_paper: bool
-) -> Findings:
-    """`with_paper` adds the published values, if the study has any."""
+@dataclass(frozen=True)
+class ReportRequest:
+    request: Request
+    """Its `by` is that of the crossed figures."""
+    measures: Sequence[str] = ()
+    figure: str | None = None
+    """If only one figure is wanted, what no other needs is not read."""
 
+    def wants(self, figure: str) -> bool:
+        return self.figure in (None, figure)
+
+
+def gather_findings(
+    connection: sa.Connection, study: StoredStudy, asked: ReportRequest
+) -> Findings:
     def compare(reader: sa.Connection) -> Reproduction | str:
         try:
             return compare_with_paper(reader, study, read_paper(study.name))
         except InputError as error:
             return str(error)
 
-    if not with_paper or study.name not in published_studies():
-        return _gather(connection, study, request)
+    has_paper = study.name in published_studies() and not asked.request.where
+    if not has_paper or not asked.wants("published"):
+        return _gather_all(connection, study, asked)
     with read_meanwhile(connection, compare) as comparison:
-        return replace(_gather(connection, study, request), published=comparison())
+        return replace(_gather_all(connection, study, asked), published=comparison())
 
 
-def _gather(connection: sa.Connection, study: StoredStudy, request: Request) -> Findings:
+def gather_main_findings(
+    connection: sa.Connection, study: StoredStudy, request: Request
+) -> Findings:
+    """What the tallies tell at once: the rates overall and in each condition."""
     alpha = (request.alphas or study.alphas)[0]
-    joined: set[str] = set()
-
-    def rates(by: Sequence[str], alphas: Sequence[float] = request.alphas) -> Table:
-        [asked] = ask(connection, [study], replace(request, by=by, alphas=alphas))
-        if coarser := join_levels(asked):
-            joined.add(by[-1])
-        return rate_table(connection, [coarser or asked], _SUMMARY)
-
-    margins = {each.name: rates([each.name]) for each in study.factors if len(each.levels) > 1}
-    margins = {name: each for name, each in margins.items() if len(set(each.column(name))) > 1}
-    crossed = rates(by, [alpha]) if (by := request.by or _default_crossing(margins)) else None
-    _check_panels(crossed, by)
-    [at_alpha] = ask(connection, [study], replace(request, by=(), alphas=[alpha]))
-    nulls, null_replications = _check_nulls(connection, study, request)
-    overall = rates(())
+    overall = _split(connection, study, request, ()).rates
+    at_alpha = replace(request, alphas=[alpha])
+    status = by_study(connection, [study])
+    is_finished = not status.column("pending")[0]
+    [question] = ask(connection, [study], replace(at_alpha, by=()))
+    notices = _on_narrowing(study, request)
+    if not is_finished:
+        notices.append(_on_progress(connection, study))
+    notices += left_out_notes(connection, [question], set(overall.column("study")))
+    procedures = {
+        x.name: Procedure(methods.describe(x), methods.sources(x), methods.all_options(x))
+        for x in study.analyses
+    }
     return Findings(
         study=study,
         document=upgrade_document(read_document(connection, study.id)),
-        overview=contents.overview(study),
-        procedures={each.name: methods.describe(each) for each in study.analyses},
-        options={each.name: methods.all_options(each) for each in study.analyses},
+        names=read_printed_names(connection, [study]).get(study.name, PrintedNames()),
+        procedures=procedures,
+        dif_items=read_dif_items(connection, study.conditions.values()),
         runs=by_run(connection, [study]),
-        status=by_study(connection, [study]),
+        is_finished=is_finished,
+        notices=[*notices, *status.notes],
         where=tuple(request.where),
         alpha=alpha,
-        left_out=left_out_notes(connection, [at_alpha], set(overall.column("study"))),
         overall=overall,
-        margins=margins,
-        crossed=crossed,
-        joined=joined,
-        by_condition=rates(["condition_id"], [alpha]),
-        by_size=detection_by_size(connection, at_alpha, _SUMMARY),
-        nulls=nulls,
-        null_replications=null_replications,
+        by_condition=_split(connection, study, at_alpha, ["condition_id"]).rates,
     )
 
 
-def _check_panels(crossed: Table | None, by: Sequence[str]) -> None:
-    if crossed and (count := len({row[1 : len(by)] for row in crossed.rows})) > _MOST_PANELS:
+def _gather_all(connection: sa.Connection, study: StoredStudy, asked: ReportRequest) -> Findings:
+    request = asked.request
+    found = gather_main_findings(connection, study, request)
+    at_alpha = replace(request, alphas=[found.alpha])
+    margins = []
+    for factor in study.factors:
+        if len(factor.levels) > 1:
+            split = _split(connection, study, request, [factor.name])
+            if len(set(split.rates.column(factor.name))) > 1:
+                margins.append(split)
+    by = request.by or _default_crossing(margins)
+    found = replace(found, margins=margins)
+    if request.by or len(by) > 1:
+        found = replace(found, crossed=_split(connection, study, at_alpha, by))
+        _check_panels(found.crossed)
+    measures = {}
+    for name in asked.measures:
+        measured = replace(at_alpha, measure=name)
+        if name == SIZE_ADJUSTED:
+            measured = replace(at_alpha, criteria=replace(PLAIN, size_adjusted=True))
+        measures[name] = _split(connection, study, measured, by, Summary())
+    found = replace(found, measures=measures)
+    if asked.wants("effect-size"):
+        [question] = ask(connection, [study], replace(at_alpha, by=()))
+        found = replace(found, by_size=detection_by_size(connection, question, _SUMMARY))
+    if asked.wants("null"):
+        nulls, last = _check_nulls(connection, study, request)
+        found = replace(found, nulls=nulls, null_replications=last)
+    return found
+
+
+def _split(
+    connection: sa.Connection,
+    study: StoredStudy,
+    request: Request,
+    by: Sequence[str],
+    summary: Summary = _SUMMARY,
+) -> Split:
+    [question] = ask(connection, [study], replace(request, by=by))
+    coarser = join_levels(question)
+    question = coarser or question
+    repeated = set()
+    if question.selection.cell_by == list(by):
+        repeated = {key for keys in question.conditions.values() if len(keys) > 1 for key in keys}
+    return Split(tuple(by), rate_table(connection, [question], summary), repeated, bool(coarser))
+
+
+def _on_narrowing(study: StoredStudy, request: Request) -> list[str]:
+    notices = []
+    if request.where:
+        notices.append(f"Results cover only {' and '.join(request.where)}.")
+    stored = [each.name for each in study.analyses] + [each.name for each in study.rules]
+    if request.names and (left_out := [name for name in stored if name not in request.names]):
+        notices.append(
+            f"Results cover only {listing(request.names)}. The study also has {listing(left_out)}."
+        )
+    return notices
+
+
+def _on_progress(connection: sa.Connection, study: StoredStudy) -> str:
+    progress, conditions = read_progress(connection, study), study.conditions.values()
+    done = [
+        min(progress.get((each.id, key), Progress()).stored for key in study.analyses_by_id)
+        for each in conditions
+    ]
+    wanted = [each.replications for each in conditions]
+    total = sum(map(min, done, wanted))
+    return (
+        f"This study is unfinished: every analysis is done for {total:,} of its {sum(wanted):,} "
+        f"replications, {alternatives(done)} in a condition."
+    )
+
+
+def _check_panels(crossed: Split | None) -> None:
+    if not crossed:
+        return
+    count = len({row[1 : len(crossed.by)] for row in crossed.rates.rows})
+    if count > _MOST_PANELS:
         raise InputError(
-            f"--by {' and '.join(by[:-1])} would make {count:,} panels, and {_MOST_PANELS} is the "
-            "most. Put the column with most values first, or leave some out with --where."
+            f"--by {' and '.join(crossed.by[:-1])} would make {count:,} panels, and "
+            f"{_MOST_PANELS} is the most. Put the column with most values first, or leave some out "
+            "with --where."
         )
 
 
-def _default_crossing(margins: Mapping[str, Table]) -> list[str]:
+def _default_crossing(margins: Sequence[Split]) -> list[str]:
     """Along the axis the numeric factor with most levels, in a panel for each of the next's."""
-    levels = {name: set(rates.column(name)) for name, rates in margins.items()}
+    levels = {each.by[0]: set(each.rates.column(each.by[0])) for each in margins}
     ranked = sorted(
         levels, key=lambda name: (any(isinstance(x, str) for x in levels[name]), -len(levels[name]))
     )
     facets = [name for name in ranked[1:] if len(levels[name]) <= _MOST_PANELS_UNASKED]
-    return [facets[0], ranked[0]] if facets else []
+    return [*facets[:1], *ranked[:1]]
 
 
 def _check_nulls(

@@ -15,13 +15,17 @@ def program(*names):
 
 
 def compile_latex(body, folder):
-    """Run pdflatex, and give its log."""
-    preamble = r"\documentclass{article}\usepackage[margin=2cm]{geometry}"
-    preamble += r"\usepackage{booktabs,longtable}\showoutput"
+    """Set some tables on the narrow page of a plain article, and give the log."""
+    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\showoutput"
     source = folder / "paper.tex"
     source.write_text(f"{preamble}\n\\begin{{document}}\n{body}\n\\end{{document}}\n", "utf-8")
+    return run_pdflatex(source)
+
+
+def run_pdflatex(source):
+    folder = source.parent
     command = [program("pdflatex"), "-no-shell-escape", "-halt-on-error", "-interaction=batchmode"]
     done = subprocess.run([*command, source.name], cwd=folder, capture_output=True, timeout=120)
-    log = (folder / "paper.log").read_text("latin-1")
+    log = source.with_suffix(".log").read_text("latin-1")
     assert done.returncode == 0, log[-2000:]
     return log

@@ -1,6 +1,8 @@
 """The page as a real browser shows it."""
 
 import os
+import subprocess
+from base64 import b64decode
 
 import pytest
 from selenium import webdriver
@@ -16,6 +18,29 @@ FLAGS = (
 )
 DESCRIPTION = '<script>document.title = "run"</script> & "quotes" </pre><b id="made">'
 LABELS = ("<b id='made'>$a$", "]]> &amp; \x07$word")
+MANY = {f"analyses.a_long_name_{x}": {"method": "mh"} for x in range(3)}
+# Each image's smallest text, in pixels on the screen
+FIGURE_TEXT = """
+    return [...document.querySelectorAll('.panels img')].map(image => {
+        const svg = atob(image.src.split(',')[1]);
+        const sizes = [...svg.matchAll(/font(?:-size)?: ([\\d.]+)px/g)].map(found => +found[1]);
+        return Math.min(...sizes) * image.clientWidth / svg.match(/viewBox="0 0 ([\\d.]+)/)[1];
+    })"""
+PAGE_TEXT = """
+    return Math.min(...[...document.querySelectorAll('p, th, td, figcaption, pre, code')]
+        .map(each => parseFloat(getComputedStyle(each).fontSize)))"""
+# Scrolls each table to its end, and gives how far, and whether the row labels are still on top.
+SCROLLED = """
+    return [...document.querySelectorAll('.scroll')].map(box => {
+        box.scrollLeft = 10000;
+        const labels = [...box.querySelectorAll('tbody tr:first-child th')];
+        labels[0].scrollIntoView({block: 'center', inline: 'nearest'});
+        return [box.scrollLeft, labels.every(label => {
+            const place = label.getBoundingClientRect();
+            const middle = [place.left + place.width / 2, place.top + place.height / 2];
+            return label.contains(document.elementFromPoint(...middle));
+        })];
+    })"""
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +57,7 @@ def browser(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("lab")
     db, shares = folder / "lab.sqlite", dict(zip(LABELS, ([1], [1, 2]), strict=True))
-    complete(db, folder, {"description": DESCRIPTION, "factors.share": shares})
+    complete(db, folder, {"description": DESCRIPTION, "factors.share": shares, **MANY})
     register(db, folder, {"name": "waiting"})
     [page] = write_report(None, folder / "lab.html", db=db)
     with webdriver.Chrome(options, service) as driver:
@@ -41,8 +66,8 @@ def browser(tmp_path_factory):
 
 
 def test_every_figure_shows_and_nothing_is_fetched(browser):
-    images = browser.find_elements(By.TAG_NAME, "img")
-    assert len(images) == 7
+    assert len(browser.find_elements(By.TAG_NAME, "figure")) == 7
+    images = browser.find_elements(By.CSS_SELECTOR, ".panels img")
     assert all(each.get_property("naturalWidth") and each.get_attribute("alt") for each in images)
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
     assert browser.get_log("browser") == []  # where a refused request would be reported
@@ -51,22 +76,53 @@ def test_every_figure_shows_and_nothing_is_fetched(browser):
 def test_users_text_stays_text(browser):
     assert browser.title == "DIF studies"
     assert not browser.find_elements(By.CSS_SELECTOR, "script, #made")
-    text = browser.find_element(By.TAG_NAME, "article").text
+    text = browser.find_element(By.TAG_NAME, "body").text
     assert DESCRIPTION in text and LABELS[0] in text and "]]> &amp; $word" in text
 
 
-def test_links_lead_to_their_sections_and_the_design_unfolds(browser):
+def test_links_lead_to_their_sections(browser):
     for link in browser.find_elements(By.TAG_NAME, "a"):
         assert len(browser.find_elements(By.CSS_SELECTOR, link.get_dom_attribute("href"))) == 1
     browser.find_element(By.LINK_TEXT, "waiting").click()
-    study = browser.find_element(By.CSS_SELECTOR, ":target")
-    assert "waiting is 0% done" in study.text and "seed = 7" not in study.text
-    study.find_elements(By.TAG_NAME, "summary")[-1].click()
-    assert "seed = 7" in study.text
+    assert "unfinished" in browser.find_element(By.CSS_SELECTOR, ":target + p").text
 
 
-@pytest.mark.parametrize("width", [500, 1400])
-def test_the_page_fits_the_window(browser, width):
-    browser.set_window_size(width, 900)
+def show_on_screen(browser, width):
+    screen = {"width": width, "height": 850, "deviceScaleFactor": 1, "mobile": width < 500}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+
+
+@pytest.mark.parametrize("width", [390, 700, 1400])
+def test_the_page_fits_the_screen_and_its_text_can_be_read(browser, width):
+    show_on_screen(browser, width)
     page = browser.find_element(By.TAG_NAME, "html")
     assert page.get_property("scrollWidth") <= page.get_property("clientWidth") <= width
+    sizes = browser.execute_script(FIGURE_TEXT)
+    assert len(sizes) > 20 and 11.5 <= min(sizes) <= max(sizes) <= 19
+    assert browser.execute_script(PAGE_TEXT) >= 12
+
+
+def test_row_labels_stay_in_view_on_a_phone(browser):
+    show_on_screen(browser, 390)
+    tables = browser.execute_script(SCROLLED)
+    assert sum(distance > 100 for distance, _ in tables) >= 10
+    assert all(is_in_view for _, is_in_view in tables)
+
+
+def test_print_has_all_content_and_cuts_nothing(browser, tmp_path):
+    (tmp_path / "page.pdf").write_bytes(b64decode(browser.print_page()))
+    command = [program("pdftotext"), "-raw", tmp_path / "page.pdf", "-"]
+    pages = subprocess.run(command, capture_output=True, check=True, text=True).stdout.split("\f")
+    pages = ["".join(page.split()) for page in pages]
+
+    def texts(element, selector):
+        script = "return [...arguments[0].querySelectorAll(arguments[1])].map(x => x.textContent)"
+        return ["".join(x.split()) for x in browser.execute_script(script, element, selector)]
+
+    body = browser.find_element(By.TAG_NAME, "body")
+    assert [x for x in texts(body, "td.number") if x not in "".join(pages)] == []
+    assert "".join(pages).count("[rules.either]") == 2  # the end of each study's design
+    assert "".join(pages).count('missing="estimate"') >= 2 * 9  # every option, and the design
+    for table in browser.find_elements(By.CSS_SELECTOR, ".table.short"):
+        parts = texts(table, ".title b, td.number")
+        assert any(all(part in page for part in parts) for page in pages), parts[0]

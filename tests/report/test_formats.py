@@ -8,6 +8,7 @@ from rich.cells import cell_len
 
 from difdb import Table
 from difdb.report.formats import as_spreadsheet_text, split_columns, write_table
+from difdb.report.manuscript_tables import write_sections
 from tests.report.programs import compile_latex
 
 AWKWARD = [
@@ -18,7 +19,10 @@ AWKWARD = [
 
 def written(table, format):
     stream = io.StringIO()
-    write_table(table, format, stream)
+    if format in ("latex", "markdown"):
+        write_sections([("", table)], format, stream)
+    else:
+        write_table(table, format, stream)
     return stream.getvalue()
 
 
@@ -34,6 +38,20 @@ def test_latex_compiles_with_any_text_and_prints_it(tmp_path):
     for text in ("(label)100%", "50%&", "input", "missing", "[2cm]", "[U+6F22]", "row149x"):
         assert text in glyphs
     assert "Overfull \\vbox" not in log  # no row has run off the page
+
+
+def test_a_wide_table_fits_the_page_with_its_keys_in_each_part(tmp_path):
+    headings = [f"Mantel-Haenszel variant {number} .05" for number in range(14)]
+    rows = [(f"key{row}x", *["100.00 (0.25)*"] * 14, "some long remark " * 9) for row in range(5)]
+    stream = io.StringIO()
+    write_sections(
+        [("50% & more", Table(("n", *headings, "remark"), rows))], "latex", stream, "a b"
+    )
+    log = compile_latex(stream.getvalue(), tmp_path)
+    assert "Overfull" not in log
+    parts = stream.getvalue().count(r"\caption{50\% \& more")
+    assert parts == printed_glyphs(log).count("key4x") > 3
+    assert len(set(re.findall(r"\\label\{(tab:a-b-.*?)\}", stream.getvalue()))) == parts
 
 
 def test_latex_sets_a_sign_as_a_minus_and_leaves_hyphens():

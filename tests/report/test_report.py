@@ -1,3 +1,4 @@
+import re
 from base64 import b64decode
 from xml.etree import ElementTree
 
@@ -9,7 +10,6 @@ from bs4 import BeautifulSoup
 import difdb
 from difdb import InputError, write_report
 from difdb.design.bundled import bundled_studies
-from difdb.report import canvas
 from difdb.store.opening import open_database
 from difdb.store.snapshots import read_meanwhile
 from difdb.store.studies import study_ids
@@ -26,19 +26,6 @@ def small(tmp_path_factory):
     return folder / "lab.sqlite"
 
 
-@pytest.fixture
-def drawn(monkeypatch):
-    """The figures, as they were when they were saved."""
-    figures = []
-
-    def keep(height, make=canvas.new_figure):
-        figures.append(make(height))
-        return figures[-1]
-
-    monkeypatch.setattr(canvas, "new_figure", keep)
-    return figures
-
-
 def page_of(db, folder, study="small", **options):
     [path] = write_report(study, folder / "report.html", db=db, overwrite=True, **options)
     return BeautifulSoup(path.read_text("utf-8"), "html.parser")
@@ -50,9 +37,13 @@ def figure_names(page):
 
 def table_with(page, heading):
     table = page.find("th", string=heading).find_parent("table")
-    names = [each.text for each in table.find_all("th")]
-    rows = ([each.text for each in row.find_all("td")] for row in table.tbody.find_all("tr"))
+    names, *rows = ([x.text for x in row.find_all(["th", "td"])] for row in table.find_all("tr"))
     return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def text_of(page):
+    """The prose, without the stored design."""
+    return " ".join(each.text for each in page.find_all(["p", "figcaption"]))
 
 
 def curve(axes, index):
@@ -66,27 +57,27 @@ def test_both_databases_give_the_same_page_with_the_rates_in_it(small, postgres,
     complete(url, tmp_path)
     page = page_of(small, tmp_path)
     assert figure_names(page) == [
-        *("detection", "detection-crossed", "effect-size"),
-        *("false-positives", "false-positives-crossed", "conditions", "null"),
+        *("false-positives", "false-positives-crossed", "conditions"),
+        *("detection", "detection-crossed", "effect-size", "null"),
     ]
     assert f"NumPy {numpy.__version__}" in page.text
     other = page_of(url, tmp_path)
     for each in (page, other):
-        each.find("b", string="Software.").parent.clear()  # midnight may fall between the runs
+        run = each.find(string=re.compile("was run"))
+        run.replace_with(run.partition("The seed")[2])  # midnight may fall between the runs
     assert str(page) == str(other)
     shown = {(row["analysis"], float(row["alpha"])): row for row in table_with(page, "Bradley")}
     for row in difdb.rates(db=small):
-        column = "detection" if row["kind"] == "detection" else "false positives"
+        column = "power" if row["kind"] == "detection" else "Type I error"
         expected = f"{100 * row['rate']:.2f} ({100 * row['mcse']:.2f})"
         assert shown[row["analysis"], row["alpha"]][f"{column}, % (error)"] == expected
-    for fact in ("8 cells", "6 conditions", "12 replications", "seed is 7", "D = 1.7"):
+    for fact in ("8 cells", "6 conditions", "12 replications", " was 7. Every", "D = 1.7"):
         assert fact in page.text
 
 
-def test_a_figure_plots_the_rates_their_intervals_and_the_band(small, tmp_path, drawn):
+def test_a_figure_plots_the_rates_their_intervals_and_the_band(small, tmp_path):
     options = {"alpha": 0.2, "analysis": ["lr", "mh"], "by": ["n", "dif_size"]}
-    write_report("small", tmp_path / "a.svg", db=small, figure="false-positives-crossed", **options)
-    [figure] = drawn
+    figure = difdb.figure("small", "false-positives-crossed", db=small, **options)
     for axes, size in zip(figure.axes, (0, 0.9), strict=True):
         assert axes.get_title() == f"dif_size = {size}"
         where = f"dif_size = {size} and kind = false_positive"
@@ -98,12 +89,11 @@ def test_a_figure_plots_the_rates_their_intervals_and_the_band(small, tmp_path, 
         assert (band.get_y(), band.get_height()) == pytest.approx((10, 20))
 
 
-def test_detection_by_effect_size_joins_items_before_averaging(tmp_path, drawn):
+def test_detection_by_effect_size_joins_items_before_averaging(tmp_path):
     db = tmp_path / "lab.sqlite"
     test = {"scale": 1, "count": 6, "b": {"sd": 1.5}, "drawn": "replication"}
     complete(db, tmp_path, {"test": test, "factors.dif_size": [-0.9, 0.9], "factors.n": [90]})
-    write_report("small", tmp_path / "a.svg", db=db, figure="effect-size", analysis="mh")
-    [axes] = drawn[0].axes
+    [axes] = difdb.figure("small", "effect-size", db=db, analysis="mh").axes
     sizes = list(axes.lines[0].get_xdata())
     step = numpy.diff(sizes).min()
     query = f"""
@@ -115,19 +105,18 @@ def test_detection_by_effect_size_joins_items_before_averaging(tmp_path, drawn):
     assert curve(axes, 0) == pytest.approx([rate for (rate,) in difdb.sql(query, db=db).rows])
 
 
-def test_a_factor_with_many_levels_is_drawn_in_runs(tmp_path, drawn):
+def test_a_factor_with_many_levels_is_drawn_in_runs(tmp_path):
     db = tmp_path / "lab.sqlite"
     factors = {"n": list(range(40, 90)), "dif_size": [0.9], "share": {"1": [1]}}
     complete(db, tmp_path, {"factors": factors, "replications": 2})
     options = {"analysis": "mh", "where": "n >= 45"}
-    write_report("small", tmp_path / "a.svg", db=db, figure="detection", **options)
-    [axes] = drawn[0].axes
+    [axes] = difdb.figure("small", "detection", db=db, **options).axes
     assert list(axes.lines[0].get_xdata()) == list(range(46, 90, 3))
     last = difdb.rates(db=db, analysis="mh", alpha=0.05, where="n >= 87 and kind = detection")
     assert curve(axes, 0)[-1] == pytest.approx(last.column("rate")[0])
 
 
-def test_six_factors_and_ten_analyses_stay_legible(tmp_path, drawn):
+def test_six_factors_and_ten_analyses_stay_legible(tmp_path):
     db = tmp_path / "lab.sqlite"
     changes = {
         "replications": 1,
@@ -140,8 +129,8 @@ def test_six_factors_and_ten_analyses_stay_legible(tmp_path, drawn):
     }
     complete(db, tmp_path, changes)
     with matplotlib.rc_context({"text.usetex": True}):  # the user's settings do not reach it
-        write_report("small", tmp_path / "a.png", db=db, figure="detection")
-    [figure] = drawn
+        figure = difdb.figure("small", "detection", db=db)
+        assert figure._repr_png_().startswith(b"\x89PNG")
     assert len(figure.axes) == 12 and figure.get_figheight() <= 9
     legends = [legend for part in figure.subfigs for legend in part.legends]
     assert sum(len(legend.texts) for legend in legends) == 10
@@ -163,10 +152,11 @@ def test_one_replication_no_factor_and_no_p_value(tmp_path):
     only_gap = {"analyses": {"gap": {"method": "gap"}}, "rules": None}
     complete(db, tmp_path, {**changes, **only_gap, "replications": 1})
     page = page_of(db, tmp_path)
-    assert figure_names(page) == ["detection", "false-positives"]
+    assert figure_names(page) == ["false-positives", "detection"]
     assert not any("band" in each.text or "=" in each.text for each in page.find_all("figcaption"))
     [row] = table_with(page, "Bradley")
-    assert row["alpha"] == row["Bradley"] == "" and "(" not in row["detection, % (error)"]
+    assert row["alpha"] == row["Bradley"] == "" and "(" not in row["power, % (error)"]
+    assert "no level to hold for gap" in page.text
 
 
 def test_failures_undefined_tests_and_pending_work_are_shown(tmp_path, monkeypatch):
@@ -176,7 +166,9 @@ def test_failures_undefined_tests_and_pending_work_are_shown(tmp_path, monkeypat
     complete(db, tmp_path, changes)
     register(db, tmp_path, {**changes, "factors.n": [40, 90]})
     page = page_of(db, tmp_path)
-    notice = page.find(class_="notice").text
+    notice = " ".join(each.text for each in page.find_all(class_="notice"))
+    assert "done for 12 of its 24 replications, 0 or 12 in a condition" in notice
+    assert "the one condition with results so far" in page.text
     assert "50% done" in notice and "the coin fell off the table" in notice
     assert "detection" not in figure_names(page)
     [counts] = difdb.rates(db=db, analysis="coin", alpha=0.05)
@@ -189,10 +181,12 @@ def test_the_page_says_which_form_each_analysis_is_and_what_rates_average_over(t
     forms = {"default": {"method": "sibtest"}, "classic": {"method": "sibtest", "classic": True}}
     complete(db := tmp_path / "lab.sqlite", tmp_path, {"analyses": forms, "rules": None})
     page = page_of(db, tmp_path)
-    default, classic = (row["procedure"] for row in table_with(page, "procedure"))
+    default, classic = (page.find("b", string=f"{name}.").parent.text for name in forms)
     assert "pooled" in default and "pooled" not in classic
-    assert 'variance="separate"' in table_with(page, "options")[1]["options"]
-    assert "rows average over n, dif_size, share" in page.text
+    assert 'variance = "separate"' in table_with(page, "options")[1]["options"]
+    assert "by n, averaged over dif_size and share" in page.text
+    sources = [each.text.split(",")[0] for each in page.find_all(class_="reference")]
+    assert sources == ["Bradley", "Morris", "Shealy"]
     assert not page.find(class_="notice")
 
 
@@ -204,7 +198,9 @@ def test_published_values_stand_beside_ours_once_there_are_enough(db, tmp_path):
         write_report(out=tmp_path / "a.svg", db=db, figure="published", **options)
     reproduction = difdb.reproduce("kennedy-1994", db=db, replications=20)
     page = page_of(db, tmp_path, **options)
-    assert reproduction.verdict in page.text and "published" in figure_names(page)
+    assert page.find(class_="verdict").text.split() == reproduction.verdict.split()
+    assert page.find("h2").text == "Findings" and "published" in figure_names(page)
+    assert "Results cover only mh. The study also has lr_uniform and lr_nonuniform." in page.text
     assert all(title in page.text for title in reproduction.regressions.column("table"))
     first = next(iter(reproduction.table))
     assert f"{100 * first['rate']:.1f} / {100 * first['published']:4.1f}" in page.text
@@ -222,22 +218,29 @@ def test_a_second_reader_sees_nothing_newer_than_the_first(postgres, tmp_path):
 
 def test_the_methods_section_tells_what_each_bundled_design_says(tmp_path):
     expected = {
-        "kennedy-1994": ["66 items", "three-parameter", "9.1% or 18.2%", "b shifted by $dif_size"],
-        "mazor-1993": ["25 forms", "normal(mean = $focal_mean, sd = 1)", "once for the study"],
+        "kennedy-1994": [
+            *("66 items", "three-parameter", "9.1% or 18.2%", "we took D = 1.7"),
+            "difficulty was shifted by 0.2, 0.4, 0.6 or 0.8 (by b difference)",
+            "items 9, 15, 31, 37, 53 and 59 (with share of DIF items = 9%)",
+        ],
+        "mazor-1993": [
+            "25 forms",
+            "mean 0 or \N{MINUS SIGN}1 (by focal mean",
+            "once for the study",
+        ],
         "polytomous": ["graded response", "anew in each replication"],
-        "resampling": ["sampled from a file", "method = mh"],
-        "three-groups": ["3 groups", "skewness = 0.75"],
+        "resampling": ["sampled from real responses", "the effect of mh"],
+        "swaminathan-rogers-1990": ["slope was lowered until the unsigned area", "0.6 and 0.8 in"],
+        "three-groups": ["3 groups", "skewness 0.75"],
     }
     for name in bundled_studies():
         difdb.register(name, db=tmp_path / "lab.sqlite")
-    page = page_of(tmp_path / "lab.sqlite", tmp_path, study=None)
-    for variable in page.find_all("var"):
-        variable.string = f"${variable.text}"
-    texts = {each.h1.text: each.text for each in page.find_all("article")}
-    assert sorted(texts) == sorted(bundled_studies())
-    for name, facts in expected.items():
-        assert [fact for fact in facts if fact not in texts[name]] == []
-    assert not page.find("img")  # nothing has run
+        page = page_of(tmp_path / "lab.sqlite", tmp_path, name)
+        text = text_of(page)
+        assert [fact for fact in expected.pop(name, []) if fact not in text] == []
+        assert not re.search(r"[$\[\]{}]|None|True", text), name  # no design syntax
+        assert not page.find("img")  # nothing has run
+    assert not expected
 
 
 def test_whole_parts_of_a_design_may_be_factors(tmp_path):
@@ -249,8 +252,8 @@ def test_whole_parts_of_a_design_may_be_factors(tmp_path):
     parts = {"test": "$exam", "groups": "$people", "dif": "$bias"}
     register(tmp_path / "lab.sqlite", tmp_path, {"factors": factors, **parts})
     page = page_of(tmp_path / "lab.sqlite", tmp_path)
-    assert "The DIF is that of bias." in page.text
-    assert "some: items = [1], b = 0.5" in table_with(page, "levels")[2]["levels"]
+    assert "With bias = some, for item 1, in each focal group, the difficulty was" in page.text
+    assert "The test had 4 items. The difficulty was 0." in page.text
 
 
 def test_the_command_saves_every_figure_beside_the_page(small, tmp_path):
@@ -262,8 +265,9 @@ def test_the_command_saves_every_figure_beside_the_page(small, tmp_path):
     for name in figure_names(page):
         pdf = (tmp_path / f"r-{name}.pdf").read_bytes()
         assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
-    svg = ElementTree.fromstring(b64decode(page.img["src"].partition(",")[2]))
-    assert "False positives (%)" in svg.itertext()
+    svg = ElementTree.fromstring(b64decode(page.select_one(".panels img")["src"].partition(",")[2]))
+    assert "Type I error (%)" in svg.itertext()
+    assert "averaged over the 3 selected conditions" in page.text
 
 
 @pytest.mark.parametrize(
@@ -276,6 +280,7 @@ def test_the_command_saves_every_figure_beside_the_page(small, tmp_path):
         ("small", "r.html", {"figures": "gif"}, "pdf or svg or png"),
         ("small", "r.html", {"by": ["n", "a", "b", "c"]}, "at most two"),
         ("small", "r.html", {"by": ["n", "condition_id", "item"]}, "48 panels"),
+        ("small", "r.html", {"measure": "fdrr"}, "Did you mean 'fdr'"),
         (None, "r.html", {"by": "n"}, "for one study"),
     ],
 )
@@ -290,3 +295,62 @@ def test_one_figure_in_the_way_stops_them_all(small, tmp_path):
     with pytest.raises(InputError, match="exists"):
         write_report("small", tmp_path / "r.html", db=small, figures="svg", analysis="mh")
     assert [each.read_text() for each in tmp_path.iterdir()] == ["mine"]
+
+
+def test_an_analysis_keeps_its_look_and_every_level_its_tick(tmp_path):
+    db = tmp_path / "lab.sqlite"
+    shares = {f"a rather long level {x}": [1 + x % 8] for x in range(14)}
+    factors = {"n": [20, 25, 40, 300, 310], "dif_size": [0.9], "share": shares}
+    complete(db, tmp_path, {"factors": factors, "replications": 1})
+    by_n, *by_share = difdb.figure("small", db=db).axes
+    assert [each.get_text() for each in by_n.get_xticklabels()] == list(map(str, factors["n"]))
+    ticks = [x.get_text().split()[-1] for axes in by_share for x in axes.get_xticklabels()]
+    assert ticks == list(map(str, range(14)))
+    places = [line.get_xdata()[0] for line in by_n.lines if line.get_marker() == ""]
+    pixels = by_n.transData.transform([(x, 0) for x in places])[:, 0]
+    assert numpy.diff(pixels).min() / by_n.figure.dpi * 72 >= 3  # points: a marker's width
+    alone = difdb.figure("small", db=db, analysis="lr").axes[0]
+    curves = [line for line in by_n.lines if line.get_marker() == ""]
+    assert alone.lines[0].get_color() == curves[2].get_color() != curves[0].get_color()
+
+
+def test_the_findings_name_who_holds_the_level_where_not_and_who_has_most_power(tmp_path):
+    db = tmp_path / "lab.sqlite"
+    changes = {
+        "replications": 150,
+        "alphas": [0.05],
+        "factors": {"n": [300], "dif_size": [0.1, 1.5], "share": {"1": [1, 2, 3]}},
+        "analyses": {
+            "plain": {"method": "mh", "correct": False},
+            "clean": {"method": "mh", "true_anchors": True, "correct": False},
+            "half": {"method": "mh", "true_anchors": True, "sample": "low"},
+        },
+        "rules": None,
+    }
+    complete(db, tmp_path, changes)
+    page = page_of(db, tmp_path)
+    level, failure, power = (each.text for each in page.find_all(class_="finding"))
+    assert "held by clean (" in level and "half (" in level and "plain" not in level
+    [worst] = difdb.rates(db=db, analysis="plain", where="dif_size = 1.5 and kind = false_positive")
+    assert failure.startswith("plain did not hold its level.") and "in 1 of 2 conditions" in failure
+    assert f"highest rate was {worst['rate']:.1%}, with dif_size = 1.5." in failure
+    [best] = difdb.rates(db=db, analysis="clean", where="kind = detection")
+    assert f"clean had the highest mean power, {best['rate']:.1%}" in power
+    assert "Type I error is inflated here" in page.text  # the hollow marker's legend
+
+
+def test_rows_that_share_conditions_are_marked(small, tmp_path):
+    page = page_of(small, tmp_path, by=["share", "dif_size"], analysis="mh")
+    table = page.find("h3", string="By dif_size and share").find_next("table")
+    keys = [[x.text for x in row.find_all("th")] for row in table.tbody.find_all("tr")]
+    assert keys == [["0", "1 †"], ["0", "2 †"], ["0.9", "1"], ["0.9", "2"]]
+    assert "† shares conditions" in page.text
+
+
+def test_further_measures_have_figures_with_their_values(small, tmp_path):
+    page = page_of(small, tmp_path, measure=["auc", "size-adjusted"], analysis="mh", by="n")
+    assert "auc" in figure_names(page)
+    assert "200" in page.find("h3", string="Size-adjusted power").find_next("p").text  # too few
+    [axes] = difdb.figure("small", "fdr", db=small, analysis="mh", by="n").axes
+    rates = difdb.rates(db=small, measure="fdr", analysis="mh", by="n", alpha=0.05)
+    assert curve(axes, 0) == pytest.approx(rates.column("rate"))

@@ -1,4 +1,4 @@
-"""report and export."""
+"""report, export and archive."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +7,7 @@ import typer
 
 import difdb
 from difdb.cli.query_options import with_query_options
-from difdb.cli.shared import DbOption, StudyArgument, say, split_commas
+from difdb.cli.shared import DbOption, ModulesOption, StudyArgument, say, split_commas
 from difdb.model.choices import (
     FigureFormat,
 )
@@ -22,7 +22,11 @@ OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace file
 @with_query_options(["where", "analysis"])
 def report(
     out: Annotated[
-        Path, typer.Option(metavar="FILE", help="An .html file; with --figure .pdf, .svg or .png.")
+        Path,
+        typer.Option(
+            metavar="FILE",
+            help="An .html, .docx, .md or .tex file; with --figure .pdf, .svg or .png.",
+        ),
     ],
     study: Annotated[
         str | None, typer.Argument(metavar="STUDY", help="Default: every study.")
@@ -39,23 +43,34 @@ def report(
         list[float] | None,
         typer.Option(metavar="A", help="Default: the design's. Figures use the first. Repeatable."),
     ] = None,
+    measure: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            callback=split_commas,
+            help="Also report fdr, auc, all_right or size-adjusted. Repeatable.",
+        ),
+    ] = None,
     figure: Annotated[
         str | None, typer.Option(metavar="NAME", help="Write just this figure, such as detection.")
     ] = None,
     figures: Annotated[
-        FigureFormat | None, typer.Option(help="Also save every figure beside the page.")
+        FigureFormat | None, typer.Option(help="Also save every figure beside the report.")
     ] = None,
+    methods_from: ModulesOption = None,
     overwrite: OverwriteOption = False,
     db: DbOption = None,
     **options: Any,
 ) -> None:
-    """Write a self-contained HTML report, or its figures."""
+    """Write a report as HTML, Word, Markdown or LaTeX, or one of its figures."""
     page, *beside = difdb.write_report(
         study,
         out,
         db=db,
         by=by or (),
         alpha=alpha or (),
+        measure=measure or (),
+        methods_from=methods_from or (),
         figure=figure,
         figures=figures,
         overwrite=overwrite,
@@ -92,3 +107,26 @@ def export(
         study, out, db=db, each_cell=each_cell, rates=rates, overwrite=overwrite, **options
     )
     say(f"Wrote {count:,} {'rates' if rates else 'rows'} to {out}.")
+
+
+@app.command()
+def archive(
+    study: StudyArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .zip file.")],
+    methods_from: ModulesOption = None,
+    with_responses: Annotated[
+        bool, typer.Option("--with-responses", help="Allow real persons' responses in it.")
+    ] = False,
+    overwrite: OverwriteOption = False,
+    db: DbOption = None,
+) -> None:
+    """Write a finished study as an archive for a journal, with how to verify it."""
+    difdb.archive(
+        study,
+        out,
+        db=db,
+        methods_from=methods_from or (),
+        with_responses=with_responses,
+        overwrite=overwrite,
+    )
+    say(f"Wrote {out}.")

@@ -1,0 +1,155 @@
+"""One file with all that a reader of a paper needs to check its study."""
+
+import hashlib
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from difdb import __version__
+from difdb.errors import InputError
+from difdb.manage.copying import copy_study
+from difdb.manage.status import by_study
+from difdb.saving import format_of, new_file
+from difdb.store import maintenance
+from difdb.store.anonymous import holds_real_responses, remove_people
+from difdb.store.location import Target
+from difdb.store.opening import open_database
+from difdb.store.studies import read_studies
+from difdb.workflows.arguments import Modules, load_methods, study_name
+from difdb.workflows.exporting import export
+from difdb.workflows.inspecting import show_design, status
+from difdb.workflows.rates import rates
+from difdb.workflows.reporting import write_report
+from difdb.workflows.upkeep import verify
+
+_DATABASE = "study.sqlite"
+_READ_ME = """\
+{study}: a Monte Carlo study of differential item functioning, archived by difdb {version}
+
+study.sqlite   Every stored statistic. Any SQLite program opens it; start with the views
+               results, condition_rates and condition_facts.
+design.toml    The design, with every default spelled out.
+rates.csv      Power and Type I error in each condition, with Monte Carlo errors.
+report.html    Findings, methods, figures and tables.
+versions.txt   The software that each run used.
+{own_files}
+To check that these files are as they were archived:
+
+    sha256sum --check SHA256SUMS
+
+To generate every data set again, analyse it, and compare with what is stored, install
+difdb {version} or later, and run:
+
+    difdb verify {study} --db study.sqlite --all{own}
+
+Without --all it checks a random sample of 200 replications. To compute the rates again:
+
+    {rates} --db study.sqlite --format csv
+
+To run the study afresh in another database:
+
+    difdb register design.toml --db again.sqlite{own}
+    difdb run --db again.sqlite{own}
+"""
+
+
+def archive(
+    study: str,
+    out: str | Path,
+    *,
+    db: Target = None,
+    methods_from: Modules = (),
+    with_responses: bool = False,
+    overwrite: bool = False,
+) -> Path:
+    """Write a finished study as a .zip file for a journal or a repository.
+
+    It holds the study as an SQLite file, its design, rates, report and versions, and how to verify
+    them. The names of users and machines, and the log, are left out.
+
+    Args:
+        study: the study's name.
+        out: a .zip file.
+        db: an SQLite file or a postgresql:// URL; by default DIFDB_URL, else ./difdb.sqlite.
+        methods_from: files with your own methods and generators, which go into the archive.
+        with_responses: allow a study that holds real persons' responses.
+        overwrite: replace `out` if it exists.
+
+    Example:
+        archive("kennedy-1994", "kennedy-1994.zip")
+    """
+    path, name = Path(out), study_name(study)
+    format_of(path, ("zip",), "an archive")
+    own_files = [Path(each) for each in load_methods(methods_from) if Path(each).is_file()]
+    if len({each.name for each in own_files}) < len(own_files):
+        raise InputError("Two files of --methods-from have one name. Rename one of them.")
+    with (
+        new_file(path, overwrite=overwrite) as stream,
+        tempfile.TemporaryDirectory(prefix=".difdb-", dir=path.parent) as work,
+    ):
+        folder = Path(work)
+        _copy_closed(db, name, folder, with_responses)
+        _write_contents(name, folder, own_files)
+        with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
+            for file in sorted(folder.rglob("*")):
+                packed.write(file, Path(name, file.relative_to(folder)))
+    return path
+
+
+def _copy_closed(db: Target, name: str, folder: Path, with_responses: bool) -> None:
+    with open_database(db) as source:
+        with source.reading() as connection:
+            [stored] = read_studies(connection, [name])
+            if by_study(connection, [stored]).column("pending")[0]:
+                raise InputError(f"{name} is unfinished. Run `difdb run {name}` first.")
+            if holds_real_responses(connection, stored.id) and not with_responses:
+                raise InputError(
+                    f"{name} holds real persons' responses, which the archive would publish. "
+                    "If you may share them, add --with-responses."
+                )
+        with open_database(folder / _DATABASE, create=True) as target:
+            copy_study(source, stored, target)
+            with target.writing() as connection:
+                remove_people(connection)
+            maintenance.vacuum(target)  # or the names would stay in free pages
+
+
+def _write_contents(name: str, folder: Path, own_files: Sequence[Path]) -> None:
+    """Everything is read from the copy, so that it all tells of the same moment."""
+    db = folder / _DATABASE
+    checked = verify(name, db=db, sample=20)
+    if checked.rows:
+        raise InputError(f"{name} does not verify. `difdb verify {name}` tells why.")
+    if missing := [note for note in checked.notes if note.startswith("Not recomputed")]:
+        raise InputError(" ".join(["A reader could not verify this archive.", *missing]))
+    with open_database(db) as database, database.reading() as connection:
+        [stored] = read_studies(connection, [name])
+    by = ["condition_id", *(factor.name for factor in stored.current.factors)]
+    export(rates(name, db=db, by=by), folder / "rates.csv")
+    show_design(name, db=db, out=folder / "design.toml")
+    write_report(name, folder / "report.html", db=db)
+    versions = dict.fromkeys(status(name, db=db, by="run").column("versions"))
+    own = "".join(f" --methods-from code/{file.name}" for file in own_files)
+    texts = {
+        "versions.txt": "".join(f"{each}\n" for each in versions),
+        "README.txt": _READ_ME.format(
+            study=name,
+            version=__version__,
+            own=own,
+            own_files="code/          The authors' own methods and generators.\n" if own else "",
+            rates=f"difdb rates {name} --by {','.join(by)}",
+        ),
+    }
+    for file_name, text in texts.items():
+        (folder / file_name).write_text(text, "utf-8")
+    for file in own_files:
+        (folder / "code").mkdir(exist_ok=True)
+        shutil.copyfile(file, folder / "code" / file.name)
+    sums = []
+    for file in sorted(each for each in folder.rglob("*") if each.is_file()):
+        with file.open("rb") as content:
+            digest = hashlib.file_digest(content, "sha256").hexdigest()
+        sums.append(f"{digest}  {file.relative_to(folder).as_posix()}\n")
+    (folder / "SHA256SUMS").write_text("".join(sums), "utf-8", newline="\n")
