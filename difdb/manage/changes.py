@@ -1,13 +1,16 @@
 """Saying what an amendment does."""
 
+import json
+import tomllib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from difdb.model.stored import Part, StoredStudy, count_of, parts_of, wanted_replications
 from difdb.model.study import Analysis, Cell, Rule, Study
 from difdb.store.estimates import kept_after
 
+_PRESENTATION = {"labels": "changes the labels", "tags": "changes the tags"}
 _MOST_NAMED = 8
 
 
@@ -40,6 +43,29 @@ def describe_changes(stored: StoredStudy, current: Mapping[Part, Any]) -> list[s
         if old != new
     ]
     return lines
+
+
+def with_rewording(changes: list[str], old: str, new: str) -> list[str]:
+    """Add how the stored designs differ in ways that the parts of a study do not show."""
+    if old == new:
+        return changes
+    before, after = tomllib.loads(old), tomllib.loads(new)
+    if not changes and _wording(before) != _wording(after):
+        changes = ["restates the design, with the same conditions and analyses"]
+    return changes + [
+        text for key, text in _PRESENTATION.items() if before.get(key) != after.get(key)
+    ]
+
+
+def changes_no_result(changes: Sequence[str]) -> bool:
+    return all(each in _PRESENTATION.values() for each in changes)
+
+
+def _wording(design: Mapping[str, Any]) -> str:
+    """Each release spells out the options of analyses in its own way."""
+    left_out = ("name", "seed_name", *_PRESENTATION)
+    kept = {key: value for key, value in design.items() if key not in left_out}
+    return json.dumps(kept | {"analyses": list(design.get("analyses", ()))})
 
 
 def only_adds(stored: StoredStudy, design: Study) -> bool:

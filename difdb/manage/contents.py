@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,13 @@ import sqlalchemy as sa
 from difdb import methods
 from difdb.errors import InputError
 from difdb.model.items import DIF_TYPES, ItemSets
+from difdb.model.log import LogEntry
 from difdb.model.stored import Part, StoredCondition, StoredStudy, cell_part, describe_labels
 from difdb.model.study import Analysis, Condition
 from difdb.model.table import Table, as_rows
+from difdb.store.catalogue import read_settings
 from difdb.store.history import read_history
+from difdb.store.log import read_log
 from difdb.store.tables import DIFFERENCES
 from difdb.summarize.selection import select
 
@@ -65,11 +70,36 @@ def _mark(study: StoredStudy, part: Part) -> str:
 
 
 def history(connection: sa.Connection, study: StoredStudy) -> Table:
-    rows = [
-        (f"{each.registered_at:%Y-%m-%d %H:%M}", each.user_name, each.host, each.changes)
-        for each in read_history(connection, study.id)
-    ]
-    return Table(("registered_utc", "user", "host", "changes"), rows)
+    """Each registration is a revision of the design."""
+    rows, revisions = [], count(1)
+    for each in read_history(connection, study.id):
+        when = f"{each.registered_at:%Y-%m-%d %H:%M}"
+        revision = next(revisions) if each.is_registration else None
+        rows.append((when, each.user_name, each.host, each.changes, revision))
+    return Table(("registered_utc", "user", "host", "changes", "revision"), rows)
+
+
+def with_catalogue(connection: sa.Connection, study: StoredStudy, overview: Table) -> Table:
+    """Add to an overview what the lab has said of the study."""
+    settings = read_settings(connection, [study.id])[study.id]
+    log = read_log(connection, [study.id])
+    latest = {entry.action: entry for entry in log}
+    rows = [("owner", study.owner or "none", "")]
+    if study.seed_name not in (None, study.name):
+        rows.append(("seed_name", str(study.seed_name), "seeds its data, in place of the name"))
+    if settings.tags:
+        rows.append(("tags", ", ".join(sorted(settings.tags)), ""))
+    if settings.priority:
+        rows.append(("priority", str(settings.priority), ""))
+    for part, action in (("locked", "lock"), ("excluded", "exclude")):
+        if getattr(settings, part):
+            rows.append((part, _signature(latest[action]), latest[action].detail))
+    rows += [("note", _signature(entry), entry.detail) for entry in log if entry.action == "note"]
+    return replace(overview, rows=[*overview.rows, *rows])
+
+
+def _signature(entry: LogEntry) -> str:
+    return f"{entry.user_name}, {entry.logged_at:%Y-%m-%d}"
 
 
 def cells(study: StoredStudy) -> Table:
@@ -115,7 +145,7 @@ def one_condition(
 
 def items(condition: Condition, test: ItemSets) -> Table:
     """A row for each item and focal group: the reference parameters, and how that group differs."""
-    count, focal_count = len(test.names), len(condition.groups) - 1
+    length, focal_count = len(test.names), len(condition.groups) - 1
     parameters, truth = test.parameters, test.truth
 
     def for_all(values: Any) -> Any:
@@ -123,7 +153,7 @@ def items(condition: Condition, test: ItemSets) -> Table:
 
     columns: dict[str, Any] = {"item": for_all(test.names)}
     if focal_count > 1:
-        columns["group"] = np.tile([group.name for group in condition.groups[1:]], count)
+        columns["group"] = np.tile([group.name for group in condition.groups[1:]], length)
     columns["block"] = for_all(test.blocks)
     if condition.form_count > 1:
         columns["form"] = for_all(test.forms)

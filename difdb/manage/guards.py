@@ -28,20 +28,26 @@ def require_owner(
     connection: sa.Connection, study: StoredStudy, verb: str, *, force: bool, advice: str = ""
 ) -> None:
     """The log keeps every use of force."""
-    if is_forced(connection, study, verb, force=force, advice=advice):
+    if is_forced(connection, study.name, study.owner, verb, force=force, advice=advice):
         add_to_log(connection, study, "force", f"uses --force to {verb} the study of {study.owner}")
 
 
 def is_forced(
-    connection: sa.Connection, study: StoredStudy, verb: str, *, force: bool, advice: str = ""
+    connection: sa.Connection,
+    name: str,
+    owner: str | None,
+    verb: str,
+    *,
+    force: bool,
+    advice: str = "",
 ) -> bool:
     """Whether the study is another's, which without `force` is an error."""
     user = user_name(connection)
-    if study.owner in (None, user):
+    if owner in (None, user):
         return False
     if not force:
         raise ConflictError(
-            f"{study.name!r} belongs to {study.owner}, and you are {user}. Nothing was changed. "
+            f"{name!r} belongs to {owner}, and you are {user}. Nothing was changed. "
             f"{advice}To {verb} it all the same, add --force."
         )
     return True

@@ -10,16 +10,23 @@ import sqlalchemy as sa
 
 from difdb.errors import ConflictError
 from difdb.manage.ancestry import standing_entries, united
-from difdb.manage.changes import describe_changes
+from difdb.manage.catalogue_merging import (
+    CatalogueEntry,
+    hold_counterpart,
+    merge_catalogue,
+    read_catalogue_entry,
+)
+from difdb.manage.changes import changes_no_result, describe_changes, with_rewording
 from difdb.manage.redoing import reopen_failures
 from difdb.manage.registration import amend, conflicts_with
+from difdb.model.documents import with_names
 from difdb.model.history import HistoryEntry, merge_histories
 from difdb.model.ranges import in_both, without
 from difdb.model.stored import Asked, Part, StoredStudy, parts_of
 from difdb.model.study import Study
 from difdb.store.conditions import ConditionReader, read_populations
-from difdb.store.designs import hold_or_create
 from difdb.store.history import read_history, replace_history
+from difdb.store.log import add_to_log
 from difdb.store.owed import Ranges, failed_ranges, owe, read_owed, stored_ranges
 from difdb.store.queue import plan_work
 from difdb.store.studies import read_document
@@ -33,10 +40,14 @@ class Snapshot:
     stored: StoredStudy
     design: Study
     """With its retired parts."""
-    history: Sequence[HistoryEntry]
+    catalogue: CatalogueEntry
     progress: Mapping[Pair, Progress]
     succeeded: Ranges
     owed: Ranges
+
+    @property
+    def history(self) -> Sequence[HistoryEntry]:
+        return self.catalogue.history
 
 
 def read_snapshot(connection: sa.Connection, stored: StoredStudy) -> Snapshot:
@@ -51,12 +62,13 @@ def read_snapshot(connection: sa.Connection, stored: StoredStudy) -> Snapshot:
         analyses=stored.analyses,
         rules=stored.rules,
         document=read_document(connection, stored.id),
+        seed_name=stored.seed_name,
     )
     progress = read_progress(connection, stored)
     return Snapshot(
         stored,
         design,
-        read_history(connection, stored.id),
+        read_catalogue_entry(connection, stored),
         progress,
         succeeded_ranges(connection, progress),
         read_owed(connection, stored, progress),
@@ -77,9 +89,11 @@ def same_pair(pair: Pair, here: StoredStudy, there: StoredStudy) -> Pair:
     return there.conditions[key].id, there.analysis_id(name)
 
 
-def merge_study(connection: sa.Connection, source: Snapshot) -> tuple[StoredStudy, list[str]]:
-    """Make ready for the source's results. Also gives how the study there was amended."""
-    there = hold_or_create(connection, source.design)
+def merge_study(
+    connection: sa.Connection, source: Snapshot, *, origin: str = "elsewhere", force: bool = False
+) -> tuple[StoredStudy, list[str]]:
+    """Make ready for the source's results. Also gives how the study there was changed."""
+    there = hold_counterpart(connection, source.catalogue)
     known = read_history(connection, there.id)
     history = merge_histories(known, source.history)
     related = len(history) < len(known) + len(source.history)
@@ -90,10 +104,39 @@ def merge_study(connection: sa.Connection, source: Snapshot) -> tuple[StoredStud
         description = tomllib.loads(document).get("description", "")
         design = replace(design, document=document, description=description)
         changes = describe_changes(there, current)
+        changes = with_rewording(changes, read_document(connection, there.id), document)
+    old_name = there.name
+    there = merge_catalogue(
+        connection,
+        there,
+        source.catalogue,
+        amends=bool(changes),
+        alters_results=not changes_no_result(changes),
+        adds_results=there.locked and _adds_results(connection, there, source),
+        force=force,
+    )
+    if there.name != old_name:
+        changes.append(f"renames {old_name} to {there.name}")
+    elif there.name != design.name:
+        changes.append(f"goes into {there.name}, as the study is now named")
+    add_to_log(connection, there, "copy", "; ".join([f"copies the study from {origin}", *changes]))
     if history != known:
         replace_history(connection, there.id, history)
-    merged = amend(connection, there, design, current)
+    document = with_names(design.document, there.name, design.seed_name)
+    merged = amend(connection, there, replace(design, name=there.name, document=document), current)
     return _merge_owed(connection, merged, source), changes
+
+
+def _adds_results(connection: sa.Connection, there: StoredStudy, source: Snapshot) -> bool:
+    succeeded = succeeded_ranges(connection, read_progress(connection, there))
+    for pair in source.progress:
+        try:
+            ours = succeeded.get(same_pair(pair, source.stored, there), [])
+        except KeyError:  # of a condition or an analysis that came and went in the source
+            return True
+        if without(source.succeeded[pair], ours) or source.owed:
+            return True
+    return False
 
 
 def _merge_designs(

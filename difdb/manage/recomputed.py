@@ -2,6 +2,7 @@
 
 from difdb.errors import ConflictError
 from difdb.manage.agreement import differing_values
+from difdb.manage.catalogue_merging import name_of_counterpart
 from difdb.manage.merging import Snapshot, read_snapshot, same_pair
 from difdb.model.ranges import in_both
 from difdb.model.results import Wanted
@@ -9,7 +10,7 @@ from difdb.store.database import Database
 from difdb.store.history import read_history
 from difdb.store.replications import chunk_replications
 from difdb.store.stored_results import read_results
-from difdb.store.studies import read_study, refresh_study, study_ids
+from difdb.store.studies import find_study, read_study, refresh_study
 
 
 def refuse_outdated_results(source: Database, here: Snapshot, target: Database) -> None:
@@ -18,7 +19,7 @@ def refuse_outdated_results(source: Database, here: Snapshot, target: Database) 
     Nothing is removed on the other side, which may hold far more than can be made again soon.
     """
     with target.reading() as connection:
-        study_id = study_ids(connection).get(here.stored.name)
+        study_id = find_study(connection, name_of_counterpart(connection, here.stored))
         if not study_id or not any(
             entry.recomputed for entry in [*here.history, *read_history(connection, study_id)]
         ):

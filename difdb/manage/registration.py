@@ -1,9 +1,8 @@
 """Registering a design, for the first time or as an amendment."""
 
-import json
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,8 +10,11 @@ import sqlalchemy as sa
 from difdb.design.analyses import keep_stored_options
 from difdb.errors import ConflictError
 from difdb.execute.tallies import rebuild_tallies
-from difdb.manage.changes import describe_changes
+from difdb.manage.catalogue import change_tags
+from difdb.manage.changes import changes_no_result, describe_changes, with_rewording
 from difdb.manage.conflicts import find_conflicts
+from difdb.manage.guards import is_forced, refuse_if_locked, require_owner
+from difdb.manage.identity import with_own_data
 from difdb.model.stored import Part, StoredStudy, parts_of, wanted_replications
 from difdb.model.study import Condition, Study
 from difdb.store.conditions import ConditionReader
@@ -48,49 +50,82 @@ def conflicts_with(
 
 
 def consider(
-    connection: sa.Connection, stored: StoredStudy, design: Study
+    connection: sa.Connection, stored: StoredStudy | None, design: Study, *, force: bool = False
 ) -> tuple[Study, Amendment]:
     """Give the design as it would be stored, and what registering it would do; or refuse it."""
-    if not stored.conditions:
-        return design, FIRST_REGISTRATION
-    design, notes = keep_stored_options(design, stored.analyses)
-    if conflicts := conflicts_with(connection, stored, design):
-        progress = read_progress(connection, stored)
-        if not progress and not read_owed(connection, stored, progress):
-            changes = [f"replaces, before any was run, {each}" for each in conflicts]
-            return design, Amendment(changes, starts_over=True, notes=notes)
+    design, notes = with_own_data(connection, stored, design)
+    if not stored or not stored.conditions:
+        return design, replace(FIRST_REGISTRATION, notes=notes or ())
+    design, kept = keep_stored_options(design, stored.analyses)
+    notes += kept
+    conflicts = conflicts_with(connection, stored, design)
+    if conflicts:
+        changes = [f"replaces, before any was run, {each}" for each in conflicts]
+    else:
+        changes = describe_changes(stored, parts_of(design))
+        changes = with_rewording(changes, read_document(connection, stored.id), design.document)
+    if not changes_no_result(changes):
+        refuse_if_locked(stored, "amend")
+    if changes:
+        advice = "For a study of your own, give the design another `name`. "
+        is_forced(connection, stored.name, stored.owner, "amend", force=force, advice=advice)
+    if conflicts:
+        _refuse_if_begun(connection, stored, conflicts)
+    return design, Amendment(changes, starts_over=bool(conflicts), notes=notes)
+
+
+def _refuse_if_begun(
+    connection: sa.Connection, stored: StoredStudy, conflicts: Sequence[str]
+) -> None:
+    progress = read_progress(connection, stored)
+    if progress or read_owed(connection, stored, progress):
         raise ConflictError(
-            f"This edit would change what the stored results of {design.name!r} mean "
+            f"This edit would change what the stored results of {stored.name!r} mean "
             "(stored -> yours):\n"
             + "".join(f"  {each}\n" for each in conflicts)
             + "Nothing was changed. You can:\n"
             "  - add the new values under a new label or analysis name, or as a level of a new "
             "factor whose other level is the stored value;\n"
             "  - give the design another `name`, which makes it a study of its own;\n"
-            f"  - or remove the stored study with `difdb delete {design.name}`."
+            f"  - or remove the stored study with `difdb delete {stored.name}`."
         )
-    changes = describe_changes(stored, parts_of(design))
-    if not changes and _wording(design.document) != _wording(read_document(connection, stored.id)):
-        changes = ["restates the design, with the same conditions and analyses"]
-    return design, Amendment(changes, notes=notes)
 
 
-def _wording(document: str) -> str:
-    """A document without its analyses' options, which each release spells out in its own way."""
-    design = tomllib.loads(document)
-    design["analyses"] = list(design["analyses"])
-    return json.dumps(design)
-
-
-def register_design(connection: sa.Connection, design: Study) -> tuple[StoredStudy, Amendment]:
+def register_design(
+    connection: sa.Connection, design: Study, *, force: bool = False
+) -> tuple[StoredStudy, Amendment]:
     stored = hold_or_create(connection, design)
-    design, amendment = consider(connection, stored, design)
+    design, amendment = consider(connection, stored, design, force=force)
+    return apply_amendment(connection, stored, design, amendment), amendment
+
+
+def apply_amendment(
+    connection: sa.Connection, stored: StoredStudy, design: Study, amendment: Amendment
+) -> StoredStudy:
+    """Carry out in a held study what `consider` has allowed."""
+    if not amendment.changes:
+        return stored
+    require_owner(connection, stored, "amend", force=True)
+    old_tags = tomllib.loads(read_document(connection, stored.id)).get("tags", [])
     if amendment.starts_over:
         stored = clear_design(connection, stored)
-    if amendment.changes:
-        stored = amend(connection, stored, design, parts_of(design))
-        add_to_history(connection, stored.id, "; ".join(amendment.changes), design.document)
-    return stored, amendment
+    stored = amend(connection, stored, design, parts_of(design))
+    changes, surplus = "; ".join(amendment.changes), _surplus(connection, stored)
+    add_to_history(connection, stored.id, changes, design.document, surplus=surplus)
+    # Tags that were given by command, and never stood in the design, stay.
+    dropped, added = set(old_tags) - set(design.tags), set(design.tags) - set(old_tags)
+    change_tags(connection, stored, add=added, remove=dropped)
+    return stored
+
+
+def _surplus(connection: sa.Connection, study: StoredStudy) -> dict[str, int]:
+    """By condition key, the replications that are stored where a lowered count asks for fewer."""
+    surplus: dict[str, int] = {}
+    for (condition_id, _), progress in read_progress(connection, study).items():
+        condition = study.conditions_by_id[condition_id]
+        if 0 < condition.replications < progress.stored:
+            surplus[condition.key] = max(progress.stored, surplus.get(condition.key, 0))
+    return surplus
 
 
 def amend(

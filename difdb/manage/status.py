@@ -3,18 +3,27 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import sqlalchemy as sa
 
 from difdb import methods
-from difdb.model.stored import StoredStudy, describe_labels
+from difdb.model.stored import Named, StoredStudy, describe_labels
 from difdb.model.study import Analysis
 from difdb.model.table import Table
-from difdb.store.queue import count_pending
-from difdb.store.runs import Run, live_runs, read_runs
+from difdb.store.catalogue import read_owners, read_settings
+from difdb.store.queue import count_pending, count_pending_by_study
+from difdb.store.runs import Run, read_runs, read_runs_by_study
+from difdb.store.studies import read_study
+from difdb.store.surveys import count_conditions, count_results, read_current_analyses
 from difdb.store.tallies import Progress, read_failures, read_progress
 from difdb.summarize.notes import percent_done
+
+_OF_STUDY = (
+    *("study", "state", "conditions", "done", "failed", "pending", "percent", "workers"),
+    *("per_second", "seconds_left", "priority", "owner", "locked", "excluded", "tags"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ def read_standing(connection: sa.Connection, study: StoredStudy) -> Standing:
     return standing
 
 
-def obstacle(study: StoredStudy, analysis: Analysis) -> str | None:
+def obstacle(study: StoredStudy | Named, analysis: Analysis) -> str | None:
     """Why this process cannot add to an analysis, and what to do about it."""
     installed = methods.installed_version(analysis.method)
     if installed is None:
@@ -73,30 +82,59 @@ def failure_notes(connection: sa.Connection, study: StoredStudy, standing: Stand
     return notes
 
 
-def by_study(connection: sa.Connection, studies: Sequence[StoredStudy]) -> Table:
+def by_study(connection: sa.Connection, studies: Sequence[StoredStudy | Named]) -> Table:
+    """This reads no design, unless to describe a failure, and so is quick for any number."""
+    ids = [study.id for study in studies]
+    settings, owners = read_settings(connection, ids), read_owners(connection)
+    conditions, analyses = count_conditions(connection, ids), read_current_analyses(connection, ids)
+    results, queued = count_results(connection, ids), count_pending_by_study(connection)
+    runs = read_runs_by_study(connection, [each for each in ids if each in queued])
     rows, notes = [], []
     for study in studies:
-        current, standing = study.current, read_standing(connection, study)
-        done, failed, pending = (
-            each.total() for each in (standing.done, standing.failed, standing.pending)
-        )
-        alive = live_runs(connection, study.id).values()
+        own, waiting = settings[study.id], queued.get(study.id, Counter())
+        done = sum(results.get(key, (0, 0))[0] for key in analyses[study.id])
+        failed = sum(results.get(key, (0, 0))[1] for key in analyses[study.id])
+        pending = waiting.total()
+        all_runs = list(runs.get(study.id, {}).values())
+        alive = [run for run in all_runs if run.ending is None]
         state = "failures" if failed else "done"
         if pending:
             state = "running" if alive else "pending"
-        counts = done, failed, pending, percent_done(done + failed, pending)
-        workers = sum(run.workers for run in alive)
-        rows.append((study.name, state, len(current.conditions), *counts, workers))
+        speed = _speed(all_runs)
+        row = {
+            "study": study.name,
+            "state": state,
+            "conditions": conditions.get(study.id, 0),
+            "done": done,
+            "failed": failed,
+            "pending": pending,
+            "percent": percent_done(done + failed, pending),
+            "workers": sum(run.workers for run in alive),
+            "per_second": speed,
+            "seconds_left": ceil(pending / speed) if speed else None,
+            "priority": own.priority,
+            "owner": owners[study.id],
+            "locked": own.locked,
+            "excluded": own.excluded,
+            "tags": ", ".join(sorted(own.tags)),
+        }
+        rows.append(tuple(row[name] for name in _OF_STUDY))
         notes += [f"{study.name}: {_describe_run(run)}" for run in alive]
-        notes += failure_notes(connection, study, standing)
-        notes += [
-            note
-            for analysis_id, analysis in current.analyses_by_id.items()
-            if standing.pending[analysis_id] or methods.installed_version(analysis.method)
-            if (note := obstacle(study, analysis))
-        ]
-    columns = ("study", "state", "conditions", "done", "failed", "pending", "percent", "workers")
-    return Table(columns, rows, tuple(notes))
+        if failed:
+            stored = read_study(connection, study.id)
+            notes += failure_notes(connection, stored, read_standing(connection, stored))
+        for analysis_id, analysis in analyses[study.id].items():
+            matters = waiting[analysis_id] or methods.installed_version(analysis.method)
+            if matters and (note := obstacle(study, analysis)):
+                notes.append(note)
+    return Table(_OF_STUDY, rows, tuple(notes))
+
+
+def _speed(runs: Sequence[Run]) -> float | None:
+    """Results a second: of all that run now, or else of the last run that was measured."""
+    if any(run.ending is None for run in runs):
+        return sum(run.speed or 0 for run in runs if run.ending is None) or None
+    return next((run.speed for run in reversed(runs) if run.speed), None)
 
 
 def _describe_run(run: Run) -> str:

@@ -32,6 +32,9 @@ class Settings:
     priority: int = 0
     tags: frozenset[str] = frozenset()
 
+    def without_tags(self) -> "Settings":
+        return replace(self, tags=frozenset())
+
     def after(self, entries: Iterable[LogEntry]) -> "Settings":
         settings = self
         for entry in entries:

@@ -15,6 +15,13 @@ class Part(NamedTuple):
     key: Hashable
 
 
+class Named(NamedTuple):
+    """A study, where its design is not needed."""
+
+    id: int
+    name: str
+
+
 Asked = dict[Part, Cell | None]
 """The parts of a design in their order, with only the cells spelled out."""
 
@@ -33,6 +40,8 @@ class StoredCondition:
     replications: int
     """How many are asked for; 0 once the condition is retired."""
     facts: Mapping[str, Any]
+    cut_at: int | None = None
+    """The last replication that counts in an earlier revision, if later ones are stored."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,17 +8,17 @@ from typing import Any
 import sqlalchemy as sa
 
 from difdb.model.log import LogEntry, merge_logs
-from difdb.model.stored import StoredStudy
+from difdb.model.stored import Named, StoredStudy
 from difdb.store.dialects import among, insert_missing
 from difdb.store.signatures import now, whoami
-from difdb.store.tables import log, studies
+from difdb.store.tables import log
 
 _TICK = timedelta(microseconds=1)
 
 
 def add_to_log(
     connection: sa.Connection,
-    study: StoredStudy,
+    study: StoredStudy | Named,
     action: str,
     detail: str,
     value: Any = None,
@@ -72,6 +72,12 @@ def find_deletions(connection: sa.Connection, name: str) -> list[tuple[int, str]
     return [(row[0], row[1]) for row in connection.execute(query.order_by(log.c.logged_at.desc()))]
 
 
+def deleted_seeds(connection: sa.Connection) -> list[tuple[tuple[str, int], str]]:
+    """The seed name and seed of each deleted study that can be restored, with its last name."""
+    query = sa.select(log.c.value, log.c.study).where(log.c.kept.is_not(None))
+    return [(tuple(seeds), name) for seeds, name in connection.execute(query)]
+
+
 def restorable_names(connection: sa.Connection) -> list[str]:
     query = sa.select(log.c.study).where(log.c.kept.is_not(None)).distinct()
     return sorted(connection.scalars(query))
@@ -82,16 +88,5 @@ def read_kept(connection: sa.Connection, study_id: int, token: str) -> Any:
     return connection.scalar(query)
 
 
-def forget_kept(connection: sa.Connection, study_ids: Collection[int]) -> None:
-    query = log.update().where(among(connection, log.c.study_id, study_ids))
-    connection.execute(query.values(kept=None))
-
-
-def studies_with_note(connection: sa.Connection, words: str) -> set[int]:
-    """The ids of the studies whose name, description or notes have these words, in any case."""
-    texts = sa.union_all(
-        sa.select(log.c.study_id, log.c.detail).where(log.c.action == "note"),
-        sa.select(studies.c.id, studies.c.name + " " + studies.c.description),
-    )
-    wanted = words.casefold()  # SQLite would fold only ASCII
-    return {key for key, text in connection.execute(texts) if wanted in (text or "").casefold()}
+def forget_kept(connection: sa.Connection, study_id: int) -> None:
+    connection.execute(log.update().where(log.c.study_id == study_id).values(kept=None))

@@ -20,6 +20,14 @@ def user_name(connection: sa.Connection) -> str:
         return "unknown"
 
 
+def is_user(connection: sa.Connection, name: str) -> bool:
+    """An SQLite file may go to any machine, and so to any account."""
+    if is_sqlite(connection):
+        return bool(name)
+    query = sa.text("SELECT 1 FROM pg_roles WHERE rolname = :name AND rolcanlogin")
+    return bool(connection.scalar(query, {"name": name}))
+
+
 def whoami(connection: sa.Connection) -> dict[str, str]:
     return {"user_name": user_name(connection), "host": socket.gethostname()}
 

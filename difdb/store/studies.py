@@ -29,10 +29,10 @@ def find_study(connection: sa.Connection, name: str) -> int | None:
     return connection.scalar(sa.select(studies.c.id).where(studies.c.name == name))
 
 
-def find_by_seed(connection: sa.Connection, seed_name: str, seed: int) -> int | None:
-    """The one study whose data are drawn from these."""
-    query = sa.select(studies.c.id).where(studies.c.seed_name == seed_name, studies.c.seed == seed)
-    return connection.scalar(query)
+def read_seeds(connection: sa.Connection) -> dict[tuple[str, int], str]:
+    """The studies' names, by the seed name and the seed that their data are drawn from."""
+    query = sa.select(*studies.c["seed_name", "seed", "name"]).where(studies.c.name.is_not(None))
+    return {(seed_name, seed): name for seed_name, seed, name in connection.execute(query)}
 
 
 def find_studies(connection: sa.Connection, names: Sequence[str]) -> list[int]:
@@ -40,8 +40,22 @@ def find_studies(connection: sa.Connection, names: Sequence[str]) -> list[int]:
     known = study_ids(connection)
     for name in names:
         if name not in known:
-            raise InputError(f"There is no study {name!r} in this database. {suggest(name, known)}")
+            advice = _what_became_of(connection, name) or suggest(name, known)
+            raise InputError(f"There is no study {name!r} in this database. {advice}")
     return [known[name] for name in dict.fromkeys(names or known)]
+
+
+def _what_became_of(connection: sa.Connection, name: str) -> str | None:
+    log = tables.log
+    query = sa.select(log.c.action, log.c.user_name, log.c.value, log.c.kept.is_not(None)).where(
+        log.c.study == name, log.c.action.in_(("rename", "delete"))
+    )
+    match connection.execute(query.order_by(log.c.logged_at.desc())).first():
+        case ("rename", user, new_name, _):
+            return f"{user} renamed it to {new_name!r}."
+        case ("delete", user, _, can_be_restored) if can_be_restored:
+            return f"{user} deleted it, and `difdb restore {name}` brings its design back."
+    return None
 
 
 def read_studies(connection: sa.Connection, names: Sequence[str]) -> list[StoredStudy]:

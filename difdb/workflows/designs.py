@@ -15,16 +15,17 @@ from difdb.errors import InputError
 from difdb.manage.registration import (
     FIRST_REGISTRATION,
     Amendment,
+    apply_amendment,
     consider,
     missing_outcomes,
-    register_design,
 )
 from difdb.model.stored import StoredStudy
 from difdb.model.study import Study
+from difdb.store.designs import hold_or_create
 from difdb.store.location import Target, locate
 from difdb.store.opening import NoDatabaseError, open_database
 from difdb.store.space import estimate_bytes
-from difdb.store.studies import read_document, read_study, study_ids
+from difdb.store.studies import find_study, read_document, read_study
 from difdb.workflows.arguments import Modules, load_methods
 
 
@@ -43,7 +44,7 @@ class Registration:
     pending_bytes: int
     """About how much disk those rows will take."""
     notes: tuple[str, ...] = ()
-    """Where an analysis keeps stored options that the file leaves out."""
+    """Such as where an analysis keeps stored options that the file leaves out."""
 
 
 def new(file: str | Path = "design.toml", *, source: str | None = None) -> list[Path]:
@@ -66,6 +67,7 @@ def register(
     replications: int | None = None,
     precision: float | None = None,
     dry_run: bool = False,
+    force: bool = False,
     methods_from: Modules = (),
 ) -> Registration:
     """Store a design, or amend the stored study of the same name.
@@ -76,10 +78,12 @@ def register(
         replications: a count to use in place of the design's.
         precision: sets that count so that no rate's Monte Carlo error can exceed this.
         dry_run: only say what would happen.
+        force: amend a study that belongs to someone else.
         methods_from: modules or .py files that define your own methods.
 
     Raises:
-        InputError: the design is faulty, or would change what stored results mean.
+        InputError: the design is faulty or would change what stored results mean, or the study
+            is locked or another's.
     """
     if precision is not None:
         if replications is not None:
@@ -90,16 +94,18 @@ def register(
         file, replications=replications, stored_document=partial(stored_document, db)
     )
     if dry_run:
-        return _preview(design, db)
+        return _preview(design, db, force)
     with open_database(db, create=True) as database, database.writing() as connection:
-        stored, amendment = register_design(connection, design)
+        stored = hold_or_create(connection, design)
+        design, amendment = consider(connection, stored, design, force=force)
+        stored = apply_amendment(connection, stored, design, amendment)
         return _summarize(design, amendment, db, connection, stored)
 
 
 def stored_document(db: Target, name: str) -> str | None:
     """The design of the study with this name, if the database has one."""
     with suppress(NoDatabaseError), open_database(db) as database, database.reading() as connection:
-        if study_id := study_ids(connection).get(name):
+        if study_id := find_study(connection, name):
             return read_document(connection, study_id)
     return None
 
@@ -111,12 +117,12 @@ def _replications_for(precision: float) -> int:
     return ceil(round(0.25 / precision**2, 6)) + 1
 
 
-def _preview(design: Study, db: Target) -> Registration:
+def _preview(design: Study, db: Target, force: bool) -> Registration:
     with suppress(NoDatabaseError), open_database(db) as database, database.reading() as connection:
-        if study_id := study_ids(connection).get(design.name):
-            stored = read_study(connection, study_id)
-            design, amendment = consider(connection, stored, design)
-            return _summarize(design, amendment, db, connection, stored)
+        study_id = find_study(connection, design.name)
+        stored = read_study(connection, study_id) if study_id else None
+        design, amendment = consider(connection, stored, design, force=force)
+        return _summarize(design, amendment, db, connection, stored)
     return _summarize(design, FIRST_REGISTRATION, db)
 
 

@@ -1,18 +1,24 @@
 """Looking at what a database holds."""
 
 import logging
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from difdb.errors import DifdbError, InputError
 from difdb.manage import contents
+from difdb.manage.finding import Search, find
+from difdb.manage.revisions import as_of_revision, find_revision
 from difdb.manage.status import by_analysis, by_condition, by_failure, by_run, by_study
 from difdb.model.choices import StatusBy, StudyPart, check_choice
 from difdb.model.datasets import MISSING
+from difdb.model.documents import with_names
 from difdb.model.history import was_amended_apart
-from difdb.model.stored import asked_of
+from difdb.model.stored import Named, asked_of
 from difdb.model.study import Condition
 from difdb.model.table import Table
 from difdb.store.conditions import ConditionReader, read_populations
@@ -21,7 +27,13 @@ from difdb.store.location import Target
 from difdb.store.opening import open_database
 from difdb.store.own_sql import run_query
 from difdb.store.replications import read_replications
-from difdb.store.studies import read_document, read_studies
+from difdb.store.studies import (
+    find_studies,
+    read_document,
+    read_studies,
+    read_studies_by_id,
+    study_ids,
+)
 from difdb.workflows.arguments import (
     Modules,
     Studies,
@@ -31,8 +43,7 @@ from difdb.workflows.arguments import (
     study_names,
 )
 
-_STATUS_TABLES = {
-    "study": by_study,
+_DETAILS = {
     "analysis": by_analysis,
     "condition": by_condition,
     "run": by_run,
@@ -41,17 +52,53 @@ _STATUS_TABLES = {
 
 
 def status(
-    *studies: Studies, db: Target = None, by: StatusBy = "study", methods_from: Modules = ()
+    *studies: Studies,
+    db: Target = None,
+    by: StatusBy = "study",
+    tag: str | Sequence[str] = (),
+    owner: str | Sequence[str] = (),
+    method: str | Sequence[str] = (),
+    where: str | Sequence[str] = (),
+    search: str = "",
+    methods_from: Modules = (),
 ) -> Table:
-    """Say how far the named studies, or all, have come.
+    """Say how far the named studies, or all, have come; or find studies.
 
-    `by` gives a row for each study, analysis, condition, run or failure. For a study, `done`,
-    `failed` and `pending` count pairs of replication and analysis.
+    For a study, `done`, `failed` and `pending` count pairs of replication and analysis.
+
+    Args:
+        by: gives a row for each study, analysis, condition, run or failure.
+        tag: only studies with all these tags.
+        owner: only those of one of these users; "none" finds those without an owner.
+        method: only those with an analysis by one of these methods.
+        where: only those with such an analysis and such a condition, by options, facts and
+            factors, as in "purify = true and focal_n >= 500".
+        search: only those with these words in the name, the description or a note.
     """
     check_choice("by", by, StatusBy)
     load_methods(methods_from)
+    wanted = Search(as_list(tag), as_list(owner), as_list(method), as_list(where), search)
     with open_database(db) as database, database.reading() as connection:
-        return _STATUS_TABLES[by](connection, read_studies(connection, study_names(studies)))
+        names = {study_id: name for name, study_id in study_ids(connection).items()}
+        named = [Named(x, names[x]) for x in find_studies(connection, study_names(studies))]
+        found = find(connection, named, wanted)
+        if by == "study":
+            table = by_study(connection, found)
+        else:
+            table = _DETAILS[by](connection, read_studies_by_id(connection, [x.id for x in found]))
+    return replace(table, notes=("No study matches.",)) if named and not found else table
+
+
+def follow_status(*studies: Studies, every: float = 2, **options: Any) -> Iterator[Table]:
+    """Give `status`, with any of its options, every few seconds until nothing is left to run."""
+    if not every >= 0.1:
+        raise InputError(f"--every is {every}; give 0.1 seconds or more.")
+    while True:
+        overall = status(*studies, **options | {"by": "study"})
+        yield overall if options.get("by", "study") == "study" else status(*studies, **options)
+        if not any(row["pending"] and not row["locked"] for row in overall):
+            return
+        time.sleep(every)
 
 
 def sql(query: str, *, db: Target = None) -> Table:
@@ -60,13 +107,22 @@ def sql(query: str, *, db: Target = None) -> Table:
         return run_query(database, query)
 
 
-def show(study: str, what: StudyPart = "overview", *, db: Target = None) -> Table:
-    """Describe a stored study, its registrations, or its cells and their conditions."""
+def show(
+    study: str, what: StudyPart = "overview", *, db: Target = None, revision: int | None = None
+) -> Table:
+    """Describe a stored study, its registrations, or its cells and their conditions.
+
+    `revision` shows the study as an earlier design had it; the history has the numbers.
+    """
     with open_database(db) as database, database.reading() as connection:
         [stored] = read_studies(connection, [study_name(study)])
+        if revision is not None and what != "history":
+            stored = as_of_revision(connection, stored, revision)
         match what:
-            case "overview":
+            case "overview" if revision is not None:
                 return contents.overview(stored)
+            case "overview":
+                return contents.with_catalogue(connection, stored, contents.overview(stored))
             case "history":
                 return contents.history(connection, stored)
             case "conditions":
@@ -74,10 +130,13 @@ def show(study: str, what: StudyPart = "overview", *, db: Target = None) -> Tabl
     raise InputError(f"show gives the overview, history or conditions, not {what!r}.")
 
 
-def show_design(study: str, *, db: Target = None, out: str | Path | None = None) -> str:
+def show_design(
+    study: str, *, db: Target = None, out: str | Path | None = None, revision: int | None = None
+) -> str:
     """Give a study's design as TOML that registers elsewhere to the same results.
 
     With `out`, also write it to that file, with the responses of any real population beside it.
+    `revision` gives an earlier design, under the study's present name.
     """
     from difdb.design import upgrade_document, write_stored_design
     from difdb.design.loading import asked_by
@@ -87,6 +146,9 @@ def show_design(study: str, *, db: Target = None, out: str | Path | None = None)
         document = read_document(connection, stored.id)
         populations = read_populations(connection, stored.id)
         merged = was_amended_apart(read_history(connection, stored.id))
+        if revision is not None:
+            earlier = find_revision(connection, stored, revision).document
+            document, merged = with_names(earlier, stored.name, stored.seed_name), False
     if merged and asked_by(document, populations) != asked_of(stored.current):
         logging.getLogger("difdb").warning(
             "This design lacks what a copy merged into the study, and registering it here would "

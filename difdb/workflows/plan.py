@@ -11,7 +11,9 @@ import sqlalchemy as sa
 
 from difdb.design import load_design
 from difdb.errors import ConflictError, InputError
+from difdb.manage.catalogue import set_excluded
 from difdb.manage.changes import only_adds
+from difdb.manage.identity import with_own_data
 from difdb.manage.registration import conflicts_with, register_design
 from difdb.model.query_options import OF_PLAN, QueryOptions
 from difdb.model.stored import StoredStudy
@@ -20,7 +22,7 @@ from difdb.model.table import Table
 from difdb.stats.size_search import Point, SizeFound, search
 from difdb.store.location import Target
 from difdb.store.opening import open_database
-from difdb.store.studies import hold_study, read_study, study_ids
+from difdb.store.studies import find_study, hold_study, read_study
 from difdb.summarize.filters import parse_filters
 from difdb.workflows.arguments import Modules, as_list, load_methods
 from difdb.workflows.designs import stored_document
@@ -65,7 +67,7 @@ def plan(
     methods_from: Modules = (),
     **flag_rule: Any,
 ) -> Plan:
-    """Search by simulation, and store what was run as an ordinary study.
+    """Search by simulation, and store what was run as a study that pools leave out.
 
     Args:
         design: a Scenario, a design file, or a bundled study's name.
@@ -160,12 +162,12 @@ class _Trials:
         if not any(each.dif_item_share for each in self.design.at(sizes).conditions):
             raise InputError("This scenario has no item with DIF, so there is nothing to find.")
         with open_database(self.db, create=True) as database, database.writing() as connection:
-            study_id = study_ids(connection).get(self.study)
-            if study_id is None:
-                design = self.design.at(sizes)
-            else:
+            if study_id := find_study(connection, self.study):
                 design = self._extend(connection, read_study(connection, study_id), sizes)
-            register_design(connection, design)
+                register_design(connection, design, force=True)  # more sizes harm no one
+            else:
+                stored, _ = register_design(connection, self.design.at(sizes))
+                set_excluded(connection, stored, True, why="it is a plan's", force=False)
 
     def _extend(
         self, connection: sa.Connection, stored: StoredStudy, sizes: Sequence[int]
@@ -177,7 +179,7 @@ class _Trials:
             for factor in stored.factors:
                 if factor.name == self.factor:
                     all_sizes.update(int(level.number) for level in factor.levels if level.number)
-            design = self.design.at(all_sizes)
+            design, _ = with_own_data(connection, stored, self.design.at(all_sizes))
             if only_adds(stored, design) and not conflicts_with(connection, stored, design):
                 return design
         raise ConflictError(

@@ -70,7 +70,8 @@ class OpenDesign:
         self._study, self._size_factor = study, size_factor
         self._populations = list({each.population for each in study.conditions if each.population})
         self._design = tomllib.loads(study.document)
-        self._design.pop("crossing", None)
+        for key in ("crossing", "seed_name", "tags", "labels"):
+            self._design.pop(key, None)
         factors = {factor.name: factor for factor in study.factors}
         if size_factor not in factors:
             raise InputError(

@@ -10,17 +10,21 @@ from difdb.execute.ledger import can_compute
 from difdb.manage import audit
 from difdb.manage.audit import Mismatch
 from difdb.manage.copying import copy_study
+from difdb.manage.deleting import hide_study, read_deleted, restore_study
+from difdb.manage.guards import is_forced, refuse_if_locked
 from difdb.manage.redoing import rebuild_caches
 from difdb.manage.status import obstacle
 from difdb.model.table import Table
 from difdb.store import maintenance
 from difdb.store.integrity import database_faults
 from difdb.store.location import Target
+from difdb.store.log import forget_kept
 from difdb.store.opening import newest_version, open_database
-from difdb.store.removal import delete_study, finish_deletions, unfinished_deletions
-from difdb.store.studies import hold_study, read_studies
+from difdb.store.removal import finish_deletions, unfinished_deletions
+from difdb.store.studies import find_study, hold_study, read_studies
 from difdb.store.tallies import read_progress
 from difdb.workflows.arguments import Modules, Studies, load_methods, study_name, study_names
+from difdb.workflows.catalogue import checked_name
 
 _MOST_MISMATCHES = 200
 
@@ -66,13 +70,15 @@ def verify(
     return Table(Mismatch._fields, found, tuple(notes))
 
 
-def copy(study: str, *, to: str | Path, db: Target = None) -> int:
-    """Copy a study to another database, merging it with what is there under its name.
+def copy(study: str, *, to: str | Path, db: Target = None, force: bool = False) -> int:
+    """Copy a study to another database, merging it with any copy that is there.
 
     Gives how many pairs of replication and analysis were added. It can be repeated or resumed.
+    `force` lets it amend a study that belongs to someone else there.
 
     Raises:
-        InputError: the target has a study of that name whose design conflicts.
+        InputError: the target has a study of that name whose design conflicts, or the copy would
+            change a study that is locked or another's.
     """
     if not to:
         raise InputError("--to is empty. Give an SQLite file or a postgresql:// URL.")
@@ -83,20 +89,56 @@ def copy(study: str, *, to: str | Path, db: Target = None) -> int:
             return copy_study(source, stored, target)
 
 
-def count_stored(study: str, *, db: Target = None) -> int:
-    """How many pairs of replication and analysis a study holds, the retired ones included."""
+def describe_deletion(study: str, db: Target, force: bool, purge: bool) -> str:
+    """The question to ask first. What would be refused is refused before it."""
     with open_database(db) as database, database.reading() as connection:
+        if purge and not find_study(connection, study):
+            read_deleted(connection, study)
+            return f"Remove the design of the deleted {study}, for good?"
         [stored] = read_studies(connection, [study])
-        return sum(each.stored for each in read_progress(connection, stored).values())
+        refuse_if_locked(stored, "delete")
+        is_forced(connection, study, stored.owner, "delete", force=force)
+        count = sum(each.stored for each in read_progress(connection, stored).values())
+    return f"Delete {study} with its {count:,} replications x analyses, for good?"
 
 
-def delete(study: str, *, db: Target = None) -> None:
-    """Remove a study and all its results, for good and without asking."""
+def delete(study: str, *, db: Target = None, force: bool = False, purge: bool = False) -> None:
+    """Remove a study and all its results, without asking. The log keeps its design for `restore`.
+
+    Args:
+        force: delete a study that belongs to someone else.
+        purge: keep no design, and so no file of real responses that it names. This also works on
+            a study that was deleted before.
+    """
     with open_database(db) as database:
-        with database.reading() as connection:
-            [stored] = read_studies(connection, [study_name(study)])
         database.prepare_for_long_writes()
-        delete_study(database, stored)
+        with database.writing() as connection:
+            hide_study(connection, study_name(study), force=force, purge=purge)
+        finish_deletions(database)
+
+
+def restore(
+    study: str,
+    *,
+    db: Target = None,
+    name: str | None = None,
+    to: str | Path | None = None,
+    methods_from: Modules = (),
+) -> None:
+    """Register a deleted study again from the log. `run` then gives the same results as before.
+
+    Args:
+        name: a name to restore it under, in place of its last.
+        to: another database to restore it into.
+    """
+    load_methods(methods_from)
+    name = study if name is None else checked_name(name, "--name")
+    with open_database(db) as database, database.reading() as connection:
+        deleted = read_deleted(connection, study_name(study))
+    with open_database(to or db, create=True) as database, database.writing() as connection:
+        restore_study(connection, deleted, name)
+        if not to:
+            forget_kept(connection, deleted.study_id)
 
 
 def db_upgrade(*, db: Target = None) -> str:

@@ -121,7 +121,8 @@ def test_delete_removes_every_row_of_one_study_only(db, tmp_path):
     complete(db, tmp_path, {"name": "kept"})
 
     def counts():
-        return {name: one(db, f"SELECT COUNT(*) FROM {name}") for name in tables.metadata.tables}
+        names = tables.metadata.tables.keys() - {"log"}
+        return {name: one(db, f"SELECT COUNT(*) FROM {name}") for name in names}
 
     before, rows = counts(), snapshot(db)
     complete(db, tmp_path, RICH)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import difdb
+from difdb.cli.commands.catalogue import ForceOption
 from difdb.cli.shared import DbOption, ModulesOption, ReplicationsOption, say
 
 app = typer.Typer()
@@ -38,6 +39,7 @@ def register(
         typer.Option(metavar="SE", help="Enough replications that no rate's error exceeds this."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would happen.")] = False,
+    force: ForceOption = False,
     methods_from: ModulesOption = None,
     db: DbOption = None,
 ) -> None:
@@ -50,6 +52,7 @@ def register(
         replications=replications,
         precision=precision,
         dry_run=dry_run,
+        force=force,
         methods_from=methods_from or (),
     )
     print(f"{done.study}: {done.conditions:,} conditions in {done.cells:,} cells")

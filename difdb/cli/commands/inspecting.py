@@ -1,7 +1,7 @@
 """status, show, responses and sql."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,10 +16,13 @@ from difdb.cli.shared import (
     print_sections,
     print_table,
     say,
+    split_commas,
 )
+from difdb.cli.status_layout import print_again_and_again, print_status
 from difdb.errors import InputError
 from difdb.model.choices import (
     StatusBy,
+    StudyPart,
 )
 
 app = typer.Typer()
@@ -34,13 +37,45 @@ ReplicationOption = Annotated[int, typer.Option(metavar="N", help="The replicati
 def status(
     studies: StudiesArgument = None,
     by: Annotated[StatusBy, typer.Option(help="What to give a row for.")] = "study",
+    tag: Annotated[
+        list[str] | None, typer.Option("--tag", metavar="TAG", help="Only studies with this tag.")
+    ] = None,
+    owner: Annotated[
+        list[str] | None, typer.Option(metavar="USER", help='Only this user\'s, or "none".')
+    ] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only those that use this method.")
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="EXPR", help='By option, fact or factor: "purify = true".'),
+    ] = None,
+    search: Annotated[
+        str, typer.Option(metavar="WORDS", help="In the name, the description or a note.")
+    ] = "",
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Refresh until nothing is left to run.")
+    ] = False,
+    every: Annotated[float, typer.Option(metavar="SECONDS", help="How often to refresh.")] = 2,
     methods_from: ModulesOption = None,
     format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
-    """Show progress, workers, failures and stale results."""
-    table = difdb.status(*studies or (), db=db, by=by, methods_from=methods_from or ())
-    print_table(table, format)
+    """Find studies, and show their progress, speed and failures."""
+    options: dict[str, Any] = {
+        "db": db,
+        "by": by,
+        "tag": split_commas(tag),
+        "owner": split_commas(owner),
+        "method": split_commas(method),
+        "where": where or (),
+        "search": search,
+        "methods_from": methods_from or (),
+    }
+    if watch:
+        print_again_and_again(difdb.follow_status(*studies or (), every=every, **options), format)
+    else:
+        print_status(difdb.status(*studies or (), **options), format)
 
 
 @app.command()
@@ -58,6 +93,9 @@ def show(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the design to a new file.")
     ] = None,
+    revision: Annotated[
+        int | None, typer.Option(metavar="N", help="As this revision had it; see --history.")
+    ] = None,
     format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
@@ -65,20 +103,23 @@ def show(
     items = items or condition is not None or bool(where)
     if history + conditions + items + (design or out is not None) > 1:
         raise InputError("Give just one of --history, --conditions, --items and --design.")
+    if items and revision is not None:
+        raise InputError("A condition has the same items in every revision. Leave --revision out.")
     if out is not None:
-        difdb.show_design(study, db=db, out=out)
+        difdb.show_design(study, db=db, out=out, revision=revision)
         say(f"Wrote {out}.")
     elif design:
-        print(difdb.show_design(study, db=db), end="")
+        print(difdb.show_design(study, db=db, revision=revision), end="")
     elif items:
         table = difdb.show_items(
             study, db=db, condition=condition, where=where or (), replication=replication
         )
         print_table(table, format)
     elif history or conditions:
-        print_table(difdb.show(study, "history" if history else "conditions", db=db), format)
+        part: StudyPart = "history" if history else "conditions"
+        print_table(difdb.show(study, part, db=db, revision=revision), format)
     else:
-        print_table(difdb.show(study, db=db), format)
+        print_table(difdb.show(study, db=db, revision=revision), format)
         if format == "table":
             print()
             print_sections([("History", difdb.show(study, "history", db=db))])

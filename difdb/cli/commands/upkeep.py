@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import difdb
+from difdb.cli.commands.catalogue import ForceOption
 from difdb.cli.shared import (
     DbOption,
     FormatOption,
@@ -59,27 +60,53 @@ def verify(
 def copy(
     study: StudyArgument,
     to: Annotated[str, typer.Option(metavar="PATH_OR_URL", help="The database to copy into.")],
+    force: ForceOption = False,
     db: DbOption = None,
 ) -> None:
     """Copy or merge a study into another database."""
-    say(f"Copied {difdb.copy(study, to=to, db=db):,} replications x analyses that it lacked.")
+    count = difdb.copy(study, to=to, db=db, force=force)
+    say(f"Copied {count:,} replications x analyses that it lacked.")
 
 
 @app.command()
 def delete(
     study: StudyArgument,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    purge: Annotated[
+        bool, typer.Option("--purge", help="Keep no design or real responses to restore it from.")
+    ] = False,
+    force: ForceOption = False,
     db: DbOption = None,
 ) -> None:
     """Remove a study and all its results."""
     if not yes:
-        from difdb.workflows.upkeep import count_stored
+        from difdb.workflows.upkeep import describe_deletion
 
-        count = count_stored(study, db=db)
-        question = f"Delete {study} with its {count:,} replications x analyses, for good?"
-        typer.confirm(question, abort=True, err=True)
-    difdb.delete(study, db=db)
+        typer.confirm(describe_deletion(study, db, force, purge), abort=True, err=True)
+    difdb.delete(study, db=db, force=force, purge=purge)
     say(f"Deleted {study}.")
+    if not purge:
+        say(
+            f"The log keeps its design, with any real responses, for `difdb restore {study}`. "
+            f"`difdb delete {study} --purge` removes that too."
+        )
+
+
+@app.command()
+def restore(
+    study: StudyArgument,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Restore it under this name.")
+    ] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="PATH_OR_URL", help="Restore it into this database.")
+    ] = None,
+    methods_from: ModulesOption = None,
+    db: DbOption = None,
+) -> None:
+    """Register a deleted study again, from the log."""
+    difdb.restore(study, db=db, name=name, to=to, methods_from=methods_from or ())
+    say(f"Restored {name or study}. `difdb run {name or study}` makes its results again.")
 
 
 @db_app.command()
