@@ -29,7 +29,7 @@ ModulesOption = Annotated[
     typer.Option(
         "--methods-from",
         metavar="MODULE",
-        help="Import your own methods from this module or .py file. Repeatable.",
+        help="Load your own methods and generators from this module, .py or .R file. Repeatable.",
     ),
 ]
 ReplicationsOption = Annotated[
@@ -40,7 +40,7 @@ WhereOption = Annotated[
     typer.Option(metavar="EXPR", help='Such as "n >= 400" or "block = core". Repeatable.'),
 ]
 WorkersOption = Annotated[
-    int | None, typer.Option(metavar="N", help="Threads to compute on. Default: all cores.")
+    int | None, typer.Option(metavar="N", help="Cores to compute on. Default: all cores.")
 ]
 StudiesArgument = Annotated[
     list[str] | None, typer.Argument(metavar="STUDY", help="Default: every study.")

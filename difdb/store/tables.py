@@ -270,6 +270,8 @@ outcomes = _numbered(
     _required("run_id", Id),
     sa.Column("error", Text),  # an analysis that raised has no statistics
     sa.Column("persons_dropped", Double),  # a share; NULL where it is not known
+    sa.Column("warnings", Integer),  # how often a user's function warned; NULL if never
+    sa.Column("warning", Text),  # the first
     sa.UniqueConstraint("condition_id", "analysis_id", "replication"),
 )
 

@@ -111,6 +111,7 @@ def upgrade() -> None:
     add_catalogue_and_log()
     add_estimates()
     add_tests_by_group()
+    add_warnings()
     replace_view("results", RESULTS)
     pin_classic_forms()
     # Format 0001 left these behind when a design was replaced after an interrupted recompute.
@@ -226,6 +227,20 @@ def add_tests_by_group() -> None:
     op.execute(f"CREATE VIEW group_results AS {GROUP_RESULTS}")
     for name in ("group_statistics", "group_results"):
         share(name)
+
+
+def add_warnings() -> None:
+    op.add_column("outcomes", sa.Column("warnings", sa.Integer()))
+    op.add_column("outcomes", sa.Column("warning", sa.Text()))
+    op.execute(
+        """CREATE VIEW warnings AS
+        SELECT s.name AS study, c.id AS condition_id, o.replication, a.name AS analysis,
+            o.warnings, o.warning AS first_message
+        FROM outcomes o JOIN analyses a ON a.id = o.analysis_id
+        JOIN conditions c ON c.id = o.condition_id JOIN studies s ON s.id = c.study_id
+        WHERE o.warnings IS NOT NULL AND s.name IS NOT NULL"""
+    )
+    share("warnings")
 
 
 def is_postgres() -> bool:
