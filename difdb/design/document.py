@@ -42,7 +42,9 @@ def write_document(
 
 
 def spell_out_analyses(document: dict[str, Any], analyses: Sequence[Analysis]) -> None:
-    document["analyses"] = {each.name: {"method": each.method, **each.options} for each in analyses}
+    document["analyses"] = {
+        each.name: {"method": each.method, **each.settings} for each in analyses
+    }
     protect_names(document)
 
 
