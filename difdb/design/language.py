@@ -258,6 +258,17 @@ class Population(Section):
     """The items with DIF: a list, or a rule. Needed if groups come from different values."""
 
 
+class Generator(Section):
+    """A function of your own that makes the data, with its arguments beside it."""
+
+    model_config = ConfigDict(extra="allow")
+
+    function: str
+    """The generator's name."""
+    version: Annotated[Any, either(text=str, table=dict[str, str])] | None = None
+    """The version that must be loaded, or one for each function. By default the loaded one."""
+
+
 class Override(Section):
     """Another number of replications for some cells."""
 
@@ -348,6 +359,8 @@ class Design(Fixed):
     """What differs between the groups. By default nothing."""
     population: Population | None = None
     """Real responses to sample from."""
+    generator: Generator | None = None
+    """Your own source of data, in place of all that describes persons and items."""
 
 
 VARYING = tuple(key for key in Design.model_fields if key not in Fixed.model_fields)

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from difdb.design import language
 from difdb.design.analyses import check_analyses, read_analyses, read_rules
@@ -14,6 +14,7 @@ from difdb.design.document import write_document
 from difdb.design.drafts import Draft, Setting
 from difdb.design.factors import Factors, Labels, Varying, in_condition
 from difdb.design.labels import check_labels
+from difdb.design.option_factors import check_following, expand_analyses, factors_followed
 from difdb.design.people import GroupPlan, group_sizes, plan_groups
 from difdb.design.reading import DataFiles, normalize_design, read_design
 from difdb.design.simulated import ModelledConditions
@@ -22,6 +23,9 @@ from difdb.design.validation import located, validate
 from difdb.errors import InputError
 from difdb.model.stored import Asked, Part, cell_part
 from difdb.model.study import Cell, Condition, Population, Study
+
+if TYPE_CHECKING:
+    from difdb.design.generated import GeneratedConditions
 
 
 class _Conditions(Protocol):
@@ -64,14 +68,18 @@ def asked_by(document: str, populations: Sequence[Population]) -> Asked:
     fixed = _read_fixed(design)
     factors = Factors(fixed.factors)
     cells, counts = _list_cells(design, fixed, factors)
-    _, drafts = _draft_cells(design, fixed, factors, cells, DataFiles(Path(), populations))
+    if "generator" in design:
+        keys = list(map(_generated(design, fixed, factors).key, cells))
+    else:
+        _, drafts = _draft_cells(design, fixed, factors, cells, DataFiles(Path(), populations))
+        keys = [draft.key for draft in drafts]
     asked: Asked = {Part("alpha", alpha): None for alpha in fixed.alphas}
     for name, levels in factors.levels.items():
         asked[Part("factor", name)] = None
         for label in levels:
             asked[Part("level", (name, label))] = None
-    for labels, draft, count in zip(cells, drafts, counts, strict=True):
-        cell = Cell(labels, draft.key, count)
+    for labels, key, count in zip(cells, keys, counts, strict=True):
+        cell = Cell(labels, key, count)
         asked[cell_part(cell)] = cell
     return asked | {Part("analysis", name): None for name in [*fixed.analyses, *fixed.rules]}
 
@@ -84,6 +92,7 @@ def _expand(
 ) -> Study:
     design = normalize_design(given)
     _refuse_absent(design)
+    design = expand_analyses(design)
     fixed = _read_fixed(design)
     analyses = read_analyses(fixed.analyses)
     rules = read_rules(fixed.rules, analyses)
@@ -92,11 +101,17 @@ def _expand(
     check_labels(fixed.labels, factors.levels, [*fixed.analyses, *fixed.rules])
     cells, counts = _list_cells(design, fixed, factors)
     settle_distributions(design, factors, stored_document)
-    source, drafts = _draft_cells(design, fixed, factors, cells, files)
+    source: _Conditions | GeneratedConditions
+    if "generator" in design:
+        source = _generated(design, fixed, factors)
+        drafts = source.drafts(cells)
+    else:
+        source, drafts = _draft_cells(design, fixed, factors, cells, files)
+    check_following(analyses, factors, cells, drafts)
     distinct: dict[str, Draft] = {}
     for draft in drafts:
         distinct.setdefault(draft.key, draft)
-    check_analyses(analyses, distinct.values())
+    check_analyses([each for each in analyses if not each.following], distinct.values())
     conditions = {each.key: each for each in source.finish(list(distinct.values()))}
     return Study(
         name=fixed.name,
@@ -129,6 +144,7 @@ def _refuse_absent(design: dict[str, Any]) -> None:
 
 def _refuse_unused(factors: Factors, design: dict[str, Any]) -> None:
     used = {name for key in language.VARYING for name in factors.used_by(design.get(key), key)}
+    used |= factors_followed(design)
     for name in factors.levels:
         if name not in used:
             raise InputError(
@@ -155,6 +171,18 @@ def _list_cells(
     return cells, override_replications(factors, crossing, cells, counts)
 
 
+def _seed_of(fixed: language.Fixed) -> str:
+    return f"{fixed.seed_name or fixed.name}/{fixed.seed}"
+
+
+def _generated(
+    design: dict[str, Any], fixed: language.Fixed, factors: Factors
+) -> "GeneratedConditions":
+    from difdb.design.generated import GeneratedConditions  # most designs need no workers
+
+    return GeneratedConditions(design, factors, _seed_of(fixed))
+
+
 def _draft_cells(
     design: dict[str, Any],
     fixed: language.Fixed,
@@ -162,7 +190,7 @@ def _draft_cells(
     cells: Sequence[Labels],
     files: DataFiles,
 ) -> tuple[_Conditions, list[Draft]]:
-    study = f"{fixed.seed_name or fixed.name}/{fixed.seed}"
+    study = _seed_of(fixed)
     source: _Conditions
     if "population" in design:
         from difdb.design.populations import SampledConditions  # the file readers load slowly

@@ -45,6 +45,12 @@ def generate(condition: Condition, replications: Sequence[int]) -> Generated:
             f"This study's responses come from generator version {condition.generator_version}, "
             f"and this difdb has version {GENERATOR_VERSION}. Upgrade difdb."
         )
+    if condition.recipe.generator:
+        from difdb.simulate.own import draw_replication
+
+        [replication] = replications  # each may have other persons in its groups
+        data, checksum, test = draw_replication(condition, replication)
+        return Generated([data], np.array([checksum]), test)
     recipe = as_of_version(condition.recipe, condition.generator_version)
     condition = replace(condition, recipe=recipe)
     sources = [f"{condition.key}/{replication}" for replication in replications]
