@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 import numpy as np
-from numpy.typing import NDArray
 
 from difdb.errors import InputError, suggest
 from difdb.files.cells import as_number, is_absent, is_error, value_key
 from difdb.files.columns import Column
+from difdb.model.datasets import GroupCodes
 
-MAX_GROUPS = 20
+MAX_GROUPS = 200
 LEFT_OUT = -1
 _SMALLEST_UNNAMED_GROUP = 5
 _MARKS = re.compile(r"\d+|[ _-]\w$")
@@ -20,7 +20,7 @@ _MARKS = re.compile(r"\d+|[ _-]\w$")
 
 @dataclass(frozen=True, eq=False)
 class GroupColumn:
-    codes: NDArray[np.int8]
+    codes: GroupCodes
     """[row]. 0 for the reference group, focal groups from 1, or LEFT_OUT."""
     names: tuple[str, ...]
     notes: tuple[str, ...]
@@ -57,7 +57,7 @@ def assign_groups(
     if not focal and len(chosen) > 2:
         _refuse_misspellings(column, {key: levels[key] for key in chosen})
     index = {key: code for code, key in enumerate(chosen)}
-    codes = column.map(lambda text: index.get(value_key(text), LEFT_OUT), np.int8)
+    codes = column.map(lambda text: index.get(value_key(text), LEFT_OUT), np.int16)
     left_out = [level for key, level in levels.items() if key not in index]
     notes = [_left_out_note(column, left_out, codes)] if left_out else []
     for key in chosen[1:]:
@@ -155,7 +155,7 @@ def _first_cell(column: Column, key: str) -> str:
     return column.where(column.first(lambda text: value_key(text) == key) or 0)
 
 
-def _left_out_note(column: Column, levels: Sequence[_Level], codes: NDArray[np.int8]) -> str:
+def _left_out_note(column: Column, levels: Sequence[_Level], codes: GroupCodes) -> str:
     listed = ", ".join(f"{level.name!r} ({level.size:,})" for level in levels[:10])
     return (
         f"Left out {sum(level.size for level in levels):,} person(s) in none of the groups, the "

@@ -46,6 +46,11 @@ class Layout:
     weights: str | None = None
     """A column of sampling weights."""
     covariates: Sequence[str] = ()
+    """Columns of other variables of the persons."""
+    nominal: Sequence[str] = ()
+    """Covariates whose numbers are only names of categories."""
+    order: Sequence[str] = ()
+    """The order of a covariate's categories, as in "school=primary,secondary,college"."""
     criteria: Sequence[str] = ()
     """Columns of external scores to match on."""
     long: Sequence[str] = ()
@@ -85,7 +90,7 @@ class Layout:
                 raise InputError(f"There is no option {key!r}. {suggest(key, defaults)}")
             if value is not None and defaults[key] == ():
                 if isinstance(value, Mapping):
-                    value = [f"{name}={each}" for name, each in value.items()]
+                    value = [f"{name}={_listed(each)}" for name, each in value.items()]
                 value = [str(each) for each in ([value] if np.isscalar(value) else value)]
             settled[key] = defaults[key] if value is None else value
         return cls(**settled)
@@ -103,3 +108,7 @@ class Layout:
         """The columns that describe persons, and so are no items."""
         names = [self.group, self.counts, self.weights, *self.covariates, *self.criteria]
         return list(dict.fromkeys(name for name in names if name is not None))
+
+
+def _listed(values: Any) -> str:
+    return ",".join(map(str, values)) if isinstance(values, list | tuple) else str(values)

@@ -1,4 +1,4 @@
-"""Columns that describe persons: frequencies, sampling weights, external scores and covariates."""
+"""Columns that describe persons: frequencies, sampling weights and external scores."""
 
 import re
 from collections.abc import Collection
@@ -8,9 +8,7 @@ import numpy as np
 from difdb.errors import InputError
 from difdb.files.cells import as_number, as_text, is_absent, value_key
 from difdb.files.columns import Column
-from difdb.files.groups import sort_key
-from difdb.model.arrays import Floats, Integers, Mask
-from difdb.model.datasets import MISSING
+from difdb.model.arrays import Floats, Mask
 
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
@@ -20,7 +18,7 @@ def _numbers(column: Column) -> Floats:
     return np.array([as_number(text) for text in column.texts], np.float64).take(column.codes)
 
 
-def _refuse_first(column: Column, is_wrong: Mask, problem: str) -> None:
+def refuse_first(column: Column, is_wrong: Mask, problem: str) -> None:
     if is_wrong.any():
         position = int(is_wrong.argmax())
         raise InputError(f"{column.where(position)}: {column.text(position)[:40]!r} {problem}")
@@ -31,7 +29,7 @@ def _refuse_thousands(column: Column, marks: str) -> None:
     marked = [text for text in column.texts if "," in text or "." in text]
     plain = [text for text in column.texts if text.isdigit()]
     if plain and marked and all(_THOUSANDS.fullmatch(x) and x[-4] in marks for x in marked):
-        _refuse_first(
+        refuse_first(
             column,
             column.map(lambda text: bool(_THOUSANDS.fullmatch(text)), np.bool_),
             "may have a mark for thousands or for decimals. Write the column without marks for "
@@ -43,7 +41,7 @@ def read_counts(column: Column) -> Floats:
     """Give how many persons each row stands for."""
     _refuse_thousands(column, ".,")
     counts = _numbers(column)
-    _refuse_first(
+    refuse_first(
         column,
         ~(counts >= 0) | (counts != counts.round()),
         "is not a number of persons. Correct it; or, if the column holds sampling weights, give "
@@ -57,7 +55,7 @@ def read_counts(column: Column) -> Floats:
 def read_weights(column: Column) -> Floats:
     _refuse_thousands(column, ",")
     weights = _numbers(column)
-    _refuse_first(
+    refuse_first(
         column,
         ~(weights >= 0),
         "is not a weight. Write a positive number without marks for thousands, or 0 to leave the "
@@ -78,7 +76,7 @@ def read_criterion(
     has_none = column.map(
         lambda x: is_absent(x) or bool(own_codes and value_key(x) in own_codes), np.bool_
     )
-    _refuse_first(
+    refuse_first(
         column,
         np.isnan(scores) & ~has_none,
         "is not a number. Correct it; or, if it marks no score, give it in the option 'missing', "
@@ -89,8 +87,8 @@ def read_criterion(
     others = scores[~has_none & ~np.isin(scores, codes)]
     if len(np.unique(others)) < 2:
         raise InputError(
-            f"{column.source}: column {column.name!r} does not vary, so persons cannot be matched "
-            "on it. Check the option 'match_on'."
+            f"{column.source}: column {column.name!r} does not vary, so it cannot tell persons "
+            "apart. Check the option that names it."
         )
     notes = []
     for code in sorted(codes):
@@ -103,9 +101,3 @@ def read_criterion(
                 meaning = "no score"
             notes.append(f"In {column.name!r}, {as_text(code)} ({count:,}) counts as {meaning}.")
     return scores, notes
-
-
-def read_covariate(column: Column) -> Integers:
-    keys = sorted({value_key(text) for text in column.tally() if not is_absent(text)}, key=sort_key)
-    codes = {key: code for code, key in enumerate(keys)}
-    return column.map(lambda text: codes.get(value_key(text), MISSING), np.int64)

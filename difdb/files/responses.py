@@ -13,6 +13,7 @@ from difdb.errors import InputError
 from difdb.files import persons, roles, scales, scoring
 from difdb.files.cells import is_absent, name_key, value_key
 from difdb.files.columns import Column, Sheet, select_rows
+from difdb.files.covariates import Covariate, check_kinds, read_covariate
 from difdb.files.groups import LEFT_OUT, GroupColumn, assign_groups
 from difdb.files.headers import NoHeaderError
 from difdb.files.keys import answer_key, read_key
@@ -23,7 +24,7 @@ from difdb.files.scoring import Item
 from difdb.files.screening import refuse_patterns, screen
 from difdb.files.sheets import read_sheet
 from difdb.model.arrays import Floats, Integers, Mask
-from difdb.model.datasets import MISSING, DataSets
+from difdb.model.datasets import MISSING, DataSets, GroupCodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +33,14 @@ class Responses:
 
     responses: NDArray[np.int8]
     """[person, item]. Categories count from 0; MISSING is no answer."""
-    groups: NDArray[np.int8]
+    groups: GroupCodes
     """[person]. An index into `group_names`; 0 is the reference group."""
     group_names: tuple[str, ...]
     item_names: tuple[str, ...]
     category_names: tuple[tuple[str, ...], ...]
     """[item][category]. The scores as the file has them, up to the highest seen, and at least 2."""
     has_missing: bool
-    covariates: dict[str, Integers]
-    """Each [person], with codes from 0 in the order of the values, or MISSING."""
+    covariates: dict[str, Covariate]
     criteria: dict[str, Floats]
     """Each [person], with NaN for no score."""
     weights: Floats | None
@@ -52,8 +52,7 @@ class Responses:
         return np.array([len(names) for names in self.category_names], np.int64)
 
     def as_data_sets(self, seed: int) -> DataSets:
-        covariates = {name: np.where(x < 0, np.nan, x) for name, x in self.covariates.items()}
-        covariates |= self.criteria
+        covariates = {name: each.values for name, each in self.covariates.items()} | self.criteria
         return DataSets(
             responses=self.responses[None],
             groups=self.groups,
@@ -62,6 +61,8 @@ class Responses:
             seeds=np.array([seed], np.uint64),
             has_missing=self.has_missing,
             covariates={name: values[None] for name, values in covariates.items()},
+            covariate_kinds={name: each.kind for name, each in self.covariates.items()},
+            covariate_levels={name: x.levels for name, x in self.covariates.items() if x.levels},
             weights=self.weights,
             category_names=self.category_names,
         )
@@ -83,13 +84,15 @@ class Responses:
         return replace(
             self,
             responses=responses,
-            groups=(self.groups[rows] == focal).astype(np.int8),
+            groups=(self.groups[rows] == focal).astype(np.int16),
             group_names=(self.group_names[0], self.group_names[focal]),
             category_names=tuple(
                 names[: top + 1] for names, top in zip(self.category_names, highest, strict=True)
             ),
             has_missing=bool(responses.min() == MISSING),
-            covariates={name: codes[rows] for name, codes in self.covariates.items()},
+            covariates={
+                name: replace(x, values=x.values[rows]) for name, x in self.covariates.items()
+            },
             criteria={name: scores[rows] for name, scores in self.criteria.items()},
             weights=None if self.weights is None else self.weights[rows],
         )
@@ -153,12 +156,7 @@ def _score_sheet(sheet: Sheet, layout: Layout) -> Responses:
         if roles.may_stand_for_persons(name) and not (layout.counts or layout.weights):
             notes.append(f"Each row counts once. {roles.how_to_leave_out([name])}")
 
-    criteria = {}
-    for name in layout.criteria:
-        column = sheet.column(name)
-        own_codes = missing.by_column.get(column.name, set())
-        criteria[name], found = persons.read_criterion(column, own_codes, missing.everywhere)
-        notes += found
+    covariates, criteria = _read_variables(sheet, layout, missing, notes)
     return Responses(
         responses=responses,
         groups=groups.codes,
@@ -168,7 +166,7 @@ def _score_sheet(sheet: Sheet, layout: Layout) -> Responses:
             tuple(map(item.written, own)) for item, own in zip(items, scores, strict=True)
         ),
         has_missing=bool(responses.min() == MISSING),
-        covariates={name: persons.read_covariate(sheet.column(name)) for name in layout.covariates},
+        covariates=covariates,
         criteria=criteria,
         weights=persons.read_weights(sheet.column(layout.weights)) if layout.weights else None,
         notes=tuple(notes),
@@ -206,7 +204,7 @@ def _choose_persons(sheet: Sheet, layout: Layout) -> tuple[Sheet, GroupColumn, l
 
 def _groups(sheet: Sheet, layout: Layout) -> GroupColumn:
     if layout.group is None:
-        return GroupColumn(np.zeros(len(sheet.columns[0].codes), np.int8), ("all",), ())
+        return GroupColumn(np.zeros(len(sheet.columns[0].codes), np.int16), ("all",), ())
     return assign_groups(
         sheet.column(layout.group),
         str(layout.reference),
@@ -238,6 +236,23 @@ class _MissingCodes:
 
     def of(self, column: Column) -> set[str]:
         return self.everywhere | self.by_column.get(column.name, set())
+
+
+def _read_variables(
+    sheet: Sheet, layout: Layout, missing: _MissingCodes, notes: list[str]
+) -> tuple[dict[str, Covariate], dict[str, Floats]]:
+    """Give the covariates, and the scores to match on."""
+    check_kinds(sheet, layout)
+    covariates, criteria = {}, {}
+    for name in dict.fromkeys([*layout.covariates, *layout.criteria]):
+        column = sheet.column(name)
+        codes = missing.by_column.get(column.name, set()), missing.everywhere
+        if name in layout.criteria:
+            criteria[name], found = persons.read_criterion(column, *codes)
+        else:
+            covariates[name], found = read_covariate(sheet, name, layout, *codes)
+        notes += found
+    return covariates, criteria
 
 
 def _candidates(sheet: Sheet, layout: Layout) -> list[Column]:

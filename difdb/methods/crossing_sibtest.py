@@ -12,7 +12,8 @@ from pydantic import Field
 
 from difdb.methods.interface import DeclaredEstimates, Method
 from difdb.methods.scores.each_item import Found, Strata, for_each_item
-from difdb.methods.scores.score_table import ScoreTable, on_score_table
+from difdb.methods.scores.samples import MatchedSample
+from difdb.methods.scores.score_table import on_score_table
 from difdb.methods.sibtest import (
     Comparisons,
     Rules,
@@ -86,8 +87,8 @@ def _find_crossing(compared: Comparisons, scores: Floats) -> float:
 
 
 @on_score_table
-def _test(table: ScoreTable, options: CrossingSibtestOptions) -> ItemStatistics:
-    return run_with_rules(_test_item, table, options, options.df == "two")
+def _test(sample: MatchedSample, options: CrossingSibtestOptions) -> ItemStatistics:
+    return run_with_rules(_test_item, sample, options, options.df == "two")
 
 
 METHOD = Method(

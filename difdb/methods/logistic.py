@@ -6,42 +6,33 @@ often in small groups, so the curved form has Rao's score test there.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from difdb.errors import InputError
-from difdb.methods.interface import DeclaredEstimates, Method, once
+from difdb.methods.interface import GROUP, DeclaredEstimates, Estimate, Method, once
 from difdb.methods.scores.matching_options import ScoreOptions
-from difdb.methods.scores.score_table import ScoreTable, on_score_table
+from difdb.methods.scores.regressions import INTERACTION, MODERATOR, SCORE, coefficients, regress
+from difdb.methods.scores.samples import MatchedSample
+from difdb.methods.scores.score_table import on_score_table
 from difdb.methods.scores.shared_formulas import size_class
-from difdb.model.arrays import Floats, Integers
+from difdb.model.arrays import Floats
+from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
 from difdb.numerics import logistic_fits
 from difdb.numerics.chi_square import chi_square_tail
 from difdb.numerics.compiling import kernel
-from difdb.numerics.logistic_fits import Fits, Terms, fit_nested
+from difdb.numerics.logistic_fits import Fits
 from difdb.numerics.symmetric import DEPENDENT, factor, solve
 
-# The nested models, each named for the term that it adds.
-SCORE, GROUP, INTERACTION = range(3)
 _COMPARED = {
-    "uniform": (SCORE, GROUP),
-    "nonuniform": (GROUP, INTERACTION),
+    "uniform": (SCORE, MODERATOR),
+    "nonuniform": (MODERATOR, INTERACTION),
     "both": (SCORE, INTERACTION),
 }
-
-ESTIMATES: DeclaredEstimates = {
-    "b_intercept": "item",
-    "b_score": "item",
-    "b_group": "item_group",
-    "b_interaction": "item_group",
-}
-"""Each has its standard error, under se_ in place of b_."""
+_COVARIATE_NAMES = {"b_group": "b_covariate", "b_interaction": "b_covariate_score"}
 
 
 class LogisticOptions(ScoreOptions):
@@ -58,6 +49,14 @@ class LogisticOptions(ScoreOptions):
         description="The logit as a function of the score. In analyze the default is cubic, since "
         "under impact a line takes an item's curvature for DIF.",
     )
+    along: str = Field(
+        default=GROUP,
+        min_length=1,
+        description="The groups, or a continuous covariate to take their place.",
+    )
+
+    def moderators(self) -> tuple[str, ...]:
+        return (self.along,)
 
     def describe(self) -> str:
         form = {
@@ -68,46 +67,41 @@ class LogisticOptions(ScoreOptions):
             form += ", without zero and perfect scores"
         test = "likelihood ratio" if self.test == "lrt" else "Wald"
         dif = "uniform and nonuniform" if self.hypothesis == "both" else self.hypothesis
-        return f"{form}: the {test} test of {dif} DIF. {self.describe_matching()}"
+        along = "" if self.along == GROUP else f" that is linear in {self.along}"
+        return f"{form}: the {test} test of {dif} DIF{along}. {self.describe_matching()}"
 
     @property
     def drops_extremes(self) -> bool:
         """At a zero or perfect total the response is certain, which no curve can follow."""
         return self.curve == "cubic" and not self.leaves_item_out and not self.match_on
 
-
-@dataclass(frozen=True, eq=False)
-class _Regressions:
-    """The nested models of each item. Their reported parameters, for the standardized score, are
-    the intercept, the slope, each focal group's shift, and each focal group's interaction."""
-
-    status: NDArray[np.uint8]
-    persons: Floats
-    sizes: Floats
-    """The persons or, with sampling weights, the sum of these."""
-    fits: Fits
-    score_mean: Floats
-    score_sd: Floats
+    @property
+    def needs_list(self) -> bool:
+        return self.along != GROUP
 
 
 @on_score_table
-def _test(table: ScoreTable, options: LogisticOptions) -> ItemStatistics:
-    key = ("logistic", options.curve, options.drops_extremes)
-    regressions = once(table.shared, key, lambda: _fit(table, options))
+def _test(sample: MatchedSample, options: LogisticOptions) -> ItemStatistics:
+    curved = options.curve == "cubic"
+    regressions = once(
+        sample.shared,
+        ("logistic", curved, options.drops_extremes),
+        lambda: regress(sample, 3 if curved else 1, drop_extremes=options.drops_extremes),
+    )
     fits, sizes = regressions.fits, regressions.sizes
     smaller, larger = _COMPARED[options.hypothesis]
-    focal_groups = table.counts.shape[1] - 1
-    tested = 2 + smaller * focal_groups, 2 + larger * focal_groups
+    tested = 2 + smaller * regressions.focal_groups, 2 + larger * regressions.focal_groups
     # Weighted log-likelihoods have no chi-square distribution.
-    wald = options.test == "wald" or table.is_weighted
+    wald = options.test == "wald" or sample.is_weighted
 
     status = regressions.status.copy()
     values = np.full((5, *status.shape), np.nan)
-    curved = options.curve == "cubic"
     _compare_models(fits, (smaller, larger), tested, wald, curved, sizes, status, values)
     statistic, df, p_value, effect, effect_class = values
-    coefficients = _coefficients(regressions, focal_groups, larger, status)
-    notes = ("with sampling weights the test is Wald's.",) if table.is_weighted else ()
+    estimates = coefficients(regressions, larger, status)
+    if options.along != GROUP:
+        estimates = _named_for_covariate(estimates)
+    notes = ("with sampling weights the test is Wald's.",) if sample.is_weighted else ()
     return ItemStatistics(
         status,
         statistic,
@@ -115,7 +109,7 @@ def _test(table: ScoreTable, options: LogisticOptions) -> ItemStatistics:
         p_value,
         effect,
         effect_class=effect_class,
-        estimates={**coefficients, "persons": regressions.persons},
+        estimates={**estimates, "persons": regressions.persons},
         notes=notes,
     )
 
@@ -169,105 +163,63 @@ def _compare_models(
         values[4, data_set, item] = size_class(gain, 0.035, 0.07, p_value)
 
 
-def _fit(table: ScoreTable, options: LogisticOptions) -> _Regressions:
-    if options.drops_extremes:
-        points = table.categories - 1
-        perfect = (table.anchors @ points)[:, None] + points * ~table.anchors
-        scores = table.scores[:, None]
-        table = table.keeping((scores > 0) & (scores < perfect[:, None, :]))
-    sets, groups, levels, scores_count, categories, width = table.counts.shape
-    if table.is_weighted and categories > 2:
-        raise InputError(
-            "logistic has no errors for ordered categories under sampling weights. Use mantel."
-        )
-
-    # Powers of a standardized score keep the equations well conditioned.
-    persons = np.einsum("dlsi->ds", table.persons_by_score, dtype=np.int64)
-    shares = persons / np.maximum(persons.sum(axis=1, keepdims=True), 1)
-    mean = (shares * table.scores).sum(axis=1, keepdims=True)
-    sd = np.sqrt((shares * (table.scores - mean) ** 2).sum(axis=1, keepdims=True))
-    sd[sd == 0] = 1
-    design, reported = _terms(groups, levels, categories, options.curve)
-    design = design._replace(x=(table.scores - mean) / sd)
-
-    counts = table.counts.reshape(sets, groups * levels, scores_count, categories, width)
-    if not table.is_weighted:
-        fits = fit_nested(counts, design, reported)
-        return _Regressions(table.status, table.persons, table.persons, fits, mean, sd)
-    fits = fit_nested(counts, design, np.arange(1 + len(design.powers)))
-    covariance = _sandwich(fits, design, table.squared_weights.reshape(counts.shape))
-    fits = fits._replace(
-        estimates=np.ascontiguousarray(fits.estimates[:, reported]),
-        covariance=np.ascontiguousarray(covariance[:, reported][:, :, reported]),
-    )
-    return _Regressions(table.status, table.persons, counts.sum(axis=(1, 2, 3)), fits, mean, sd)
+def _named_for_covariate(estimates: Mapping[str, Floats]) -> dict[str, Floats]:
+    renamed = dict(estimates)
+    for of_group, of_covariate in _COVARIATE_NAMES.items():
+        for ending in "", "_se":
+            if of_group + ending in renamed:
+                renamed[of_covariate + ending] = renamed.pop(of_group + ending)[:, 0]
+    return renamed
 
 
-@cache
-def _terms(groups: int, levels: int, categories: int, curve: str) -> tuple[Terms, Integers]:
-    """Give the design but for its scores, and the places of the reported parameters.
-
-    The terms are the powers of the score, the levels, the focal groups, and their interactions.
-    """
-    group, level = np.indices((groups, levels)).reshape(2, -1, 1)
-    degree, focal = 3 if curve == "cubic" else 1, groups - 1
-    in_focal = group == np.arange(1, groups)
-    in_class = np.hstack(
-        [np.ones((len(group), degree), bool), level == np.arange(1, levels), in_focal, in_focal]
-    )
-    powers = np.array([*range(1, degree + 1), *[0] * (levels - 1 + focal), *[1] * focal])
-    shared, cuts = degree + levels - 1, categories - 1
-    needed = np.arange(len(powers)) >= shared
-    needed[0] = True
-    sizes = np.array([shared, shared + focal, shared + 2 * focal])
-    reported = np.array([0, cuts, *range(cuts + shared, cuts + len(powers))])
-    return Terms(np.empty((0, 0)), in_class, powers, needed, sizes), reported
+def _true_shift(data: DataSets, options: LogisticOptions) -> Floats | None:
+    """The change in the item's logit at equal ability, where that is the same at every ability."""
+    truth = data.truth
+    if truth is None or data.item_models is None:
+        return None
+    is_logistic = np.isin(data.item_models, ["1pl", "2pl"])[:, None]
+    is_parallel = is_logistic & (truth.slopes[:, 1:] == truth.slopes[:, :1])
+    shift = np.where(is_parallel, truth.intercepts[:, 1:] - truth.intercepts[:, :1], np.nan)
+    return np.where(truth.dif[:, 1:], shift, 0.0)
 
 
-def _sandwich(fits: Fits, design: Terms, squared_weights: Floats) -> Floats:
-    """The covariance of weighted estimates for dichotomous items, by linearization."""
-    covariance = np.empty_like(fits.covariance)
-    for model, data_set, item in np.ndindex(fits.ending.shape):
-        terms = design.in_class[:, None, :] * design.x[data_set, :, None] ** design.powers
-        x = np.insert(terms, 0, 1, axis=2).reshape(-1, terms.shape[2] + 1)
-        wrong, right = squared_weights[data_set, :, :, :, item].reshape(-1, 2).T
-        p = (1 + np.tanh(x @ fits.estimates[model, :, data_set, item] / 2)) / 2
-        meat = x.T * (right * (1 - p) ** 2 + wrong * p**2) @ x
-        bread = fits.covariance[model, :, :, data_set, item]
-        covariance[model, :, :, data_set, item] = bread @ meat @ bread
-    return covariance
+def _true_interaction(data: DataSets, options: LogisticOptions) -> Floats | None:
+    shift = _true_shift(data, options)
+    return None if shift is None else 0 * shift
 
 
-def _coefficients(
-    regressions: _Regressions, focal_groups: int, model: int, status: NDArray[np.uint8]
-) -> dict[str, Floats]:
-    """Coefficients and errors for the raw score. A cubic gives those of its tangent at the mean."""
-    suffixes = [""] if focal_groups == 1 else [f"_{each + 1}" for each in range(focal_groups)]
-    # A line's height and slope among the reported parameters, and their names
-    lines = [(0, 1, "intercept", "score")]
-    for index, suffix in enumerate(suffixes):
-        lines.append(
-            (2 + index, 2 + focal_groups + index, f"group{suffix}", f"interaction{suffix}")
-        )
+def _zero_without_dif(data: DataSets, options: LogisticOptions) -> Floats | None:
+    return None if data.is_dif is None else np.where(data.is_dif, np.nan, 0.0)
 
-    items = status.shape[1]
-    b = regressions.fits.estimates[model, ..., :items]
-    covariance = regressions.fits.covariance[model, ..., :items]
-    origin = -regressions.score_mean / regressions.score_sd
-    heights, slopes = {}, {}
-    with np.errstate(invalid="ignore", over="ignore"):
-        stands = np.where(status == Status.OK, 1.0, np.nan)
-        for height, slope, height_name, slope_name in lines:
-            variance = covariance[height, height] + 2 * origin * covariance[height, slope]
-            variance += origin**2 * covariance[slope, slope]
-            heights[f"b_{height_name}"] = (b[height] + origin * b[slope]) * stands
-            heights[f"se_{height_name}"] = np.sqrt(variance) * stands
-            if model == INTERACTION or slope_name == "score":
-                per_point = stands / regressions.score_sd
-                slopes[f"b_{slope_name}"] = b[slope] * per_point
-                slopes[f"se_{slope_name}"] = np.sqrt(covariance[slope, slope]) * per_point
-    return heights | slopes
 
+ESTIMATES: DeclaredEstimates = {
+    "b_intercept": Estimate("item", meaning="The intercept, of the lowest cut."),
+    "b_score": Estimate("item", meaning="The coefficient of the matching score."),
+    "b_group": Estimate(
+        "item_group",
+        _true_shift,
+        "The coefficient of the focal group.",
+        applies=lambda options: options.along == GROUP,
+    ),
+    "b_interaction": Estimate(
+        "item_group",
+        _true_interaction,
+        "The coefficient of the focal group times the score.",
+        applies=lambda options: options.along == GROUP and options.hypothesis != "uniform",
+    ),
+    "b_covariate": Estimate(
+        "item",
+        _zero_without_dif,
+        "The coefficient of the covariate, in its own units.",
+        applies=lambda options: options.along != GROUP,
+    ),
+    "b_covariate_score": Estimate(
+        "item",
+        _zero_without_dif,
+        "The coefficient of the covariate times the score.",
+        applies=lambda options: options.along != GROUP and options.hypothesis != "uniform",
+    ),
+}
 
 METHOD = Method(
     "logistic",
@@ -278,5 +230,5 @@ METHOD = Method(
     ordered=True,
     many_groups=True,
     takes_weights=True,
-    terms=lambda groups, levels, categories: categories - 1 + levels + 2 * (groups - 1),
+    terms=lambda groups, levels, categories: categories - 1 + levels + 2 * max(groups - 1, 1),
 )

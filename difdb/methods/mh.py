@@ -11,7 +11,8 @@ from pydantic import Field
 from difdb.methods.interface import DeclaredEstimates, Method
 from difdb.methods.scores.each_item import Found, Strata, for_each_item
 from difdb.methods.scores.matching_options import StrataOptions
-from difdb.methods.scores.score_table import ScoreTable, on_score_table
+from difdb.methods.scores.samples import MatchedSample
+from difdb.methods.scores.score_table import on_score_table
 from difdb.methods.scores.shared_formulas import (
     ets_class,
     focal_excess,
@@ -100,10 +101,10 @@ def _linearized_variance(counts: Floats, squared_weights: Floats, r: float, s: f
 
 
 @on_score_table
-def _test(table: ScoreTable, options: MantelHaenszelOptions) -> ItemStatistics:
+def _test(sample: MatchedSample, options: MantelHaenszelOptions) -> ItemStatistics:
     # Sums of weights are not whole numbers, and so have no steps to correct for.
-    correction = 0.5 if options.correct and not table.is_weighted else 0.0
-    return _test_item(table, options, correction)
+    correction = 0.5 if options.correct and not sample.is_weighted else 0.0
+    return _test_item(sample, options, correction)
 
 
 METHOD = Method(

@@ -11,7 +11,8 @@ from pydantic import Field
 from difdb.methods.interface import Method
 from difdb.methods.scores.each_item import Found, Strata, for_each_item
 from difdb.methods.scores.matching_options import StrataOptions
-from difdb.methods.scores.score_table import ScoreTable, on_score_table
+from difdb.methods.scores.samples import MatchedSample
+from difdb.methods.scores.score_table import on_score_table
 from difdb.methods.scores.shared_formulas import mean_difference, size_class
 from difdb.model.statistics import ItemStatistics, Status
 from difdb.numerics.chi_square import chi_square_tail
@@ -45,10 +46,10 @@ def _test_item(
 
 
 @on_score_table
-def _test(table: ScoreTable, options: StandardizationOptions) -> ItemStatistics:
+def _test(sample: MatchedSample, options: StandardizationOptions) -> ItemStatistics:
     reference_weight = 0.0 if options.weights == "focal" else 1.0
     focal_weight = 0.0 if options.weights == "reference" else 1.0
-    return _test_item(table, options, reference_weight, focal_weight)
+    return _test_item(sample, options, reference_weight, focal_weight)
 
 
 METHOD = Method(

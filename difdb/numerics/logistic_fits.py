@@ -1,10 +1,7 @@
-"""Nested logistic and proportional-odds regressions on tables of counts, eight outcomes abreast.
+"""Nested logistic and proportional-odds regressions, eight outcomes abreast.
 
-Persons fall into classes, and lie at points x. In each class, logit P(Y >= k) is a cut plus a
-polynomial in x. With F(k) = P(Y >= k), a category's probability is
-F(k) (1 - F(k + 1)) (1 - exp(-gap)), where the gap is the distance between its two cuts. So the
-likelihood is that of a binary regression for each class and cut (a *layer*), whose passes and fails
-are the categories on the cut's two sides, times a term in the gaps alone.
+Persons fall into classes, and have predictors x and z. In each class, logit P(Y >= k) is a cut,
+plus a cubic in x, plus z times a line in x.
 """
 
 from typing import Any, NamedTuple
@@ -29,6 +26,15 @@ from difdb.numerics.lanes import (
     store,
     where,
 )
+from difdb.numerics.logistic_layers import (
+    Counted,
+    Layers,
+    Listed,
+    empty_layers,
+    gather_counted,
+    gather_listed,
+    padded_width,
+)
 from difdb.numerics.symmetric import DEPENDENT, factor, solve
 
 CONVERGED, SEPARATED, NOT_CONVERGED, NOT_IDENTIFIED = range(4)
@@ -41,19 +47,19 @@ _NEARLY_SETTLED = 1e-7
 _SHORT = 1.5
 # Near separation a step can be so long that rounding swamps the likelihood.
 _LONGEST = 100.0
-# A layer's sums: the residuals times x^0 to x^3, the weights times x^0 to x^6, and the loss.
-_WEIGHTS, _LOSS = 4, 11
+TIMES_Z = 7
+"""Added to a term's power of x if it multiplies z too. A product of two terms then has the sum."""
+# A layer's sums: the residuals times each term, the weights times each product, and the loss.
+_WEIGHTS, _LOSS = 9, 26
 
 
 class Terms(NamedTuple):
     """The parameters are the cuts, then the terms. Each model has the first so many."""
 
-    x: Floats
-    """[data set, point], on a scale near that of z scores."""
     in_class: NDArray[np.bool_]
     """[class, term]. Whether the term adds to that class's logit."""
     powers: Integers
-    """[term]. The power of x that it multiplies, from 0 to 3."""
+    """[term]. The power of x that it multiplies, from 0 to 3, or TIMES_Z plus 0 or 1."""
     needed: NDArray[np.bool_]
     """[term]. A model is not identified if the data cannot tell this term from earlier ones."""
     model_sizes: Integers
@@ -78,21 +84,18 @@ class Fits(NamedTuple):
 
 
 class _Work(NamedTuple):
-    """Room for one fit."""
+    """Room for one fit. `_fit_all` views the arrays from `totals` on as lanes."""
 
-    x: Any
-    """[layer, point]. Here and in the next two, only the points that hold someone."""
-    persons: Any
-    passes: Any
-    point_counts: Any
-    """[layer]."""
+    layers: Layers
     parameters: Any
     """[layer, slot]. The layer's parameters, rising and so its cut first, then -1."""
     powers: Any
     """[parameter]."""
     curved: Any
+    has_z: Any
     totals: Any
-    """Persons in each category, the unused categories of an outcome coming last."""
+    coefficients: Any
+    """[power]. Those of one layer."""
     sums: Any
     informed: Any
     """Whether the design tells each parameter from those before it."""
@@ -103,43 +106,16 @@ class _Work(NamedTuple):
     information: Any
 
 
-def padded_width(outcomes: int) -> int:
-    """The length that an axis of so many outcomes must have."""
-    return outcomes + -outcomes % LANES
-
-
-def fit_nested(counts: NDArray[Any], design: Terms, reported: Integers) -> Fits:
-    """Fit each model to counts[data set, class, point, category, outcome].
-
-    The outcomes have their `padded_width`. `reported` lists the parameters whose estimates
-    and covariances are wanted.
-    """
-    sets, classes, points, categories, width = counts.shape
-    cuts, models = categories - 1, len(design.model_sizes)
-    size = cuts + len(design.powers)
-    layers = classes * cuts
-    parameters = np.full((classes, cuts, design.in_class.sum(axis=1).max() + 1), -1)
-    parameters[:, :, 0] = np.arange(cuts)
-    for index, in_class in enumerate(design.in_class):
-        terms = np.flatnonzero(in_class)
-        parameters[index, :, 1 : len(terms) + 1] = cuts + terms
-    work = _Work(
-        x=np.empty((layers, points)),
-        persons=np.empty((layers, points, LANES)),
-        passes=np.empty((layers, points, LANES)),
-        point_counts=np.empty(layers, np.int64),
-        parameters=parameters.reshape(layers, -1),
-        powers=np.concatenate([np.zeros(cuts, np.int64), design.powers]),
-        curved=bool(design.powers.max() > 1),
-        totals=np.empty((categories, LANES)),
-        sums=np.empty((layers, _LOSS + 1, LANES)),
-        informed=np.empty((size, LANES)),
-        estimates=np.empty((size, LANES)),
-        step=np.empty((size, LANES)),
-        trial=np.empty((size, LANES)),
-        gradient=np.empty((size, LANES)),
-        information=np.empty((size, size, LANES)),
-    )
+def fit_nested(persons: Counted | Listed, design: Terms, reported: Integers) -> Fits:
+    """Fit each model. `reported` lists the parameters whose estimates are wanted."""
+    classes, models = len(design.in_class), len(design.model_sizes)
+    if isinstance(persons, Counted):
+        sets, _, points, categories, width = persons.counts.shape
+        counted, listed = persons, None
+    else:
+        sets, categories = len(persons.x), persons.categories
+        points = max(np.bincount(each).max() for each in persons.classes)
+        width, counted, listed = padded_width(persons.x.shape[1]), None, persons
     fits = Fits(
         np.empty((sets, width)),
         np.empty((models, sets, width)),
@@ -148,23 +124,55 @@ def fit_nested(counts: NDArray[Any], design: Terms, reported: Integers) -> Fits:
         np.zeros((models, len(reported), len(reported), sets, width)),
         np.zeros((models, models, sets, width)),
     )
-    _fit_all(counts, design, reported, work, fits)
+    room = _make_room(empty_layers(classes, categories, points), design)
+    _fit_all(counted, listed, design, reported, room, fits)
     return fits
+
+
+def _make_room(layers: Layers, design: Terms) -> _Work:
+    cuts = len(layers.totals) - 1
+    size = cuts + len(design.powers)
+    parameters = np.full((len(design.in_class), cuts, design.in_class.sum(axis=1).max() + 1), -1)
+    parameters[:, :, 0] = np.arange(cuts)
+    for index, in_class in enumerate(design.in_class):
+        terms = np.flatnonzero(in_class)
+        parameters[index, :, 1 : len(terms) + 1] = cuts + terms
+    informed, estimates, step, trial, gradient = np.empty((5, size, LANES))
+    return _Work(
+        layers=layers,
+        parameters=parameters.reshape(len(layers.x), -1),
+        powers=np.concatenate([np.zeros(cuts, np.int64), design.powers]),
+        curved=2 in design.powers,
+        has_z=TIMES_Z in design.powers,
+        totals=layers.totals,
+        coefficients=np.empty((_WEIGHTS, LANES)),
+        sums=np.empty((len(layers.x), _LOSS + 1, LANES)),
+        informed=informed,
+        estimates=estimates,
+        step=step,
+        trial=trial,
+        gradient=gradient,
+        information=np.empty((size, size, LANES)),
+    )
 
 
 @lean_kernel
 def _fit_all(
-    counts: NDArray[Any], design: Terms, reported: Integers, room: _Work, fits: Fits
+    counted: Counted | None,
+    listed: Listed | None,
+    design: Terms,
+    reported: Integers,
+    room: _Work,
+    fits: Fits,
 ) -> None:
     work = _Work(
-        room.x,
-        as_lanes(room.persons),
-        as_lanes(room.passes),
-        room.point_counts,
+        room.layers,
         room.parameters,
         room.powers,
         room.curved,
+        room.has_z,
         as_lanes(room.totals),
+        as_lanes(room.coefficients),
         as_lanes(room.sums),
         as_lanes(room.informed),
         as_lanes(room.estimates),
@@ -173,81 +181,46 @@ def _fit_all(
         as_lanes(room.gradient),
         as_lanes(room.information),
     )
+    sets, width = fits.null_log_likelihood.shape
+    for data_set in range(sets):
+        for first in range(0, width, LANES):
+            # Numba compiles only the branch whose argument is given.
+            if counted is not None:
+                gather_counted(counted, data_set, first, room.layers)
+            if listed is not None:
+                gather_listed(listed, data_set, first, room.layers)
+            _fit_models(design, reported, work, data_set, first, fits)
+
+
+@lean_kernel
+def _fit_models(
+    design: Terms, reported: Integers, work: _Work, data_set: int, first: int, fits: Fits
+) -> None:
     cuts, everything = len(work.totals) - 1, len(work.estimates)
-    for data_set in range(len(counts)):
-        for first in range(0, counts.shape[-1], LANES):
-            _gather(counts, design.x, data_set, first, work)
-            store(fits.null_log_likelihood, (data_set, first), _start(work, fill(0)))
-            # The weights are all moderate here, so only the design can lose rank.
-            _differentiate(work, everything)
-            factor(work.information, everything, DEPENDENT)
-            for row in range(everything):
-                work.informed[row] = work.information[row, row] > 0
-            ending = fill(CONVERGED)
-            for model in range(len(design.model_sizes)):
-                size = cuts + design.model_sizes[model]
-                if any_lane(ending):  # a model starts from the one before, if that has estimates
-                    _start(work, ending == CONVERGED)
-                likelihood, ending = _maximize(work, size)
-                for row in range(cuts, size):
-                    if design.needed[row - cuts]:
-                        ending = where(work.informed[row], ending, NOT_IDENTIFIED)
-                store(fits.log_likelihood, (model, data_set, first), likelihood)
-                store(fits.ending, (model, data_set, first), ending)
-                _report(work, size, reported, (model, data_set, first), fits)
-                for larger in range(model + 1, len(design.model_sizes) if work.curved else 0):
-                    size = cuts + design.model_sizes[larger]
-                    _differentiate(work, size)
-                    factor(work.information, size, DEPENDENT)
-                    statistic = solve(work.information, size, work.gradient)
-                    store(fits.score_statistic, (model, larger, data_set, first), statistic)
-
-
-@lean_kernel
-def _gather(counts: NDArray[Any], x: Floats, data_set: int, first: int, work: _Work) -> None:
-    """Copy eight outcomes' counts into the layers, closing up categories that nobody used."""
-    _, classes, points, categories, _ = counts.shape
-    cuts = categories - 1
-    for category in range(categories):
-        total = fill(0)
-        for index in range(classes):
-            for point in range(points):
-                total += load(counts, (data_set, index, point, category, first))
-        work.totals[category] = total
-    for cut in range(cuts):
-        # The categories on this cut's two sides: the cut-th in use and the next.
-        below, above = _nth_in_use(work.totals, cut), _nth_in_use(work.totals, cut + 1)
-        plain = not any_lane(1 - (below == cut) * (above == cut + 1))
-        lowest, highest = cut, cut + 1 if plain else cuts
-        for index in range(classes):
-            layer, used = index * cuts + cut, 0
-            for point in range(points):
-                fails = passes = fill(0)
-                for category in range(lowest, highest + 1):
-                    count = load(counts, (data_set, index, point, category, first))
-                    fails += count * (below == category) * (above < categories)
-                    passes += count * (above == category)
-                work.x[layer, used] = x[data_set, point]
-                work.persons[layer, used] = fails + passes
-                work.passes[layer, used] = passes
-                used += any_lane(fails + passes)
-            work.point_counts[layer] = used
-    for _ in range(cuts):  # each round moves the unused categories one place towards the end
-        for category in range(cuts):
-            total, following = work.totals[category], work.totals[category + 1]
-            work.totals[category] = where(total, total, following)
-            work.totals[category + 1] = where(total, following, 0)
-
-
-@lean_kernel
-def _nth_in_use(totals: Any, rank: int) -> Lanes:
-    """The category that is so many places, from 0, among those in use; else their count."""
-    found, seen = fill(len(totals)), fill(0)
-    for category in range(len(totals)):
-        used = totals[category] > 0
-        found = where(used * (seen == rank), category, found)
-        seen += used
-    return found
+    store(fits.null_log_likelihood, (data_set, first), _start(work, fill(0)))
+    # The weights are all moderate here, so only the design can lose rank.
+    _differentiate(work, everything)
+    factor(work.information, everything, DEPENDENT)
+    for row in range(everything):
+        work.informed[row] = work.information[row, row] > 0
+    ending = fill(CONVERGED)
+    for model in range(len(design.model_sizes)):
+        size = cuts + design.model_sizes[model]
+        if any_lane(ending):  # a model starts from the one before, if that has estimates
+            _start(work, ending == CONVERGED)
+        likelihood, ending = _maximize(work, size)
+        for row in range(cuts, size):
+            if design.needed[row - cuts]:
+                ending = where(work.informed[row], ending, NOT_IDENTIFIED)
+        store(fits.log_likelihood, (model, data_set, first), likelihood)
+        store(fits.ending, (model, data_set, first), ending)
+        _report(work, size, reported, (model, data_set, first), fits)
+        for larger in range(model + 1, len(design.model_sizes) if work.curved else 0):
+            size = cuts + design.model_sizes[larger]
+            _differentiate(work, size)
+            factor(work.information, size, DEPENDENT)
+            statistic = solve(work.information, size, work.gradient)
+            store(fits.score_statistic, (model, larger, data_set, first), statistic)
 
 
 @lean_kernel
@@ -270,47 +243,54 @@ def _start(work: _Work, kept: Lanes) -> Lanes:
 
 
 @formula
-def _polynomial(work: _Work, layer: int, values: Any) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """A layer's coefficients of x^0 to x^3."""
-    constant = linear = square = cube = fill(0)
+def _collect(work: _Work, layer: int, values: Any) -> None:
+    """Add up a layer's parameters into its coefficient of each power."""
+    for power in range(_WEIGHTS):
+        work.coefficients[power] = 0
     for slot in range(work.parameters.shape[1]):
         row = work.parameters[layer, slot]
         if row < 0:
             break
-        if work.powers[row] == 0:
-            constant += values[row]
-        elif work.powers[row] == 1:
-            linear += values[row]
-        elif work.powers[row] == 2:
-            square += values[row]
-        else:
-            cube += values[row]
-    return constant, linear, square, cube
+        work.coefficients[work.powers[row]] += values[row]
+
+
+@formula
+def _reach(work: _Work, layer: int) -> Lanes:
+    """A bound on the absolute value, at the layer's points, of the logit that was collected."""
+    b, ranges = work.coefficients, work.layers.ranges
+    low, high = load(ranges, (layer, 0, 0)), load(ranges, (layer, 1, 0))
+    far = greater(absolute(low), absolute(high))
+    line = greater(absolute(b[0] + b[1] * low), absolute(b[0] + b[1] * high))
+    curve = (absolute(b[2]) + absolute(b[3]) * far) * (far * far)
+    by_z = (absolute(b[TIMES_Z]) + absolute(b[TIMES_Z + 1]) * far) * load(ranges, (layer, 2, 0))
+    return line + curve + by_z
 
 
 @lean_kernel
 def _weigh(work: _Work, with_loss: bool) -> None:
     """Fill in each layer's sums at the trial values. Nearly all the time is spent here."""
+    layers, b = work.layers, work.coefficients
     for layer in range(len(work.sums)):
-        constant, linear, square, cube = _polynomial(work, layer, work.trial)
+        _collect(work, layer, work.trial)
+        constant, linear, square, cube = b[0], b[1], b[2], b[3]
         r0 = r1 = r2 = r3 = w0 = w1 = w2 = w3 = w4 = w5 = w6 = loss = fill(0)
-        points = work.point_counts[layer]
+        if work.has_z:
+            for index in range(_LOSS):
+                work.sums[layer, index] = 0
         # Along a line, evenly spaced points multiply the odds by one ratio, which saves half the
         # time. That will not do where the odds could leave the range of a float.
-        low, high = work.x[layer, 0], work.x[layer, max(points - 1, 0)]
-        middle = points // 2
-        spacing = work.x[layer, middle] - work.x[layer, max(middle - 1, 0)]
-        ends = greater(absolute(constant + linear * low), absolute(constant + linear * high))
-        by_ratio = not (work.curved or any_lane(ends > 300))
-        odds, ratio, next_x = fill(0), exp(linear * spacing), np.inf
-        for point in range(points):
-            x, n, y = work.x[layer, point], work.persons[layer, point], work.passes[layer, point]
+        by_ratio = not (work.curved or any_lane(_reach(work, layer) > 300))
+        odds, ratio = fill(0), exp(linear * layers.spacing[layer])
+        for point in range(layers.point_counts[layer]):
+            at = layer, point, 0
+            x, n, y = load(layers.x, at), load(layers.persons, at), load(layers.passes, at)
             x2 = x * x
             logit = constant + linear * x
             if work.curved:
                 logit += (square + cube * x) * x2
-            odds = odds * ratio if by_ratio and abs(x - next_x) < 1e-13 else exp(logit)
-            next_x = x + spacing
+            if work.has_z:
+                logit += (b[TIMES_Z] + b[TIMES_Z + 1] * x) * load(layers.z, at)
+            odds = odds * ratio if by_ratio and layers.follows[layer, point] else exp(logit)
             q = 1 / (1 + odds)
             expected = n * (odds * q)
             residual, weight = y - expected, expected * q
@@ -321,11 +301,28 @@ def _weigh(work: _Work, with_loss: bool) -> None:
                 r2, r3 = r2 + residual * x2, r3 + residual * x3
                 w3, w4 = w3 + weight * x3, w4 + weight * (x2 * x2)
                 w5, w6 = w5 + weight * (x3 * x2), w6 + weight * (x3 * x3)
+            if work.has_z:
+                _add_z_terms(work.sums, layer, x, load(layers.z, at), residual, weight)
             if with_loss:
                 loss += n * greater(log(1 + odds), logit) - y * logit
-        sums = r0, r1, r2, r3, w0, w1, w2, w3, w4, w5, w6, loss
-        for index in range(len(sums)):
-            work.sums[layer, index] = sums[index]
+        residuals, weights = (r0, r1, r2, r3), (w0, w1, w2, w3, w4, w5, w6)
+        for power in range(len(residuals)):
+            work.sums[layer, power] = residuals[power]
+        for power in range(len(weights)):
+            work.sums[layer, _WEIGHTS + power] = weights[power]
+        work.sums[layer, _LOSS] = loss
+
+
+@formula
+def _add_z_terms(sums: Any, layer: int, x: Lanes, z: Lanes, residual: Lanes, weight: Lanes) -> None:
+    term = z
+    for power in range(5):
+        sums[layer, _WEIGHTS + TIMES_Z + power] += weight * term
+        if power < 3:
+            sums[layer, _WEIGHTS + 2 * TIMES_Z + power] += weight * term * z
+        if power < 2:
+            sums[layer, TIMES_Z + power] += residual * term
+        term *= x
 
 
 @formula
@@ -381,13 +378,9 @@ def _has_gained(work: _Work, size: int) -> Lanes:
     if not any_lane(rise < 0):
         return rise >= 0
     for layer in range(len(work.sums)):
-        if work.point_counts[layer] == 0:
-            continue
-        constant, linear, square, cube = _polynomial(work, layer, work.step)
-        low, high = work.x[layer, 0], work.x[layer, work.point_counts[layer] - 1]
-        far = max(abs(low), abs(high))
-        line = greater(absolute(constant + linear * low), absolute(constant + linear * high))
-        reach = greater(reach, line + (absolute(square) + absolute(cube) * far) * (far * far))
+        if work.layers.point_counts[layer]:
+            _collect(work, layer, work.step)
+            reach = greater(reach, _reach(work, layer))
     for cut in range(1, len(work.totals) - 1):
         before = work.estimates[cut - 1] - work.estimates[cut]
         after = work.trial[cut - 1] - work.trial[cut]

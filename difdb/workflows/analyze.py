@@ -2,15 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
-from os import PathLike
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from difdb import methods
 from difdb.errors import InputError, suggest
-from difdb.files import Layout, Responses, read_responses, responses_from_memory
+from difdb.files import Responses
+from difdb.methods.interface import GROUP
 from difdb.methods.registry import find_method
 from difdb.model.choices import Adjustment, check_choice
 from difdb.model.study import Analysis
@@ -18,17 +15,21 @@ from difdb.model.table import Table
 from difdb.plugins.pools import lasting_workers
 from difdb.report.analyze_layout import title_of, was_tested
 from difdb.workflows.arguments import Modules, as_list, load_methods
-from difdb.workflows.item_results import item_rows, method_notes
-
-Label = str | float
+from difdb.workflows.item_results import (
+    adjust_p_values,
+    has_only_estimates,
+    item_rows,
+    method_notes,
+)
+from difdb.workflows.real_responses import Label, describe_responses, read_scored
 
 
 @lasting_workers()
 def analyze(
     data: Any,
     *,
-    group: Any,
-    reference: Label,
+    group: Any = None,
+    reference: Label | None = None,
     method: str | Sequence[str] = "mh",
     options: Mapping[str, Any] | None = None,
     alpha: float = 0.05,
@@ -45,7 +46,8 @@ def analyze(
     Args:
         data: The path of a text table, a workbook, or an SPSS, Stata, SAS, R or Parquet file; a
             data frame; a dict of columns; or a [person, item] array, whose items are named "1", ...
-        group: The column of groups or, for data in memory, each person's group.
+        group: The column of groups or, for data in memory, each person's group. Methods that
+            test along a covariate need none.
         reference: The reference group's value.
         method: One or several methods. "NAME=METHOD" gives one a name of its own.
         options: The methods' options. "KEY" goes to each method that has it, "NAME.KEY" to one.
@@ -54,8 +56,9 @@ def analyze(
         seed: For methods that draw random numbers.
         methods_from: Modules, .py files or .R files that define methods of your own.
         **layout: `focal`, `items`, `ignore`, `missing`, `scores`, `key`, `reverse`, `as_scored`,
-            `counts`, `weights`, `long`, `sheet`, `fixed`, `split` and `encoding`, as in
-            `difdb.files.Layout`. Like `group`, `counts` and `weights` may be the values themselves.
+            `counts`, `weights`, `covariates`, `nominal`, `order`, `long`, `sheet`, `fixed`, `split`
+            and `encoding`, as in `difdb.files.Layout`. Like `group`, `counts` and `weights` may be
+            the values themselves.
 
     Example:
         >>> table = analyze("exam.csv", group="sex", reference="F", method=["mh", "logistic"])
@@ -67,13 +70,14 @@ def analyze(
     scored = _read(data, group, reference, analyses, layout)
     for analysis in analyses:  # so that nothing is refused after a long computation
         _fit_to_method(analysis, scored)
-    notes = [*scored.notes, _describe(scored)]
-    rows, findings = [], []
+    notes = [*scored.notes, describe_responses(scored)]
+    rows: list[dict[str, Any]] = []
+    findings, has_results = [], False
     data_sets = cache(partial(Responses.as_data_sets, seed=seed))  # methods share their work on one
     pairs = cache(scored.of_two_groups)
     for analysis in analyses:
         notes.append(f"{analysis.name}: {methods.describe(analysis)}")
-        comparisons = [({"method": analysis.name}, scored)]
+        comparisons, first_row = [({"method": analysis.name}, scored)], len(rows)
         if _goes_by_pairs(analysis, scored):
             comparisons = [
                 ({"method": analysis.name, "focal": name}, pairs(focal))
@@ -82,13 +86,15 @@ def analyze(
         for keys, compared in comparisons:
             fitted = _fit_to_method(analysis, compared)
             statistics = methods.compute(analysis, data_sets(fitted))
-            found = item_rows(statistics, scored.item_names, alpha, adjust)
+            found = item_rows(statistics, compared, alpha)
             rows += [keys | row for row in found]
-            said = method_notes(statistics, found, len(compared.groups))
+            said = method_notes(statistics, found, compared)
             if fitted is not compared:
                 said.insert(0, "every item has only two scores, which count as 0 and 1.")
             findings += [f"{title_of(keys)}: {note}" for note in said]
-    if not any(map(was_tested, rows)):
+            has_results |= any(map(was_tested, found)) or has_only_estimates(statistics)
+        adjust_p_values(rows[first_row:], alpha, adjust)
+    if not has_results:
         raise InputError("\n".join(["No item could be tested.", *findings, *notes]))
     return _table(rows, [*notes, *findings])
 
@@ -133,28 +139,28 @@ def _resolve(entries: Sequence[str], options: Mapping[str, Any]) -> list[Analysi
 
 
 def _read(
-    data: Any, group: Any, reference: Label, analyses: Sequence[Analysis], given: Mapping[str, Any]
+    data: Any,
+    group: Any,
+    reference: Label | None,
+    analyses: Sequence[Analysis],
+    given: Mapping[str, Any],
 ) -> Responses:
-    options = {**given, "group": group}
-    further = {}
-    for option in "group", "counts", "weights":
-        if np.ndim(options.get(option, "")) > 0:
-            if isinstance(data, str | PathLike):
-                raise InputError(f"With a file, {option} is the name of one of its columns.")
-            further[f"({option})"] = options[option]
-            options[option] = f"({option})"
-        elif options.get(option) is not None:
-            options[option] = str(options[option])
-    layout = Layout.of(
-        options,
-        reference=reference,
-        covariates=_columns_named(analyses, "stratify_by"),
-        criteria=_columns_named(analyses, "match_on"),
-        unwanted_groups=(),
-    )
-    if isinstance(data, str | PathLike):
-        return read_responses(Path(data), layout)
-    return responses_from_memory(data, layout, further)
+    along = list(as_list(given.get("covariates") or ()))
+    for analysis in analyses:
+        moderators = (
+            find_method(analysis.method).options.model_validate(analysis.options).moderators()
+        )
+        if GROUP in moderators and group is None:
+            raise InputError(
+                f"{analysis.name} compares groups here. Give the options 'group' and 'reference'; "
+                "or test along a covariate, with score_test, logistic, mnlfa or lasso."
+            )
+        along += [name for name in moderators if name != GROUP]
+    strata = [name for name in _columns_named(analyses, "stratify_by") if name not in along]
+    options = dict(given)
+    options["covariates"] = list(dict.fromkeys([*along, *strata]))
+    options["nominal"] = [*as_list(given.get("nominal") or ()), *strata]
+    return read_scored(data, group, reference, options, _columns_named(analyses, "match_on"))
 
 
 def _columns_named(analyses: Sequence[Analysis], option: str) -> list[str]:
@@ -164,7 +170,9 @@ def _columns_named(analyses: Sequence[Analysis], option: str) -> list[str]:
 
 
 def _goes_by_pairs(analysis: Analysis, scored: Responses) -> bool:
-    return len(scored.group_names) > 2 and not find_method(analysis.method).many_groups
+    method = find_method(analysis.method)
+    in_turn = analysis.options.get("per_group") and not method.tests_each_group
+    return len(scored.group_names) > 2 and bool(in_turn or not method.many_groups)
 
 
 def _fit_to_method(analysis: Analysis, scored: Responses) -> Responses:
@@ -181,7 +189,7 @@ def _fit_to_method(analysis: Analysis, scored: Responses) -> Responses:
 
 
 def _check(analysis: Analysis, scored: Responses) -> None:
-    levels = {name: max(int(codes.max()), 0) + 1 for name, codes in scored.covariates.items()}
+    levels = {name: max(each.distinct, 1) for name, each in scored.covariates.items()}
     methods.check_analysis(
         analysis,
         item_names=scored.item_names,
@@ -198,17 +206,3 @@ def _table(rows: Sequence[Mapping[str, Any]], notes: Sequence[str]) -> Table:
     keys = ["method", "focal"] if any("focal" in row for row in rows) else ["method"]
     names = tuple(dict.fromkeys([*keys, *(name for row in rows for name in row)]))
     return Table(names, [tuple(row.get(name) for name in names) for row in rows], tuple(notes))
-
-
-def _describe(scored: Responses) -> str:
-    sizes = np.bincount(scored.groups).tolist()
-    reference, *focal = (
-        f"{name!r} ({size:,})" for name, size in zip(scored.group_names, sizes, strict=True)
-    )
-    ordered = np.count_nonzero(scored.categories > 2)
-    items = f"{len(scored.item_names):,} items"
-    if ordered:
-        items += f", {ordered:,} of them with ordered categories"
-    if scored.has_missing:
-        items += f"; {np.count_nonzero(scored.responses < 0):,} missing response(s)"
-    return f"Reference {reference}, focal {', '.join(focal)}; {items}."

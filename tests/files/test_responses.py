@@ -151,9 +151,11 @@ def test_with_no_group_column_everyone_is_in_one_group(tmp_path):
 
 
 def test_a_covariate_is_coded_in_the_order_of_its_values(tmp_path):
-    found = read(tmp_path, frame(grade=[10, 9, None, 9] * 10), covariates=["grade"])
+    found = read(
+        tmp_path, frame(grade=[10, 9, None, 9] * 10), covariates=["grade"], nominal=["grade"]
+    )
     assert_clean(found)
-    assert found.covariates["grade"].tolist() == [1, 0, -1, 0] * 10
+    np.testing.assert_array_equal(found.covariates["grade"].values, [1, 0, np.nan, 0] * 10)
 
 
 LONG = {"long": ["who", "question", "value"]}

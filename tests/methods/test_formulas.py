@@ -131,9 +131,9 @@ def test_logistic_with_a_second_variable_and_three_groups_matches_statsmodels(ca
     found = run(data, "logistic", stratify_by="school")
     assert found.df[0, 0] == 4
     assert found.statistic[0, 0] == pytest.approx(2 * (large.llf - small.llf), abs=1e-6)
-    assert found.estimates["b_interaction_2"][0, 0] == pytest.approx(large.params[6], abs=1e-5)
+    assert found.estimates["b_interaction"][0, 1, 0] == pytest.approx(large.params[6], abs=1e-5)
     # statsmodels differentiates the ordered likelihood numerically
-    assert found.estimates["se_group_1"][0, 0] == pytest.approx(large.bse[3], rel=1e-4)
+    assert found.estimates["b_group_se"][0, 0, 0] == pytest.approx(large.bse[3], rel=1e-4)
     wald = large.params[3:7] @ np.linalg.solve(large.cov_params()[3:7, 3:7], large.params[3:7])
     found = run(data, "logistic", stratify_by="school", test="wald")
     assert found.statistic[0, 0] == pytest.approx(wald, rel=1e-4)

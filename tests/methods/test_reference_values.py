@@ -35,6 +35,18 @@ def compare(values, tolerance, **ours):
         assert_close(ours[quantity], values[quantity], tolerance)
 
 
+def named_as_in_r(estimates):
+    named = {}
+    for name, values in estimates.items():
+        key = f"se_{name[2:-3]}" if name.endswith("_se") else name
+        if values.ndim == 3 and values.shape[1] > 1:
+            for focal, own in enumerate(values[0], 1):
+                named[f"{key}_focal{focal}".replace("group_", "")] = own
+        else:
+            named[key] = values
+    return named
+
+
 def compare_purification(found, values):
     if "iterations" in values:
         assert found.purification_passes[0] == values["iterations"]
@@ -84,10 +96,7 @@ def test_logistic_matches(name, method):
         found = run(load(name), "logistic", hypothesis=theirs["type"], **ours)
         separated = values.get("separated", np.zeros(1)) == 1
         assert ((found.status[0] == 6) == separated).all()
-        coefficients = {
-            key.replace("group_", "focal").replace("interaction_", "interaction_focal"): value
-            for key, value in found.estimates.items()
-        }
+        coefficients = named_as_in_r(found.estimates)
         compare(values, REGRESSION, lrt=found.statistic, delta_r2=found.effect, **coefficients)
         # Near 0, as at a limit, a chi-square's p-value moves with the root of its rounding error.
         assert_close(found.p_value, values["p_lrt"], 1e-4 if separated.any() else REGRESSION)

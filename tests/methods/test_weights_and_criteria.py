@@ -70,7 +70,7 @@ def test_weighted_logistic_matches_statsmodels_sandwich():
     found = run(data, "logistic")
     wald = peer.params[2:] @ np.linalg.solve(peer.cov_params()[2:, 2:], peer.params[2:])
     assert found.statistic[0, 0] == pytest.approx(wald, rel=1e-6)
-    assert found.estimates["se_group"][0, 0] == pytest.approx(peer.bse[2], rel=1e-6)
+    assert found.estimates["b_group_se"][0, 0, 0] == pytest.approx(peer.bse[2], rel=1e-6)
     assert found.estimates["b_intercept"][0, 0] == pytest.approx(peer.params[0], rel=1e-6)
 
 
@@ -101,8 +101,8 @@ def test_logistic_takes_an_external_score_as_it_stands(with_criterion):
     )
     found = run(data, "logistic", match_on="exact")
     assert found.statistic[0, 0] == pytest.approx(2 * (large.llf - small.llf), abs=1e-7)
-    assert found.estimates["b_group"][0, 0] == pytest.approx(large.params[2], rel=1e-6)
-    assert found.estimates["se_score"][0, 0] == pytest.approx(large.bse[1], rel=1e-6)
+    assert found.estimates["b_group"][0, 0, 0] == pytest.approx(large.params[2], rel=1e-6)
+    assert found.estimates["b_score_se"][0, 0] == pytest.approx(large.bse[1], rel=1e-6)
     assert found.estimates["persons"][0, 0] == 570
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Integers, Mask
+from difdb.model.datasets import GroupCodes
 from difdb.numerics.compiling import kernel
 
 Counts = NDArray[Any]
@@ -20,7 +21,7 @@ class Persons(NamedTuple):
 
     responses: NDArray[np.int8]
     """[data set, person, item]."""
-    groups: NDArray[np.int8]
+    groups: GroupCodes
     """[person]."""
     levels: Integers
     """[data set, person]. Negative where unknown."""
@@ -112,7 +113,7 @@ def add_margins(counts: Counts, by_score: Counts, by_response: Counts) -> None:
 
 
 @kernel
-def count_answers(responses: NDArray[np.int8], groups: NDArray[np.int8], answers: Counts) -> None:
+def count_answers(responses: NDArray[np.int8], groups: GroupCodes, answers: Counts) -> None:
     """Count who answered each item, in answers[data set, group, item]."""
     sets, persons, items = responses.shape
     for data_set in range(sets):

@@ -169,17 +169,19 @@ def _estimate_score(
 
 
 @kernel
-def count_incomplete_persons(
+def score_incomplete_persons(
     persons: Persons,
     rasch: RaschItems,
     anchors: Mask,
     scales: Mask,
     rest: bool,
-    counts: Counts,
     stretch: Floats,
+    counts: Counts | None,
+    listed: Floats | None,
 ) -> None:
-    """Add the persons who skipped an anchor to the table, each item at its own matching score.
+    """Give the persons who skipped an anchor their matching score for each item.
 
+    They are added to the table of `counts`, or entered in `listed` [data set, item, person].
     `scales` [data set, level, item] marks the items that a level's score runs over.
     `stretch` [data set, group, level] becomes the mean, over persons, of the points on that scale
     over the points of the anchors that they answered.
@@ -223,7 +225,10 @@ def count_incomplete_persons(
             weight = weights[person] if weights.size else 1
             for item in range(items):
                 if answers[item] >= 0 and answered > anchors[data_set, item]:
-                    counts[data_set, group, level, scores[item], answers[item], item] += weight
+                    if counts is not None:
+                        counts[data_set, group, level, scores[item], answers[item], item] += weight
+                    if listed is not None:
+                        listed[data_set, item, person] = scores[item]
     for data_set, group, level in np.ndindex(stretch.shape):
         everyone = max(counted[data_set, group, level], 1)
         stretch[data_set, group, level] = 1 + lengthening[data_set, group, level] / everyone

@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from difdb.methods.options import AnchorOptions, refuse_idle
+from difdb.model.arrays import Floats, Mask
+from difdb.model.datasets import DataSets
 
 
 class ScoreOptions(AnchorOptions):
@@ -23,11 +25,11 @@ class ScoreOptions(AnchorOptions):
         default="all", description="Everyone, those below the mean matching score, or the others."
     )
     stratify_by: str = Field(
-        default="", description="A column of the response file to match on too (analyze only)."
+        default="", description="A covariate, or a response file's column, to match on too."
     )
     match_on: str = Field(
         default="",
-        description="A column of the response file to match on in place of the items.",
+        description="A covariate, or a response file's column, to match on in place of the items.",
     )
     missing: Literal["estimate", "exclude", "zero"] = Field(
         default="estimate",
@@ -37,7 +39,7 @@ class ScoreOptions(AnchorOptions):
 
     @model_validator(mode="after")
     def _check_criterion(self) -> Self:
-        for key in ("match", "subtest", "purify", "true_anchors"):
+        for key in ("match", "subtest", "purify", "true_anchors", "anchor_selection"):
             refuse_idle(self, key, used=not self.match_on, needs="match_on is left out")
         return self
 
@@ -45,17 +47,30 @@ class ScoreOptions(AnchorOptions):
     def leaves_item_out(self) -> bool:
         return self.match == "rest"
 
+    @property
+    def takes_list(self) -> bool:
+        """Whether the method gives the same on a ScoreList as on a ScoreTable."""
+        return self.sample == "all" and not self.match_on
+
+    @property
+    def needs_list(self) -> bool:
+        return False
+
+    def abilities(self, data: DataSets, anchors: Mask) -> Floats | None:
+        """[data set, item, person]. What persons are matched on, if that is no observed score."""
+        return None
+
+    def describe_score(self) -> str:
+        return "the rest score" if self.leaves_item_out else "the total score"
+
     def describe_matching(self) -> str:
         """A sentence on the matching score, and one on missing responses."""
         if self.match_on:
             return f"Persons are matched on {self.match_on}{self._describe_strata()}."
-        score = "the rest score" if self.leaves_item_out else "the total score"
+        score = self.describe_score()
         if self.match == "block":
             score += " of the item's block"
-        if self.anchors or self.subtest or self.true_anchors:
-            score += " over the anchors"
-        if self.purify:
-            score += ", purified"
+        score += self._describe_anchors()
         missing = {
             "estimate": "Any skipped item counts in the score with its Rasch expectation.",
             "exclude": "A person who skipped a matching item is left out.",
@@ -63,10 +78,26 @@ class ScoreOptions(AnchorOptions):
         }
         return f"Persons are matched on {score}{self._describe_strata()}. {missing[self.missing]}"
 
+    def _describe_anchors(self) -> str:
+        words = ""
+        if chosen := self.anchors or self.subtest:
+            words += f" over the anchors ({', '.join(map(str, chosen))})"
+        if self.true_anchors:
+            words += (
+                " that truly have no DIF" if chosen else " over the items that truly have no DIF"
+            )
+        if self.selects_anchors:
+            words += " over the selected anchors"
+        if self.purify:
+            times = "once" if self.purify_passes == 1 else f"up to {self.purify_passes} times"
+            words += f", purified {times} of the items flagged at the {self.purify_alpha:g} level"
+        return words
+
     def _describe_strata(self) -> str:
         words = f", within {self.stratify_by}" if self.stratify_by else ""
         if self.sample != "all":
-            words += f", in the {self.sample} half of the sample"
+            side = "below" if self.sample == "low" else "at or above"
+            words += f", in the {self.sample} half of the sample ({side} the mean matching score)"
         return words
 
 
@@ -94,6 +125,10 @@ class StrataOptions(ScoreOptions):
             self, "strata_min_cell", used=self.strata == "min_cell", needs="strata is min_cell"
         )
         return self
+
+    @property
+    def takes_list(self) -> bool:
+        return super().takes_list and self.strata == "thin"
 
     def _describe_strata(self) -> str:
         words = super()._describe_strata()
