@@ -15,6 +15,8 @@ STORED_VALUES = ("status", *VALUE_FIELDS)
 
 NO_GROUP, NO_ITEM = -1, 0
 """The group number and the position of what is not of one group, or of one item."""
+NO_DATA = 0
+"""The checksum of a replication in which a user's generator failed."""
 
 Value = TypeVar("Value")
 
@@ -95,6 +97,8 @@ class Results:
     estimates: Mapping[str, Estimates] = field(default_factory=dict)
     focal_groups: int = 0
     """With `per_group`, how many. The values then have all items for each focal group in turn."""
+    warnings: Mapping[int, tuple[int, str]] = field(default_factory=dict)
+    """By row, how often users' functions warned, and the first message."""
 
     @property
     def failed(self) -> Mask:
@@ -122,6 +126,7 @@ class Results:
             None if self.persons_dropped is None else self.persons_dropped[rows],
             {name: each.rows(rows) for name, each in self.estimates.items()},
             self.focal_groups,
+            within(self.warnings),
         )
 
 

@@ -137,12 +137,11 @@ def _upsert_postgres(
 def _copy_postgres(connection: sa.Connection, table: sa.Table, columns: Columns) -> None:
     driver: Any = connection.connection.driver_connection
     types = [table.c[name].type.compile(connection.dialect) for name in columns]
-    if "error" in columns and driver.info.parameter_status("server_encoding") != "UTF8":
-        # What a method raised must be stored, even where the database lacks its characters.
-        escaped = [
-            text and text.encode("ascii", "backslashreplace").decode() for text in columns["error"]
-        ]
-        columns = {**columns, "error": np.array(escaped)}
+    for name in columns.keys() & {"error", "warning"}:
+        if driver.info.parameter_status("server_encoding") != "UTF8":
+            # What a method said must be stored, even where the database lacks its characters.
+            escaped = [x and x.encode("ascii", "backslashreplace").decode() for x in columns[name]]
+            columns = {**columns, name: np.array(escaped)}
     statement = f"COPY {table.name} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)"
     with driver.cursor() as cursor, cursor.copy(statement) as copy:
         copy.write(_COPY_HEADER)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from difdb.errors import DifdbError
 from difdb.model.arrays import Integers
 from difdb.model.items import combine_tests
-from difdb.model.results import Estimates, Piece, Results
+from difdb.model.results import NO_DATA, Estimates, Piece, Results
 from difdb.model.statistics import Status
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.store import tables
@@ -18,6 +18,7 @@ from difdb.store.bulk import Inserts
 from difdb.store.dialects import Lock, allocate_ids, fetch_tuples, insert_missing, lock
 from difdb.store.estimates import make_name_ids, outcomes_with
 from difdb.store.items import write_tests
+from difdb.store.own_code import forget_failed_data
 from difdb.store.tables import outcomes, replications
 from difdb.store.tallies import Progress
 
@@ -98,13 +99,7 @@ def _keep_unstored(
     stored = dict(fetch_tuples(connection, _STORED_CHECKSUMS, span))
     new: Any = slice(None)
     if stored:
-        for number, checksum in zip(numbers.tolist(), piece.checksums.tolist(), strict=True):
-            if stored.get(number, checksum) != checksum:
-                raise DifdbError(
-                    f"Replication {number} of {study.describe(condition)} in {study.name!r} has "
-                    "other responses than those behind its stored results, so nothing was added "
-                    f"to it. Run `difdb verify {study.name}`."
-                )
+        piece = _with_same_data(connection, study, condition, piece, stored)
         new = ~np.isin(numbers, list(stored))
         results, supplemented = {}, 0
         for name, each in piece.results.items():
@@ -132,6 +127,45 @@ def _keep_unstored(
             checksum=piece.checksums[new],
         )
     return piece
+
+
+def _with_same_data(
+    connection: sa.Connection,
+    study: StoredStudy,
+    condition: StoredCondition,
+    piece: Piece,
+    stored: dict[int, int],
+) -> Piece:
+    """Refuse results of other data than the `stored` checksums, from which retries are struck."""
+    for row, (number, checksum) in enumerate(
+        zip(piece.replications.tolist(), piece.checksums.tolist(), strict=True)
+    ):
+        if stored.get(number, checksum) == checksum:
+            continue
+        fault = "has other responses than those behind its stored results"
+        advice = f"verify {study.name}"
+        if stored[number] == NO_DATA:
+            if forget_failed_data(connection, condition.id, number):
+                del stored[number]
+                continue
+            fault = "is stored as a failure of its generator, which has now succeeded"
+            advice = f"run {study.name} --retry-failed"
+        elif checksum == NO_DATA:
+            if all(each.run_ids is not None for each in piece.results.values()):
+                piece = _without_row(piece, row)  # a copy, from where the generator failed
+                continue
+            fault = "has stored results, and its generator has now failed"
+        raise DifdbError(
+            f"Replication {number} of {study.describe(condition)} in {study.name!r} {fault}, so "
+            f"nothing was added to it. Run `difdb {advice}`."
+        )
+    return piece
+
+
+def _without_row(piece: Piece, row: int) -> Piece:
+    others = np.arange(len(piece.replications)) != row
+    results = {name: replace(x, present=x.present & others) for name, x in piece.results.items()}
+    return replace(piece, results=results)
 
 
 def _supplement(
@@ -189,6 +223,12 @@ def _add_results(
         errors["error"] = np.array(
             [results.errors.get(row) for row in np.flatnonzero(present).tolist()]
         )
+    if results.warnings:
+        warned = [
+            results.warnings.get(row, (np.nan, None)) for row in np.flatnonzero(present).tolist()
+        ]
+        errors["warnings"] = np.array([count for count, _ in warned], float)
+        errors["warning"] = np.array([text for _, text in warned], object)
     run_ids = run_id if results.run_ids is None else results.run_ids[present]
     shares = np.nan if results.persons_dropped is None else results.persons_dropped
     dropped = np.where(succeeded, np.rint(shares / _SHARE_STEP) * _SHARE_STEP, np.nan)

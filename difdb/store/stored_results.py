@@ -15,6 +15,7 @@ from difdb.store import tables
 from difdb.store.dialects import among, fetch_tuples
 from difdb.store.estimates import read_estimates
 from difdb.store.numbers import fetch_numbers, places_among
+from difdb.store.own_code import read_warnings
 from difdb.store.statistic_values import StoredTests, read_values
 from difdb.store.tables import outcomes
 
@@ -89,6 +90,7 @@ def read_analysis(
         _read_persons_dropped(connection, found.ids) if wanted.purifications else None,
         read_estimates(connection, ids, analysis.estimates) if wanted.estimates else {},
         tests.focal_groups,
+        read_warnings(connection, found.ids) if wanted.purifications else {},
     )
 
 
