@@ -32,7 +32,9 @@ _ROWS_PER_COMMIT = 100_000
 _CONDITIONS_PER_COMMIT = 60
 
 
-def copy_study(source: Database, study: StoredStudy, target: Database) -> int:
+def copy_study(
+    source: Database, study: StoredStudy, target: Database, *, force: bool = False
+) -> int:
     """Bring the target up to the source, and count the outcomes that it lacked."""
     with source.reading() as connection:
         original = read_snapshot(connection, refresh_study(connection, study))
@@ -40,7 +42,7 @@ def copy_study(source: Database, study: StoredStudy, target: Database) -> int:
     refuse_outdated_results(source, original, target)
     target.prepare_for_long_writes()
     with target.writing() as connection:
-        merged, changes = merge_study(connection, original)
+        merged, changes = merge_study(connection, original, origin=source.label, force=force)
         name_statuses(connection)
         copy_runs(connection, merged.id, list(runs.values()))
         progress = read_progress(connection, merged)

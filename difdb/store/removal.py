@@ -11,10 +11,9 @@ from difdb.model.stored import StoredStudy
 from difdb.store import tables
 from difdb.store.database import Database
 from difdb.store.designs import revise
-from difdb.store.dialects import among, update_rows
+from difdb.store.dialects import among
 from difdb.store.owed import Ranges, owe
 from difdb.store.results import TABLES_OF_OUTCOMES
-from difdb.store.studies import hold_study
 from difdb.store.tables import conditions, outcomes, replications, studies, tests
 
 _ROWS_PER_STEP = 200_000
@@ -64,14 +63,6 @@ def clear_design(connection: sa.Connection, study: StoredStudy) -> StoredStudy:
     for table in (tables.factors, tables.alphas, tables.analyses, tables.populations):
         connection.execute(table.delete().where(table.c.study_id == study.id))
     return revise(connection, study)
-
-
-def delete_study(database: Database, study: StoredStudy) -> None:
-    """Make a study vanish at once, and then clear its rows away."""
-    with database.writing() as connection:
-        hold_study(connection, study, shared=False)
-        update_rows(connection, studies, {study.id: {"name": None}})
-    finish_deletions(database)
 
 
 def unfinished_deletions(connection: sa.Connection) -> list[int]:
