@@ -12,7 +12,8 @@ from pydantic import Field
 from difdb.methods.interface import Method
 from difdb.methods.scores.each_item import Found, Strata, for_each_item
 from difdb.methods.scores.matching_options import StrataOptions
-from difdb.methods.scores.score_table import ScoreTable, on_score_table
+from difdb.methods.scores.samples import MatchedSample
+from difdb.methods.scores.score_table import on_score_table
 from difdb.methods.scores.shared_formulas import odds_ratio_status, odds_ratio_sums, two_by_two
 from difdb.model.statistics import ItemStatistics, Status
 from difdb.numerics.chi_square import chi_square_tail
@@ -97,8 +98,8 @@ def _expected_passes(reference: float, focal: float, passes: float, alpha: float
 
 
 @on_score_table
-def _test(table: ScoreTable, options: BreslowDayOptions) -> ItemStatistics:
-    return _test_item(table, options, options.variant == "tarone", options.variant == "trend")
+def _test(sample: MatchedSample, options: BreslowDayOptions) -> ItemStatistics:
+    return _test_item(sample, options, options.variant == "tarone", options.variant == "trend")
 
 
 METHOD = Method(

@@ -15,6 +15,7 @@ from difdb.errors import InputError
 from difdb.methods.interface import DeclaredEstimates, Method, once
 from difdb.methods.scores.each_item import FOCAL, REFERENCE, EachItem, Found, Strata, for_each_item
 from difdb.methods.scores.matching_options import ScoreOptions
+from difdb.methods.scores.samples import MatchedSample
 from difdb.methods.scores.score_table import ScoreTable, on_score_table
 from difdb.methods.scores.shared_formulas import moments, size_class
 from difdb.methods.scores.true_scores import TrueScoreLines, true_score_lines
@@ -63,6 +64,10 @@ class SibtestOptions(ScoreOptions):
     def leaves_item_out(self) -> bool:
         return True
 
+    @property
+    def takes_list(self) -> bool:
+        return super().takes_list and self.cells == "all"
+
     def describe(self) -> str:
         return f"SIBTEST (Shealy and Stout, 1993), {self.describe_form()}"
 
@@ -86,8 +91,8 @@ class Rules(NamedTuple):
     correct: bool
     pooled: bool
     lines: TrueScoreLines
-    in_sample: Any
-    """[data set, level, score, item]: the persons in the sample that is tested."""
+    in_half: Any
+    """[data set, level, score, item]: the persons in the half that is tested; empty for all."""
     lowest_score: Floats
     """[data set, item]. Lower scores could come from guessing alone."""
     is_dichotomous: Mask
@@ -136,8 +141,10 @@ def compare_groups(strata: Strata, rules: Rules) -> Comparisons:
         level, score = strata.levels[stratum], strata.scores[stratum]
         n_reference, reference_points, reference_squares = moments(counts, stratum, REFERENCE)
         n_focal, focal_points, focal_squares = moments(counts, stratum, FOCAL)
-        in_sample = rules.in_sample[strata.data_set, level, int(score), strata.item] > 0
-        if not (in_sample and n_reference and n_focal):
+        if not (n_reference and n_focal):
+            continue
+        in_half = rules.in_half
+        if in_half.size and in_half[strata.data_set, level, int(score), strata.item] == 0:
             continue
         difference = means[REFERENCE, stratum] - means[FOCAL, stratum]
         if rules.correct:
@@ -221,29 +228,32 @@ def why_untested(strata: Strata, rules: Rules) -> Status:
 
 
 def run_with_rules(
-    test_item: EachItem, table: ScoreTable, options: SibtestOptions, *settings: Any
+    test_item: EachItem, sample: MatchedSample, options: SibtestOptions, *settings: Any
 ) -> ItemStatistics:
     # The regression of true on observed scores, and the slopes between neighbouring scores, are
     # everyone's, even when half of them are tested.
-    whole, is_estimated = table.whole or table, options.missing == "estimate"
+    whole, in_half = sample, np.empty((0, 0, 0, 0), np.int32)
+    if isinstance(sample, ScoreTable) and sample.whole:
+        whole, in_half = sample.whole, sample.persons_by_score
+    is_estimated = options.missing == "estimate"
     lines = once(
         whole.shared,
         ("true scores", options.guessing, is_estimated),
         lambda: true_score_lines(whole, options.guessing, is_estimated),
     )
-    matching_items = table.anchors.sum(axis=1, keepdims=True) - table.anchors
+    matching_items = sample.anchors.sum(axis=1, keepdims=True) - sample.anchors
     rules = Rules(
         min_cell=options.min_cell,
         must_vary=options.cells == "varying",
         correct=options.correct,
         pooled=options.variance == "pooled",
         lines=lines,
-        in_sample=table.persons_by_score,
+        in_half=in_half,
         lowest_score=options.guessing * matching_items,
-        is_dichotomous=table.categories <= 2,
+        is_dichotomous=sample.categories <= 2,
     )
-    if whole is not table:
-        whole = replace(whole, status=table.status)
+    if whole is not sample:
+        whole = replace(whole, status=sample.status)
     return test_item(whole, options, rules, *settings)
 
 
@@ -253,8 +263,8 @@ def check_guessing(options: SibtestOptions, categories: Integers) -> None:
 
 
 @on_score_table
-def _test(table: ScoreTable, options: SibtestOptions) -> ItemStatistics:
-    return run_with_rules(_test_item, table, options)
+def _test(sample: MatchedSample, options: SibtestOptions) -> ItemStatistics:
+    return run_with_rules(_test_item, sample, options)
 
 
 METHOD = Method(
