@@ -10,11 +10,22 @@ from .summarize.reproduction import Reproduction as Reproduction
 from .workflows.analyze import analyze as analyze
 from .workflows.analyze import list_methods as list_methods
 from .workflows.archiving import archive as archive
+from .workflows.catalogue import claim as claim
+from .workflows.catalogue import exclude as exclude
+from .workflows.catalogue import include as include
+from .workflows.catalogue import lock as lock
+from .workflows.catalogue import log as log
+from .workflows.catalogue import note as note
+from .workflows.catalogue import priority as priority
+from .workflows.catalogue import rename as rename
+from .workflows.catalogue import tag as tag
+from .workflows.catalogue import unlock as unlock
 from .workflows.designs import Registration as Registration
 from .workflows.designs import design_schema as design_schema
 from .workflows.designs import new as new
 from .workflows.designs import register as register
 from .workflows.exporting import export as export
+from .workflows.inspecting import follow_status as follow_status
 from .workflows.inspecting import responses as responses
 from .workflows.inspecting import show as show
 from .workflows.inspecting import show_design as show_design
@@ -40,6 +51,7 @@ from .workflows.upkeep import db_rebuild as db_rebuild
 from .workflows.upkeep import db_upgrade as db_upgrade
 from .workflows.upkeep import db_vacuum as db_vacuum
 from .workflows.upkeep import delete as delete
+from .workflows.upkeep import restore as restore
 from .workflows.upkeep import verify as verify
 
 __version__: str
