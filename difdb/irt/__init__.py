@@ -1,1 +1,8 @@
-"""Fitting item response models to two groups, and linking them. It knows nothing of DIF tests."""
+"""Fitting item response models, and linking them. It knows nothing of DIF tests.
+
+The names in __init__.pyi load on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

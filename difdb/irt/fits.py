@@ -1,138 +1,521 @@
-"""Fitting a two-group model."""
+"""A fitted model, and all that can be asked of it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from difdb.irt.constraints import Constraints, gather_information, jacobian
-from difdb.irt.likelihood import FARTHEST, STEEPEST
-from difdb.irt.maximizing import State, evaluate, factor_damped, maximize
-from difdb.irt.probabilities import peak_information
-from difdb.irt.sample import ABILITY_RANGE, IrtSample, quadrature, starting_values
-from difdb.model.arrays import Floats, Mask
+from difdb.errors import InputError
+from difdb.irt import arguments
+from difdb.irt.cells import Constraints, natural_values
+from difdb.irt.constraints import Structure
+from difdb.irt.estimation import Evaluation, Solution, climb, climb_from, climb_with_pilot
+from difdb.irt.inverses import apply_inverse
+from difdb.irt.likelihood import FARTHEST, STEEPEST, write_scores
+from difdb.irt.probabilities import category_probabilities, new_curves
+from difdb.irt.quadrature import quadrature
+from difdb.irt.sample import Persons
+from difdb.irt.screening import Screened
+from difdb.model.arrays import Floats, Integers, Mask
+from difdb.model.statistics import Status
+from difdb.numerics.mixtures import NODE_MULTIPLE
 from difdb.numerics.symmetric import invert_root
 
-_FEWEST_NODES, _MOST_NODES = 32, 512
-_SERIES_CUTOFF = 0.02
+MOST_PARAMETERS = 6_000
+_MOST_NODES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A data set, prepared for the fits of one item model."""
+
+    structure: Structure
+    persons: Persons
+    pilot: Persons
+    """The persons with their covariates coarsened, whose few cells give a cheap information."""
+    order: Integers
+    """[person]. The row of the data that each came from."""
+    fitted: Integers
+    """The column of the data that each item came from."""
+    screened: Screened
+    status: Status
+    """Why nothing can be fitted, if so."""
+
+    def constrain(self, ties: Integers, moderated: Mask) -> Constraints:
+        constraints = self.structure.constrain(ties[:, self.fitted], moderated[:, self.fitted])
+        if constraints.size > MOST_PARAMETERS:
+            raise InputError(
+                f"the model has {constraints.size:,} free parameters, and the limit is "
+                f"{MOST_PARAMETERS:,}. Hold more items equal, or use fewer groups or items."
+            )
+        return constraints
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """Something of each parameter, by group or by covariate and then as below.
+
+    With two dimensions `a`, `mean` and `log_sd` have a last axis for them.
+    """
+
+    a: NDArray[Any]
+    """[item]."""
+    d: NDArray[Any]
+    """[item, step]."""
+    logit_c: NDArray[Any]
+    """[item]."""
+    mean: NDArray[Any]
+    log_sd: NDArray[Any]
+    fisher_z: NDArray[Any]
+    """The artanh of the two dimensions' correlation."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    sample: IrtSample
-    constraints: Constraints
-    nodes: int
-    point: Floats
-    state: State
-    log_posterior: float
-    """The log likelihood, unless there is a prior. NaN if the fit did not converge."""
+    """The result of `fit`. Each value is computed when it is first asked for.
+
+    Items and persons are numbered as in the data. An item that was left out has NaN, and so has
+    everything if `status` is not OK.
+    """
+
+    layout: Layout
+    solution: Solution
+    ties: Integers
+    """[group, item, slopes or intercepts]. Groups with the same number share them."""
+    moderated: Mask
+    tolerance: float
+    status: Status = Status.OK
+
+    def __repr__(self) -> str:
+        groups, items, _ = self.ties.shape
+        return (
+            f"<Fit of {items} items in {groups} groups: {self.status.name.lower()}, "
+            f"{len(self.estimates)} parameters, log likelihood {self.log_likelihood:.3f}>"
+        )
+
+    # Other fits of the same data
+
+    def refit(
+        self,
+        *,
+        anchors: ArrayLike | None = None,
+        free: ArrayLike | None = None,
+        ties: ArrayLike | None = None,
+        moderated: ArrayLike | None = None,
+    ) -> "Fit":
+        """Fit again with other constraints, as `fit` takes them, starting from these estimates."""
+        return self._constrained(anchors, free, ties, moderated).maximized(self)
+
+    def at(
+        self,
+        estimates: ArrayLike | None = None,
+        *,
+        nodes: int | None = None,
+        anchors: ArrayLike | None = None,
+        free: ArrayLike | None = None,
+        ties: ArrayLike | None = None,
+        moderated: ArrayLike | None = None,
+    ) -> "Fit":
+        """Give the model at other values, on another number of nodes, or with other constraints.
+
+        Nothing is maximized. Under other constraints the values are the nearest to these.
+        """
+        other = self._constrained(anchors, free, ties, moderated)
+        solution = other.solution
+        if estimates is not None:
+            solution = solution.at(np.array(estimates, float))
+            if solution.point.shape != other.estimates.shape:
+                raise InputError(f"estimates must be {len(other.estimates)} numbers.")
+        if nodes is not None:
+            if not (nodes >= 2 and nodes**self._dimensions <= _MOST_NODES):
+                raise InputError(f"nodes must be at least 2, and {_MOST_NODES:,} in all at most.")
+            solution = replace(solution.at(solution.point), nodes=nodes, windows=None)
+        return replace(other, solution=solution)
+
+    def maximized(self, similar: "Fit | None" = None) -> "Fit":
+        """Move to the maximum, steered by a `similar` model's if there is one."""
+        layout, start = self.layout, self.solution
+        status = layout.status or (similar or self).status
+        if not (status or layout.structure.is_linked(start.constraints)):
+            status = Status.NO_ANCHORS
+        if not status:
+            if start.has_covariates:
+                start = climb_with_pilot(start, layout.pilot, self.tolerance, is_near=bool(similar))
+            elif similar:
+                start = climb_from(similar.solution, start.constraints, self.tolerance)
+            else:
+                start = climb(start, self.tolerance)
+            status = Status.NOT_CONVERGED if math.isnan(start.maximum) else Status.OK
+        if status:
+            start = start.at(np.full(len(start.point), np.nan))
+        return replace(self, solution=start, status=status)
+
+    def _constrained(
+        self,
+        anchors: ArrayLike | None,
+        free: ArrayLike | None,
+        ties: ArrayLike | None,
+        moderated: ArrayLike | None,
+    ) -> "Fit":
+        groups, count, _ = self.ties.shape
+        shared = arguments.read_ties(anchors, free, ties, groups, count)
+        if shared is None and moderated is None:
+            return self
+        if shared is not None and self.layout.structure.separate:
+            raise InputError("the groups were fitted separately, so no item can be held equal.")
+        shared, moved = self.ties if shared is None else shared, self.moderated
+        if moderated is not None:
+            moved = arguments.read_by_item("moderated", moderated, len(moved), count)
+        old, new = self.solution, self.layout.constrain(shared, moved)
+        point = old.structure.carry_over(old.point, old.constraints, new)[0]
+        return replace(self, solution=old.at(point, new), ties=shared, moderated=moved)
+
+    # The fit as a whole
 
     @property
     def converged(self) -> bool:
-        return not math.isnan(self.log_posterior)
+        return self.status == Status.OK
+
+    @cached_property
+    def item_status(self) -> NDArray[np.uint8]:
+        """[item]. SEPARATION where an estimate is on its way to infinity."""
+        status, fitted = self.layout.screened.status.copy(), self.layout.fitted
+        if self.status:
+            status[self.layout.screened.varying] = self.status
+        else:
+            status[fitted[is_unbounded(self.solution)]] = Status.SEPARATION
+        return status
 
     @property
-    def focal_ability(self) -> tuple[float, float]:
-        """The mean and SD on the reference scale, for a linked model."""
-        return float(self.point[-2]), math.exp(self.point[-1])
+    def log_posterior(self) -> float:
+        """What was maximized: the log likelihood, plus any priors."""
+        maximum = self.solution.maximum
+        return self._evaluation.log_posterior if math.isnan(maximum) else maximum
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        structure, items = self.solution.structure, self.solution.structure.items
+        if not (any(items.precisions) or items.estimates_guessing.any()):
+            return self.log_posterior
+        plain = items._replace(prior_weight=0.0, precisions=(0.0, 0.0))
+        return replace(self.solution, structure=replace(structure, items=plain)).evaluated()[0]
+
+    @cached_property
+    def categories(self) -> Integers:
+        """[item]. How many it was fitted with; 0 if it was left out."""
+        return self._by_item(self.solution.structure.items.categories, 0, 0)
+
+    @cached_property
+    def responses(self) -> NDArray[np.int8]:
+        """[person, item]. With the categories as they were fitted, and -1 for none."""
+        given = self._by_person(self.layout.persons.responses)
+        given[given >= self.solution.structure.items.categories] = -1
+        return self._by_item(given, 1, -1)
+
+    # The free parameters
 
     @property
-    def unbounded(self) -> Mask:
-        """[item]. Whether only the penalty keeps some estimate finite."""
-        sizes = np.abs(self.state.values).max(axis=0)
-        return np.asarray((sizes[:, 0] > STEEPEST) | (sizes.max(axis=1) > FARTHEST))
+    def estimates(self) -> Floats:
+        """[free parameter]. `index` tells which is which."""
+        return self.solution.point
+
+    @property
+    def gradient(self) -> Floats:
+        """[free parameter]. Of the log posterior."""
+        return self._evaluation.gradient
+
+    @property
+    def information(self) -> Floats:
+        """[free parameter, free parameter]. The observed information."""
+        return self.solution.information
+
+    @cached_property
+    def rough_information(self) -> Floats:
+        """The same with the covariates coarsened: far cheaper, and enough to steer a search."""
+        return self.solution.on(self.layout.pilot).curvature.information
+
+    @cached_property
+    def error_vectors(self) -> Floats | None:
+        """[free parameter, :]. Their products are the covariances. A last row, for -1, is 0."""
+        if (inverse := self.solution.inverse) is None:
+            return None
+        rows = np.eye(len(self.estimates) + 1, len(self.estimates))
+        invert_root(inverse.factors, rows)
+        return rows
+
+    @cached_property
+    def covariance(self) -> Floats | None:
+        """The inverse of the information, or None if it is singular. Weights count as persons."""
+        rows = self.error_vectors
+        return None if rows is None else rows[:-1] @ rows[:-1].T
+
+    @cached_property
+    def sandwich(self) -> Floats | None:
+        """The covariance that holds under sampling weights, and under a model that misfits."""
+        if self.covariance is None:
+            return None
+        influences = self.scores @ self.covariance
+        influences *= self._by_person(self.layout.persons.weights)[:, None]
+        return influences.T @ influences
+
+    def covariance_of(self, contrasts: ArrayLike, *, sandwich: bool = False) -> Floats:
+        """Give the covariance of [..., row, free parameter] combinations of the estimates.
+
+        For a few rows this is much quicker than `covariance`. NaN if the information is singular.
+        """
+        rows = np.asarray(contrasts, float)
+        if rows.ndim < 2 or rows.shape[-1] != len(self.estimates):
+            raise InputError(f"contrasts must be rows of {len(self.estimates)} numbers.")
+        if (inverse := self.solution.inverse) is None:
+            return np.full((*rows.shape[:-1], rows.shape[-2]), np.nan)
+        solved = np.array(rows, order="C")
+        apply_inverse(inverse, solved.reshape(-1, rows.shape[-1]))
+        if sandwich:
+            rows = solved = solved @ self.scores.T * self._by_person(self.layout.persons.weights)
+        return solved @ rows.swapaxes(-1, -2)
+
+    @cached_property
+    def index(self) -> Parameters:
+        """By group: each parameter's place in `estimates`, or -1 if it is not free."""
+        return self._named(self.solution.constraints.slots[:, 0], -1)
+
+    @cached_property
+    def effect_index(self) -> Parameters:
+        """The same by covariate, for its effects."""
+        return self._named(self.solution.constraints.slots[0, 1:], -1)
+
+    @cached_property
+    def se(self) -> Parameters:
+        """By group: standard errors from `covariance`, and NaN for what is not free."""
+        return self._named(self._errors[self.solution.constraints.slots[:, 0]], np.nan)
+
+    @cached_property
+    def effect_se(self) -> Parameters:
+        return self._named(self._errors[self.solution.constraints.slots[0, 1:]], np.nan)
+
+    # Items and abilities, where the covariates are 0
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        """By group. NaN for an item that a group neither saw nor shares with another."""
+        structure, slots = self.solution.structure, self.solution.constraints.slots[:, 0]
+        values = self._natural[:, 0].copy()
+        values[:, : structure.given.size][
+            (slots[:, : structure.given.size] < 0) & np.isnan(structure.given).ravel()
+        ] = np.nan
+        return self._named(values * (np.nan if self.status else 1), np.nan)
+
+    @cached_property
+    def effects(self) -> Parameters:
+        """By covariate: what one unit of it adds to each parameter."""
+        return self._named(self._natural[0, 1:] * (np.nan if self.status else 1), np.nan)
+
+    @property
+    def a(self) -> Floats:
+        """[group, item], and [dimension] if there are two."""
+        return self.parameters.a
+
+    @property
+    def d(self) -> Floats:
+        """[group, item, step]."""
+        return self.parameters.d
+
+    @property
+    def b(self) -> Floats:
+        """[group, item, step]. -d / a; in two dimensions, over the length of a."""
+        return -self.d / (self.a if self._dimensions == 1 else np.hypot(*self.a.T).T)[..., None]
+
+    @cached_property
+    def c(self) -> Floats:
+        """[group, item]."""
+        estimated = 0.5 + 0.5 * np.tanh(self.parameters.logit_c / 2)
+        fixed = self._by_item(self.solution.structure.items.guessing, 0, np.nan)
+        return np.where(np.isnan(estimated), fixed + 0 * self.d[..., 0], estimated)
+
+    @property
+    def mean(self) -> Floats:
+        """[group], and [dimension] if there are two."""
+        return self.parameters.mean
+
+    @property
+    def sd(self) -> Floats:
+        return np.exp(self.parameters.log_sd)
+
+    @property
+    def correlation(self) -> Floats:
+        """[group]. Of the two dimensions."""
+        return np.tanh(self.parameters.fisher_z)
+
+    def probabilities(self, theta: ArrayLike) -> Floats:
+        """Give [group, item, category, point] at abilities [point] or [group, point].
+
+        In two dimensions `theta` has a last axis for them. A category not there has 0.
+        """
+        items, groups = self.solution.structure.items, len(self.ties)
+        points = np.asarray(theta, float)
+        points = points if self._dimensions == 2 else np.atleast_1d(points)[..., None]
+        if points.shape[:-2] not in ((), (groups,)) or points.shape[1:][-1:] != (self._dimensions,):
+            raise InputError(f"theta cannot have the shape {np.shape(theta)}.")
+        size, top = points.shape[-2], items.categories.max()
+        grids = np.zeros((groups, self._dimensions, size + -size % NODE_MULTIPLE))
+        grids[..., :size] = points.swapaxes(-1, -2)
+        values = self._natural[:, 0, : len(items.categories) * items.width]
+        curves, found = (
+            new_curves(items, grids.shape[2]),
+            np.empty((groups, len(items.categories), top, size)),
+        )
+        for group, grid in enumerate(grids):
+            of_group = values[group].reshape(-1, items.width)
+            found[group] = category_probabilities(items, of_group, grid, curves)[:, :top, :size]
+        found[:, np.arange(top) >= items.categories[:, None]] = 0.0
+        # The kernel holds logits within bounds, and so would turn NaN into numbers.
+        unknown = 0 * self.d[:, :, :1, None] + 0 * points.sum(axis=-1)[..., None, None, :]
+        return np.asarray(self._by_item(found, 1, np.nan) + unknown)
+
+    def expected_scores(self, theta: ArrayLike) -> Floats:
+        """Give [group, item, point], in the categories as they were fitted."""
+        probabilities = self.probabilities(theta)
+        return np.asarray(
+            np.einsum("gjkq,k->gjq", probabilities, np.arange(probabilities.shape[2]))
+        )
+
+    # Persons
+
+    @property
+    def node_weights(self) -> Floats:
+        """[node]. The normal density, scaled to sum to 1."""
+        return quadrature(self.solution.nodes, self._dimensions)[-1].copy()
+
+    @cached_property
+    def nodes(self) -> Floats:
+        """[group, node]. Abilities, from 6 SDs below the group's mean to 6 above."""
+        means, roots = self._ability_scales(self._natural[:, 0])
+        return self._squeeze(means[:, None] + (roots @ self._standard_nodes).swapaxes(1, 2))
+
+    @cached_property
+    def posterior(self) -> Floats:
+        """[person, node]. Covariates move a person's nodes along with the mean and SD."""
+        return self._by_person(self._posteriors[:, : len(self.node_weights)])
+
+    @property
+    def eap(self) -> Floats:
+        """[person]. The posterior mean of ability."""
+        return self._posterior_moments[0]
+
+    @property
+    def eap_sd(self) -> Floats:
+        """[person]. The posterior SD."""
+        return self._posterior_moments[1]
+
+    @cached_property
+    def scores(self) -> Floats:
+        """[person, free parameter]. The derivatives of each person's unweighted log likelihood."""
+        scores = np.zeros((len(self.layout.order), len(self.estimates)))
+        write_scores(self.solution.likelihood(), self.estimates, self._posteriors, scores)
+        return self._by_person(scores)
+
+    @cached_property
+    def expected_counts(self) -> Floats:
+        """[group, item, category, node]. The weighted posteriors of those who gave the response."""
+        solution, categories = self.solution, self.solution.structure.items.categories
+        if solution.has_covariates:
+            raise InputError("with covariates persons differ in their nodes, so use the posterior.")
+        counts = solution.evaluated(state=solution.new_state(counts=True)).state.counts
+        counts = counts[:, :, : categories.max(), : len(self.node_weights)]
+        counts[:, np.arange(counts.shape[2]) >= categories[:, None]] = 0.0
+        return self._by_item(counts * (np.nan if self.status else 1), 1, np.nan)
+
+    @property
+    def _dimensions(self) -> int:
+        return self.solution.structure.items.dimensions
+
+    @property
+    def _standard_nodes(self) -> Floats:
+        return quadrature(self.solution.nodes, self._dimensions)[:-1]
+
+    @cached_property
+    def _evaluation(self) -> Evaluation:
+        return self.solution.evaluated()
+
+    @cached_property
+    def _natural(self) -> Floats:
+        return natural_values(self.solution.constraints, self.estimates)
+
+    @cached_property
+    def _errors(self) -> Floats:
+        errors = np.full(len(self.estimates) + 1, np.nan)
+        if self.error_vectors is not None:
+            errors[:-1] = np.linalg.norm(self.error_vectors[:-1], axis=1)
+        return errors
+
+    @cached_property
+    def _posteriors(self) -> Floats:
+        state = self.solution.new_state(posteriors=True)
+        if not math.isfinite(self.solution.evaluated(state=state).log_posterior):
+            state.posteriors[:] = np.nan
+        return state.posteriors
+
+    @cached_property
+    def _posterior_moments(self) -> tuple[Floats, Floats]:
+        persons, z = self.layout.persons, self._standard_nodes
+        abilities = self._natural[persons.groups, :, 1 - 3 * self._dimensions :]
+        means, roots = self._ability_scales((abilities * persons.terms[..., None]).sum(axis=1))
+        means, roots = (each.repeat(np.diff(persons.starts), axis=0) for each in (means, roots))
+        posteriors = self._posteriors[:, : z.shape[1]]
+        shifts = np.einsum("pmn,pn->pm", roots, np.einsum("pq,nq->pn", posteriors, z))
+        squares = np.einsum("pq,nkq->pnk", posteriors, z[:, None] * z)
+        sds = np.sqrt(np.abs(np.einsum("pmn,pnk,pmk->pm", roots, squares, roots) - shifts**2))
+        return self._squeeze(self._by_person(means + shifts)), self._squeeze(self._by_person(sds))
+
+    def _ability_scales(self, natural: Floats) -> tuple[Floats, Floats]:
+        """Give each row's means, and the triangular root of its covariance matrix."""
+        if self._dimensions == 1:
+            return natural[:, -2:-1], np.exp(natural[:, -1:, None])
+        r, roots = np.tanh(natural[:, -1]), np.zeros((len(natural), 2, 2))
+        roots[:, 0, 0], roots[:, 1, 0], roots[:, 1, 1] = 1.0, r, np.sqrt(1 - r**2)
+        return natural[:, -5:-3], roots * np.exp(natural[:, -3:-1, None])
+
+    def _named(self, natural: NDArray[Any], blank: float) -> Parameters:
+        """Sort [row, natural value] by name, with `blank` for what is not there."""
+        items, dimensions = self.solution.structure.items, self._dimensions
+        count, steps = len(items.categories), np.arange(items.categories.max() - 1)
+        values = natural[:, : count * items.width].reshape(len(natural), count, items.width)
+        abilities = natural[:, count * items.width :]
+        d = np.where(steps < items.categories[:, None] - 1, values[..., dimensions + steps], blank)
+        c = np.where(
+            items.estimates_guessing, values[..., min(dimensions + 1, items.width - 1)], blank
+        )
+        return Parameters(
+            self._squeeze(self._by_item(values[..., :dimensions], 1, blank)),
+            self._by_item(d, 1, blank),
+            self._by_item(c, 1, blank),
+            self._squeeze(abilities[:, :dimensions]),
+            self._squeeze(abilities[:, dimensions : 2 * dimensions]),
+            np.where(dimensions == 2, abilities[:, -1], blank),
+        )
+
+    def _squeeze(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values[..., 0] if self._dimensions == 1 else values
+
+    def _by_item(self, values: NDArray[Any], axis: int, blank: float) -> NDArray[Any]:
+        """Give the fitted items' values their places among all items."""
+        shape = list(values.shape)
+        shape[axis] = self.ties.shape[1]
+        placed = np.full(shape, blank, values.dtype)
+        placed.swapaxes(0, axis)[self.layout.fitted] = values.swapaxes(0, axis)
+        return placed
+
+    def _by_person(self, values: NDArray[Any]) -> NDArray[Any]:
+        placed = np.empty(values.shape, values.dtype)
+        placed[self.layout.order] = values
+        return placed
 
 
-def fit(sample: IrtSample, constraints: Constraints, tolerance: float) -> Fit:
-    """Fit a model from rough starting values."""
-    values = starting_values(sample)
-    padded = -(-values[0].size // 4) * 4
-    state = State(values, np.zeros(values.shape), np.zeros((2, padded, padded)))
-    ability = np.zeros(2 * constraints.linked)
-    start = values.copy()
-    if constraints.linked:
-        slopes = values[..., 0].mean(axis=0)
-        ability[0] = ((values[1, :, 1] - values[0, :, 1]) * slopes).sum() / (1 + (slopes**2).sum())
-        is_intercept = np.arange(1, sample.width) < sample.categories[:, None]
-        start[1, :, 1:] -= slopes[:, None] * ability[0] * is_intercept
-    point = _average(start, constraints, ability)
-    return _fit_with_enough_nodes(
-        sample, constraints, _nodes_needed(sample, values), point, state, False, tolerance
-    )
-
-
-def refit(start: Fit, constraints: Constraints, tolerance: float) -> Fit:
-    """Fit a linked model from a similar one, whose information steers the first steps."""
-    point = _average(start.point[start.constraints.slots], constraints, start.point[-2:])
-    state = State(*(array.copy() for array in start.state))
-    return _fit_with_enough_nodes(
-        start.sample, constraints, start.nodes, point, state, True, tolerance
-    )
-
-
-def log_likelihood(found: Fit) -> float:
-    """Give the log likelihood at the estimates, without the priors."""
-    sample = found.sample._replace(prior_weight=0.0, precisions=(0.0, 0.0))
-    state = State(*(array.copy() for array in found.state))
-    grid, gradient = quadrature(found.nodes), np.empty(len(found.point))
-    return evaluate(sample, grid, found.constraints, found.point, state, gradient, 0.0)
-
-
-def renew_information(found: Fit) -> None:
-    """Make the information in the fit's state the observed one at its estimates."""
-    grid, gradient = quadrature(found.nodes), np.empty(len(found.point))
-    evaluate(
-        found.sample, grid, found.constraints, found.point, found.state, gradient, _SERIES_CUTOFF
-    )
-
-
-def sampling_errors(found: Fit) -> Floats | None:
-    """Give [item, group and parameter, :]: vectors whose products are the estimates' covariances.
-
-    None if the information is singular.
-    """
-    renew_information(found)
-    size, slots = len(found.point), found.constraints.slots
-    targets, rates = jacobian(found.sample, found.constraints, found.point)
-    information = gather_information(targets, rates, found.state.information, size)
-    factors, rows = np.empty((size, size)), np.eye(size + 1, size)  # slot -1 finds a row of zeros
-    if not factor_damped(information, 1e-10, factors):
-        return None
-    invert_root(factors, rows)
-    return rows[slots.transpose(1, 0, 2).reshape(slots.shape[1], -1)]
-
-
-def _average(values: Floats, constraints: Constraints, ability: Floats) -> Floats:
-    """Give the free parameters nearest to [group, item, parameter] values."""
-    slots = constraints.slots.ravel() + 1
-    sums, counts = np.bincount(slots, values.ravel())[1:], np.bincount(slots)[1:]
-    return np.concatenate([sums / counts, ability])
-
-
-def _fit_with_enough_nodes(
-    sample: IrtSample,
-    constraints: Constraints,
-    nodes: int,
-    point: Floats,
-    state: State,
-    has_information: bool,
-    tolerance: float,
-) -> Fit:
-    while True:
-        grid = quadrature(nodes)
-        height = maximize(sample, grid, constraints, point, state, has_information, tolerance)
-        if math.isnan(height) or (needed := _nodes_needed(sample, state.values)) <= nodes:
-            return Fit(sample, constraints, nodes, point, state, height)
-        nodes, has_information = needed, True
-
-
-def _nodes_needed(sample: IrtSample, values: Floats) -> int:
-    """Space the nodes finely enough for the narrowest posterior and the steepest curve.
-
-    The trapezoid rule errs by about exp(-2 (pi sd / spacing)^2) on the first, and by about
-    exp(-2 pi^2 / (slope spacing)) on the second.
-    """
-    nodes = quadrature(_FEWEST_NODES)[0]
-    information = max(peak_information(sample, each, nodes) for each in values)
-    per_unit = max(math.sqrt(1 + information) / 1.25, np.abs(values[..., 0]).max() / 1.6)
-    return min(_MOST_NODES, max(_FEWEST_NODES, 16 * math.ceil(2 * ABILITY_RANGE * per_unit / 16)))
+def is_unbounded(solution: Solution) -> Mask:
+    """Give [fitted item]: whether only the penalty keeps some estimate finite."""
+    sizes = np.abs(solution.values).max(axis=0)
+    slopes = sizes[:, : solution.structure.items.dimensions]
+    return np.asarray((slopes.max(axis=1) > STEEPEST) | (sizes.max(axis=1) > FARTHEST))

@@ -1,4 +1,4 @@
-"""Both groups' item parameters as slopes and difficulties, each group on its own scale."""
+"""The groups' item parameters as slopes and difficulties, with their sampling errors."""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from difdb.irt.fits import Fit
 from difdb.model.arrays import Floats, Integers, Mask
-from difdb.numerics.products import triangulate
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +39,13 @@ class ItemEstimates:
             self.partial_credit[items],
             errors,
         )
+
+    def of_pair(self, focal: int) -> "ItemEstimates":
+        """Keep the reference group and one other."""
+        if len(self.parameters) == 2:
+            return self
+        errors = None if self.errors is None else self.errors[:, [0, focal]]
+        return replace(self, parameters=self.parameters[[0, focal]], errors=errors)
 
     def heights(self, logits: Floats) -> Floats:
         """Give the probability of reaching each step, before guessing.
@@ -114,37 +120,26 @@ class ItemEstimates:
         errors = None if self.errors is None else self.errors * scales[..., None]
         return replace(self, parameters=parameters, errors=errors)
 
-    def itemwise(self) -> "ItemEstimates":
-        """Keep only the covariances within items, which take far less room."""
-        assert self.errors is not None
-        items, groups, count, length = self.errors.shape
-        rest = self.errors.reshape(items, groups * count, length).copy()
-        roots = np.zeros((items, groups * count, groups * count))
-        triangulate(rest, roots)
-        return replace(self, errors=roots.reshape(items, groups, count, -1))
 
+def estimates_of(found: Fit, values: Floats, errors: Floats | None = None) -> ItemEstimates:
+    """Turn a fit's [group, fitted item, parameter] slopes and intercepts into a and b = -d / a.
 
-def estimates_of(
-    found: Fit, errors: Floats | None = None, common_slope: bool = False
-) -> ItemEstimates:
-    """Turn a fit's slopes and intercepts, and their `sampling_errors`, into a and b = -d / a."""
-    values, sample = found.state.values, found.sample
-    _, items, width = values.shape
-    count = int(sample.categories.max())
+    `errors` are theirs, laid out as in the result, and are used up.
+    """
+    items = found.solution.structure.items
+    count = int(items.categories.max())
     slopes = np.where(values[..., :1] == 0, 1e-12, values[..., :1])
     parameters = np.concatenate([slopes, -values[..., 1:count] / slopes], axis=2)
     if errors is not None:
-        errors = errors.reshape(items, 2, width, -1)[:, :, :count].copy()
-        if common_slope:  # it is the unit of the scale, and cancels in linking
-            errors[:, :, 0] = 0
+        errors = errors[:, :, :count]
         by_item = parameters.transpose(1, 0, 2)[..., None]
         errors[:, :, 1:] += by_item[:, :, 1:] * errors[:, :, :1]
         errors[:, :, 1:] /= -by_item[:, :, :1]
-    c = sample.guessing.copy()
-    if sample.estimates_guessing.any():
-        c[sample.estimates_guessing] = 1 / (1 + np.exp(-values[0, sample.estimates_guessing, 2]))
-    steps = np.arange(1, count) < sample.categories[:, None]
-    return ItemEstimates(parameters, steps, c, sample.partial_credit, errors)
+    c = items.guessing.copy()
+    if items.estimates_guessing.any():
+        c[items.estimates_guessing] = 1 / (1 + np.exp(-values[0, items.estimates_guessing, 2]))
+    steps = np.arange(1, count) < items.categories[:, None]
+    return ItemEstimates(parameters, steps, c, items.partial_credit, errors)
 
 
 def _sum_from_each(values: Floats) -> Floats:

@@ -1,191 +1,321 @@
-"""One group's marginal log likelihood, with its gradient and information."""
+"""The marginal log likelihood of every model, with its gradient and information."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from difdb.irt.information import add_complete_information, subtract_missing_information
-from difdb.irt.probabilities import Probabilities, log_derivatives, trace
-from difdb.irt.sample import IrtSample
-from difdb.model.arrays import Floats
+from difdb.irt.cells import (
+    Constraints,
+    Jacobian,
+    gather_gradient,
+    gather_information,
+    standardize,
+)
+from difdb.irt.information import add_complete_information
+from difdb.irt.probabilities import Curves, log_derivatives, trace
+from difdb.irt.sample import Items, Persons
+from difdb.model.arrays import Floats, Integers
 from difdb.numerics.compiling import summing_kernel
+from difdb.numerics.inner_kernels import inner_kernel
+from difdb.numerics.mixtures import (
+    MOST_POLYNOMIALS,
+    TERMS_AT_ONCE,
+    TINY,
+    aligned,
+    find_posteriors,
+    subtract_covariances,
+)
+from difdb.numerics.products import dot
 
 # Past these, a penalty stops an estimate that is on its way to infinity. Within them it is zero.
 STEEPEST = 10.0
 FARTHEST = 40.0
+_LEAST_LOGIT_C = -7.0  # for a c without a prior
 
-_PERSONS_AT_ONCE = 256
-_BUNDLES_PER_RESCALING = 8
-_TINY = 1e-200  # keeps products clear of subnormal numbers, which are slow
-
-
-@summing_kernel
-def _multiply_out(sample: IrtSample, probability: Floats) -> Floats:
-    """Give each bundle's [pattern, node] probabilities: a person then costs a row a bundle."""
-    items, levels, size = probability.shape
-    table = np.empty((sample.patterns.shape[1], levels**sample.bundle, size))
-    for bundle in range(len(table)):
-        for q in range(size):
-            table[bundle, 0, q] = 1.0
-        place = 1
-        for j in range(bundle * sample.bundle, min((bundle + 1) * sample.bundle, items)):
-            for earlier in range(place):
-                source = table[bundle, earlier]
-                for k in range(1, levels):
-                    target = table[bundle, k * place + earlier]
-                    for q in range(size):
-                        target[q] = source[q] * probability[j, k, q] + _TINY
-                for q in range(size):
-                    source[q] *= probability[j, 0, q]
-            place *= levels
-    return table
+PERSONS_AT_ONCE = 128
 
 
-@summing_kernel
-def _expect(
-    sample: IrtSample,
-    persons: tuple[int, int],
-    table: Floats,
-    weights: Floats,
-    posteriors: Floats,
-    tally: Floats,
-) -> float:
-    """Write the persons' posteriors, tally them by pattern, and give their log likelihood."""
-    patterns, size, bundles = sample.patterns, len(weights), len(table)
-    log_likelihood = 0.0
-    for person in range(persons[0], persons[1]):
-        row = np.uint64(person - persons[0])
-        for q in range(size):
-            posteriors[row, q] = weights[q]
-        for first in range(0, bundles, _BUNDLES_PER_RESCALING):
-            for bundle in range(first, min(first + _BUNDLES_PER_RESCALING, bundles)):
-                pattern = patterns[person, bundle]
-                for q in range(size):
-                    posteriors[row, q] = posteriors[row, q] * table[bundle, pattern, q] + _TINY
-            total = 0.0
-            for q in range(size):
-                total += posteriors[row, q]
-            log_likelihood += np.log(total)
-            share = 1 / total
-            for q in range(size):
-                posteriors[row, q] *= share
-        for bundle in range(bundles):
-            pattern = patterns[person, bundle]
-            for q in range(size):
-                tally[bundle, pattern, q] += posteriors[row, q]
-    return log_likelihood
+class Likelihood(NamedTuple):
+    """A model of a data set on a grid, with room for working."""
+
+    items: Items
+    persons: Persons
+    constraints: Constraints
+    grid: Floats
+    curves: Curves
+    jacobian: Jacobian
 
 
-@summing_kernel
-def _count_by_item(sample: IrtSample, tally: Floats) -> Floats:
+class State(NamedTuple):
+    """What an evaluation finds in each cell.
+
+    The last three arrays keep everything if they have the room, and else only the latest.
+    """
+
+    values: Floats
+    """[cell, item, parameter]."""
+    gradient: Floats
+    """[cell, value]."""
+    windows: Integers
+    """[person, 2]. The nodes that matter to the posterior."""
+    information: Floats
+    """[cell, value, value], padded to MATRIX_MULTIPLE."""
+    counts: Floats
+    """[cell, item, level, node]. The weighted posteriors of those who gave each response."""
+    posteriors: Floats
+    """[person, node]."""
+
+
+@inner_kernel
+def _multiply_out(probability: Floats, size: int, table: Floats, tally: Floats) -> None:
+    """Write each bundle's [pattern, node] probabilities: a person then costs a row a bundle."""
+    count, levels, nodes = probability.shape
+    first = place = 0
+    for j in range(count):
+        if j % size == 0:
+            first, place = first + place, 1
+            for q in range(nodes):
+                table[first, q] = 1.0
+        for k in range(levels - 1, -1, -1):
+            curve = probability[j, k]
+            for earlier in range(first, first + place):
+                source, target = table[earlier], table[earlier + k * place]
+                if k:
+                    for q in range(nodes):
+                        target[q] = source[q] * curve[q] + TINY
+                else:
+                    for q in range(nodes):
+                        source[q] *= curve[q]
+        place *= levels
+    for row in range(len(tally)):
+        for q in range(nodes):
+            tally[row, q] = 0.0
+
+
+@inner_kernel
+def _count_by_item(tally: Floats, size: int, counts: Floats) -> None:
     """Fold the tally of patterns, which is used up, into [item, level, node] counts."""
-    items, levels, size = len(sample.categories), sample.levels, tally.shape[2]
-    counts = np.zeros((items, levels, size))
-    for j in range(items - 1, -1, -1):
-        bundle, place = j // sample.bundle, levels ** (j % sample.bundle)
-        for earlier in range(place):
-            target = tally[bundle, earlier]
-            for q in range(size):
-                counts[j, 0, q] += target[q]
-            for k in range(1, levels):
-                source = tally[bundle, k * place + earlier]
-                for q in range(size):
-                    counts[j, k, q] += source[q]
-                    target[q] += source[q]
-    return counts
+    count, levels, nodes = counts.shape
+    for j in range(count - 1, -1, -1):
+        first, place = j // size * levels**size, levels ** (j % size)
+        for k in range(levels):
+            total = counts[j, k]
+            for q in range(nodes):
+                total[q] = 0.0
+            for earlier in range(first, first + place):
+                source, target = tally[earlier + k * place], tally[earlier]
+                for q in range(nodes):
+                    total[q] += source[q]
+                if k and place > 1:
+                    for q in range(nodes):
+                        target[q] += source[q]
 
 
-@summing_kernel
+@inner_kernel
 def _differentiate(
-    sample: IrtSample, curves: Probabilities, counts: Floats, nodes: Floats, gradient: Floats
+    items: Items, curves: Curves, counts: Floats, grid: Floats, gradient: Floats
 ) -> None:
-    probability, above, below, guessing = curves
+    probability, above, below, guessing, spare = curves
+    size, last = grid.shape[1], np.uint64(items.dimensions - 1)
     for j in range(len(guessing)):
-        c = guessing[j]
-        for k in range(1, sample.categories[j]):
-            if sample.partial_credit[j]:  # those who passed step k, less those expected to
-                for category in range(sample.categories[j]):
-                    for q in range(len(nodes)):
-                        residual = below[j, k, q] if category >= k else -above[j, k, q]
-                        gradient[j, 0] += counts[j, category, q] * residual * nodes[q]
-                        gradient[j, k] += counts[j, category, q] * residual
-                continue
-            by_slope = by_intercept = by_guessing = 0.0
-            for q in range(len(nodes)):
-                pull = counts[j, k, q] / probability[j, k, q]
-                pull = (pull - counts[j, k - 1, q] / probability[j, k - 1, q]) * below[j, k, q]
-                by_slope += pull * above[j, k, q] * nodes[q]
-                by_intercept += pull * above[j, k, q]
-                by_guessing += pull
-            gradient[j, 0] += (1 - c) * by_slope
-            gradient[j, k] += (1 - c) * by_intercept
-            if sample.estimates_guessing[j]:
-                gradient[j, 2] += (1 - c) * c * by_guessing
+        c, top, by_value = guessing[j], items.categories[j], gradient[j * items.width :]
+        is_partial, everyone, reached = items.partial_credit[j], spare[0], spare[1]
+        if is_partial:
+            for q in range(size):
+                everyone[q] = reached[q] = counts[j, 0, q]
+            for k in range(1, top):
+                for q in range(size):
+                    everyone[q] = reached[q] = everyone[q] + counts[j, k, q]
+        for k in range(1, top):
+            by_first = by_last = by_intercept = by_guessing = 0.0
+            for q in range(size):
+                if is_partial:  # those who passed step k, less those expected to
+                    reached[q] -= counts[j, k - 1, q]
+                    residual = reached[q] - everyone[q] * above[j, k, q]
+                else:
+                    ratio = counts[j, k, q] / probability[j, k, q]
+                    ratio = (ratio - counts[j, k - 1, q] / probability[j, k - 1, q]) * below[
+                        j, k, q
+                    ]
+                    residual = ratio * above[j, k, q]
+                    by_guessing += ratio
+                by_first += residual * grid[0, q]
+                by_last += residual * grid[last, q]
+                by_intercept += residual
+            by_value[0] += (1 - c) * by_first
+            by_value[last] += (1 - c) * by_last * last
+            by_value[items.dimensions + k - 1] += (1 - c) * by_intercept
+            if items.estimates_guessing[j]:
+                by_value[items.dimensions + 1] += (1 - c) * c * by_guessing
 
 
-@summing_kernel
-def _penalize(sample: IrtSample, values: Floats, gradient: Floats, information: Floats) -> float:
-    """Start the gradient, and any information, with the prior's and the limits' terms."""
-    log_prior, width = 0.0, values.shape[1]
+@inner_kernel
+def _penalize(
+    items: Items, values: Floats, share: float, gradient: Floats, information: Floats
+) -> float:
+    """Start the gradient, and any information, with a share of the priors' and limits' terms."""
+    for row in range(len(information)):
+        for column in range(len(information)):
+            information[row, column] = 0.0
+    log_prior, dimensions = 0.0, items.dimensions
     for j in range(len(values)):
-        guesses, lucky = sample.prior_weight, sample.prior_weight * sample.guessing[j]
-        in_order = not sample.partial_credit[j]
-        for k in range(width):
+        guesses, lucky = items.prior_weight, items.prior_weight * items.guessing[j]
+        used = dimensions + items.categories[j] - 1
+        for k in range(items.width):
             value, slope, curvature = values[j, k], 0.0, 0.0
-            excess = abs(value) - (FARTHEST if k else STEEPEST)
-            if sample.estimates_guessing[j] and k == 2:
-                c = 1 / (1 + np.exp(-value))
-                log_prior += lucky * value + guesses * np.log1p(-c)
-                slope, curvature = lucky - guesses * c, guesses * c * (1 - c)
-            elif in_order and 1 < k < sample.categories[j] and value >= values[j, k - 1]:
+            excess = abs(value) - (STEEPEST if k < dimensions else FARTHEST)
+            if k >= used:
+                excess = -1.0 if guesses else abs(value) + _LEAST_LOGIT_C
+                if items.estimates_guessing[j] and k == used and guesses:
+                    c = 1 / (1 + np.exp(-value))
+                    log_prior += lucky * value + guesses * np.log1p(-c)
+                    slope, curvature = lucky - guesses * c, guesses * c * (1 - c)
+            elif k > dimensions and not items.partial_credit[j] and value >= values[j, k - 1]:
                 return -np.inf
-            elif excess > 0:
+            if excess > 0:
                 log_prior -= excess * excess / 2
                 slope, curvature = -excess if value > 0 else excess, 1.0
-            if k < sample.categories[j]:
-                precision = sample.precisions[min(k, 1)]
+            if k < used:
+                precision = items.precisions[0] if k < dimensions else items.precisions[1]
                 log_prior -= precision * value * value / 2
                 slope, curvature = slope - precision * value, curvature + precision
-            gradient[j, k] = slope
+            at = j * items.width + k
+            gradient[at] = share * slope
             if len(information):
-                for column in range(len(information)):
-                    information[j * width + k, column] = 0.0
-                information[j * width + k, j * width + k] = curvature
-    return log_prior
+                information[at, at] = share * curvature
+    return share * log_prior
 
 
 @summing_kernel
-def evaluate_group(
-    sample: IrtSample,
-    group: int,
-    values: Floats,
-    grid: Floats,
+def evaluate(
+    likelihood: Likelihood,
+    state: State,
+    point: Floats,
     gradient: Floats,
-    information: Floats,
     cutoff: float,
+    information: Floats,
 ) -> float:
-    """Give the log posterior at [item, parameter] `values`; -inf for unordered thresholds.
+    """Give the log posterior at `point`, or -inf for unordered thresholds, and write its gradient.
 
-    Writes the gradient and, unless `information` is empty, its lower triangle.
+    A positive `cutoff` for its series also adds the information, to first order in the Jacobian.
     """
-    log_posterior = _penalize(sample, values, gradient, information)
-    if log_posterior == -np.inf:
-        return log_posterior
-    nodes, weights = grid[0], grid[1]
-    curves = trace(sample, values, nodes)
-    table = _multiply_out(sample, curves.probability)
-    tally, posteriors = np.zeros(table.shape), np.empty((_PERSONS_AT_ONCE, len(nodes)))
-    scores = np.empty((0, 0, 0, 0))
-    if len(information):
-        scores = log_derivatives(sample, curves, nodes, values.shape[1])
-    end = sample.starts[group + 1]
-    for start in range(sample.starts[group], end, _PERSONS_AT_ONCE):
-        persons = start, min(start + _PERSONS_AT_ONCE, end)
-        log_posterior += _expect(sample, persons, table, weights, posteriors, tally)
-        if len(information):
-            subtract_missing_information(
-                sample, persons, posteriors, scores, nodes, cutoff, information
+    items, persons, constraints, grid, curves, jacobian = likelihood
+    count, levels, nodes = curves.probability.shape
+    padded, renews = state.information.shape[1], int(cutoff > 0)
+    rows = persons.patterns.shape[1] * levels**persons.bundle
+    table, tally, spare = aligned(rows, nodes), aligned(rows, nodes), np.empty(8)
+    scores = np.zeros((count * renews, levels, items.width, nodes))
+    basis = aligned((MOST_POLYNOMIALS + 1) * renews, nodes)
+    terms = aligned(TERMS_AT_ONCE * renews, padded)
+    half, every = np.zeros((len(point) * renews, padded + 1)), np.empty(len(point), np.int64)
+    for row in range(len(terms)):
+        for column in range(count * items.width, padded):
+            terms[row, column] = 0.0
+    for i in range(len(point)):
+        gradient[i], every[i] = 0.0, i
+    log_posterior = 0.0
+    for cell in range(len(persons.groups)):
+        values, by_value = state.values[cell], state.gradient[cell]
+        counts = state.counts[min(cell, len(state.counts) - 1)]
+        matrix = state.information[min(cell, len(state.information) - 1)][: padded * renews]
+        slots = constraints.slots[persons.groups[cell]]
+        entries = standardize(
+            items, slots, constraints.constants, persons.terms[cell], point, values, jacobian
+        )
+        log_posterior += _penalize(items, values, persons.shares[cell], by_value, matrix)
+        if log_posterior == -np.inf:
+            break
+        trace(items, values, grid, curves)
+        _multiply_out(curves.probability, persons.bundle, table, tally)
+        if renews:
+            log_derivatives(items, curves, grid, scores)
+        for start in range(persons.starts[cell], persons.starts[cell + 1], PERSONS_AT_ONCE):
+            end = min(start + PERSONS_AT_ONCE, persons.starts[cell + 1])
+            posteriors = state.posteriors[start * (len(state.posteriors) == len(persons.weights)) :]
+            weights, windows = persons.weights[start:end], state.windows[start:end]
+            log_posterior += find_posteriors(
+                table,
+                persons.patterns[start:end],
+                weights,
+                grid[-1],
+                items.dimensions == 1,
+                windows,
+                posteriors,
+                tally,
+                spare,
             )
-    counts = _count_by_item(sample, tally)
-    _differentiate(sample, curves, counts, nodes, gradient)
-    if len(information):
-        add_complete_information(sample, curves, scores, counts, nodes, information)
+            if renews:
+                subtract_covariances(
+                    scores,
+                    persons.responses[start:end],
+                    weights,
+                    grid[: items.dimensions],
+                    windows,
+                    posteriors,
+                    cutoff,
+                    basis,
+                    terms,
+                    matrix,
+                    spare,
+                )
+        _count_by_item(tally, persons.bundle, counts)
+        _differentiate(items, curves, counts, grid, by_value)
+        gather_gradient(jacobian, entries, by_value, gradient)
+        if renews:
+            add_complete_information(items, curves, scores, counts, grid, matrix)
+            gather_information(jacobian, entries, matrix, every, half, information)
     return log_posterior
+
+
+@summing_kernel
+def gather(
+    items: Items,
+    persons: Persons,
+    constraints: Constraints,
+    jacobian: Jacobian,
+    state: State,
+    point: Floats,
+    gradient: Floats,
+    rows: Integers,
+    information: Floats,
+) -> None:
+    """Write the cells' values at `point`, and add up the derivatives that they found earlier.
+
+    `rows` gives each free parameter's row of `information`, or -1.
+    """
+    half = np.zeros((len(information), state.information.shape[1] + 1))
+    for cell in range(len(persons.groups)):
+        slots, values = constraints.slots[persons.groups[cell]], state.values[cell]
+        entries = standardize(
+            items, slots, constraints.constants, persons.terms[cell], point, values, jacobian
+        )
+        gather_gradient(jacobian, entries, state.gradient[cell], gradient)
+        if len(information):
+            gather_information(jacobian, entries, state.information[cell], rows, half, information)
+
+
+@summing_kernel
+def write_scores(
+    likelihood: Likelihood,
+    point: Floats,
+    posteriors: Floats,
+    scores: Floats,
+) -> None:
+    """Add to [person, free parameter] the derivatives of each person's log likelihood."""
+    items, persons, constraints, grid, curves, jacobian = likelihood
+    count, levels, nodes = curves.probability.shape
+    values, by_value = np.empty((count, items.width)), np.empty(count * items.width)
+    at_nodes = np.zeros((count, levels, items.width, nodes))
+    for cell in range(len(persons.groups)):
+        slots = constraints.slots[persons.groups[cell]]
+        entries = standardize(
+            items, slots, constraints.constants, persons.terms[cell], point, values, jacobian
+        )
+        trace(items, values, grid, curves)
+        log_derivatives(items, curves, grid, at_nodes)
+        for person in range(persons.starts[cell], persons.starts[cell + 1]):
+            for j in range(count):
+                given = at_nodes[j, persons.responses[person, j]]
+                for k in range(items.width):
+                    by_value[j * items.width + k] = dot(posteriors[person], given[k])
+            gather_gradient(jacobian, entries, by_value, scores[person])

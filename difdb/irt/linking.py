@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from difdb.irt.item_estimates import ItemEstimates
-from difdb.irt.sample import quadrature
+from difdb.irt.quadrature import quadrature
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.numerics.compiling import summing_kernel
+from difdb.numerics.inner_kernels import inner_kernel
 
 _CURVE_NODES = 41
 _MOST_STEPS = 200
@@ -27,6 +28,8 @@ class _Curves(NamedTuple):
     ranges: Floats
     """[item]. 1 - c."""
     partial_credit: Mask
+    together: int
+    """How many items add up to each total that is matched."""
 
 
 def mean_sigma(anchors: ItemEstimates, slope: float | None = None) -> tuple[float, float] | None:
@@ -41,20 +44,43 @@ def mean_sigma(anchors: ItemEstimates, slope: float | None = None) -> tuple[floa
     return slope, float(means[0] - slope * means[1])
 
 
+def mean_mean(anchors: ItemEstimates, slope: float | None = None) -> tuple[float, float] | None:
+    """Give the anchors' slopes, and their thresholds, the same mean in both groups."""
+    if slope is None:
+        reference, focal = anchors.a.sum(axis=(1, 2))
+        if not reference * focal > 0:
+            return None
+        slope = float(focal / reference)
+    means = anchors.b[:, anchors.steps].mean(axis=1)
+    return slope, float(means[0] - slope * means[1])
+
+
 def stocking_lord(anchors: ItemEstimates, slope: float | None = None) -> tuple[float, float] | None:
     """Bring the anchors' expected total scores nearest, over the reference group's abilities."""
+    return _match(anchors, slope, together=len(anchors.steps))
+
+
+def haebara(anchors: ItemEstimates, slope: float | None = None) -> tuple[float, float] | None:
+    """Bring each anchor's expected scores nearest, over the reference group's abilities."""
+    return _match(anchors, slope, together=1)
+
+
+def _match(
+    anchors: ItemEstimates, slope: float | None, together: int
+) -> tuple[float, float] | None:
     anchors = anchors.linked(slope, 0) if slope else anchors
     curves = _Curves(
         np.ascontiguousarray(anchors.parameters),
         anchors.steps.sum(axis=1),
         1 - anchors.c,
         anchors.partial_credit,
+        together,
     )
     log_slope, intercept = _match_totals(curves, quadrature(_CURVE_NODES), slope is None)
     return None if math.isnan(intercept) else (slope or math.exp(log_slope), intercept)
 
 
-@summing_kernel
+@inner_kernel
 def _partial_credit_score(parameters: Floats, theta: float) -> tuple[float, float]:
     """Give the mean and variance of an item's score."""
     log_odds = highest = mean = square = 0.0
@@ -69,12 +95,12 @@ def _partial_credit_score(parameters: Floats, theta: float) -> tuple[float, floa
     return mean / total, square / total - (mean / total) ** 2
 
 
-@summing_kernel
-def _total_score(curves: _Curves, group: int, theta: float) -> tuple[float, float]:
-    """Give the expected total above the asymptotes, and its rise."""
-    parameters, steps, ranges, partial_credit = curves
+@inner_kernel
+def _total_score(curves: _Curves, group: int, which: int, theta: float) -> tuple[float, float]:
+    """Give one expected total above the asymptotes, and its rise."""
+    parameters, steps, ranges, partial_credit, together = curves
     total = rise = 0.0
-    for item in range(len(steps)):
+    for item in range(which * together, (which + 1) * together):
         a = parameters[group, item, 0]
         if partial_credit[item]:
             score, spread = _partial_credit_score(parameters[group, item, : steps[item] + 1], theta)
@@ -93,18 +119,19 @@ def _match_totals(curves: _Curves, grid: Floats, free: bool) -> tuple[float, flo
 
     SciPy's solver holds the GIL, and costs half as much as fitting a small sample.
     """
-    nodes, weights, target = grid[0], grid[1], np.empty(grid.shape[1])
-    for q in range(len(nodes)):
-        target[q] = _total_score(curves, 0, nodes[q])[0]
+    nodes, weights, size = grid[0], grid[1], grid.shape[1]
+    target = np.empty(len(curves.steps) // curves.together * size)  # each total at each node
+    for at in range(len(target)):
+        target[at] = _total_score(curves, np.int64(0), at // size, nodes[at % size])[0]
     intercept = log_slope = shift = stretch = 0.0
     least = np.inf
     for _ in range(_MOST_STEPS):
         scale = np.exp(log_slope + stretch)
         misfit = ii = si = ss = by_intercept = by_slope = 0.0
-        for q in range(len(nodes)):
-            theta = (nodes[q] - intercept - shift) / scale
-            total, rise = _total_score(curves, 1, theta)
-            gap, i, s, weight = total - target[q], rise / scale, rise * theta * free, weights[q]
+        for at in range(len(target)):
+            theta, weight = (nodes[at % size] - intercept - shift) / scale, weights[at % size]
+            total, rise = _total_score(curves, np.int64(1), at // size, theta)
+            gap, i, s = total - target[at], rise / scale, rise * theta * free
             misfit += weight * gap * gap
             ii, si, ss = ii + weight * i * i, si + weight * s * i, ss + weight * s * s
             by_intercept, by_slope = by_intercept + weight * i * gap, by_slope + weight * s * gap
@@ -124,35 +151,47 @@ def _match_totals(curves: _Curves, grid: Floats, free: bool) -> tuple[float, flo
 
 def with_linking_error(
     linked: ItemEstimates, anchors: Mask, linking: str, has_slope: bool
-) -> ItemEstimates:
+) -> tuple[ItemEstimates, Floats]:
     """Add the error of the linking constants to that of linked estimates, by the delta method.
 
     Each linking solves one equation for each constant. When the anchors' estimates move, the
-    constants move so that the equations still hold.
+    constants move so that the equations still hold. Also gives that movement's error vectors: of
+    a shift of the linked scale and, if it `has_slope`, of a stretch about 0.
     """
     assert linked.errors is not None
     shifts = np.zeros((2, *linked.parameters.shape[1:]))  # of focal parameters, by each constant
     shifts[0, :, 1:], shifts[1] = 1, linked.parameters[1]
     shifts[1, :, 0] *= -1
     shifts = shifts[: 1 + has_slope]
-    chosen = linked.of_items(anchors)
-    if linking == "mean_sigma":
+    chosen, moves = linked.of_items(anchors), shifts[:, anchors]
+    if linking in ("mean_sigma", "mean_mean"):
         equations = np.zeros((2, *chosen.parameters.shape))
         equations[0, ..., 1:] = chosen.steps
-        equations[1, ..., 1:] = chosen.b * chosen.steps  # with equal means, equal squares
+        if linking == "mean_mean":
+            equations[1, ..., 0] = 1
+        else:
+            equations[1, ..., 1:] = chosen.b * chosen.steps  # with equal means, equal squares
         equations = equations[: 1 + has_slope]
     else:
         nodes, weights = quadrature(_CURVE_NODES)
         rates = chosen.score_derivatives(nodes[:, None])
-        directions = np.einsum("qjv,ejv->eq", rates[:, 1], shifts[:, anchors]) * weights
-        equations = np.einsum("eq,qgjv->egjv", directions, rates)
+        directions = np.einsum("qjv,ejv->eqj", rates[:, 1], moves) * weights[:, None]
+        if linking == "stocking_lord":
+            equations = np.einsum("eq,qgjv->egjv", directions.sum(axis=2), rates)
+        else:
+            equations = np.einsum("eqj,qgjv->egjv", directions, rates)
     equations[:, 0] *= -1
-    by_constants = np.einsum("ejv,fjv->ef", equations[:, 1], shifts[:, anchors])
-    imbalance = np.einsum("egjv,jgvn->en", equations, linked.errors[anchors])
-    constants = np.einsum("ef,fn->en", np.linalg.pinv(by_constants), imbalance)
+    by_constants = np.einsum("ejv,fjv->ef", equations[:, 1], moves)
+    imbalance = np.einsum("egjv,jgvn->en", equations, chosen.errors)
+    constants = -np.einsum("ef,fn->en", np.linalg.pinv(by_constants), imbalance)
     errors = linked.errors.copy()
-    errors[:, 1] -= np.einsum("ejv,en->jvn", shifts, constants)
-    return replace(linked, errors=errors)
+    errors[:, 1] += np.einsum("ejv,en->jvn", shifts, constants)
+    return replace(linked, errors=errors), constants
 
 
-LINKINGS = {"mean_sigma": mean_sigma, "stocking_lord": stocking_lord}
+LINKINGS = {
+    "stocking_lord": stocking_lord,
+    "haebara": haebara,
+    "mean_sigma": mean_sigma,
+    "mean_mean": mean_mean,
+}

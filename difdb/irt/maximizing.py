@@ -1,22 +1,12 @@
 """Find the maximum: Newton steps, with the information corrected by BFGS between renewals."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from difdb.irt.constraints import (
-    Constraints,
-    gather_gradient,
-    gather_information,
-    jacobian,
-    spread,
-)
-from difdb.irt.likelihood import evaluate_group
-from difdb.irt.sample import IrtSample
+from difdb.irt.inverses import Inverse, apply_inverse, factor_somehow
+from difdb.irt.likelihood import Likelihood, State, evaluate
 from difdb.model.arrays import Floats
 from difdb.numerics.compiling import summing_kernel
 from difdb.numerics.products import dot
-from difdb.numerics.symmetric import factor, solve
 
 _MOST_RENEWALS = 40
 _STEPS_PER_RENEWAL = 24
@@ -25,61 +15,8 @@ _LONGEST_STEP = 2.0
 _ROUGH = 1.0  # the information that steers needs only the first term of its series
 
 
-class State(NamedTuple):
-    """What the latest evaluation found, on each group's own scale."""
-
-    values: Floats
-    """[group, item, parameter]."""
-    gradient: Floats
-    information: Floats
-    """[group, value, value], padded to a multiple of 4. It may date from an earlier point."""
-
-
 @summing_kernel
-def evaluate(
-    sample: IrtSample,
-    grid: Floats,
-    constraints: Constraints,
-    point: Floats,
-    state: State,
-    gradient: Floats,
-    cutoff: float,
-) -> float:
-    """Give the log posterior and write its gradient. A positive `cutoff` renews the information."""
-    spread(sample, constraints, point, state.values)
-    total = 0.0
-    for group in range(2):
-        information = state.information[group] if cutoff > 0 else np.empty((0, 0))
-        total += evaluate_group(
-            sample, group, state.values[group], grid, state.gradient[group], information, cutoff
-        )
-    targets, rates = jacobian(sample, constraints, point)
-    gather_gradient(targets, rates, state.gradient, gradient)
-    return total
-
-
-@summing_kernel
-def factor_damped(matrix: Floats, damping: float, factors: Floats) -> bool:
-    """Factor a matrix with its diagonal raised by a share. False unless it is positive definite."""
-    size = len(matrix)
-    for row in range(size):
-        for column in range(row + 1):
-            factors[row, column] = matrix[row, column]
-        factors[row, row] += damping * (abs(matrix[row, row]) + 1.0)
-    factor(factors, size, 0.0)
-    return bool((np.diag(factors) > 1e-12).all())
-
-
-@summing_kernel
-def _factor_somehow(matrix: Floats, factors: Floats) -> None:
-    """Away from the maximum the information need not be positive definite, so make it so."""
-    damping = 1e-9
-    while not factor_damped(matrix, damping, factors) and damping < 1e9:
-        damping = max(4 * damping, 1e-3)
-
-
-@summing_kernel
-def _direct(factors: Floats, gradient: Floats, moves: Floats, changes: Floats, count: int) -> None:
+def _direct(inverse: Inverse, gradient: Floats, moves: Floats, changes: Floats, count: int) -> None:
     """Write the next step to `moves[count]`, by the two loops of limited-memory BFGS."""
     step, shares = moves[count], np.empty(count)
     for i in range(len(step)):
@@ -88,7 +25,7 @@ def _direct(factors: Floats, gradient: Floats, moves: Floats, changes: Floats, c
         shares[past] = dot(moves[past], step) / dot(moves[past], changes[past])
         for i in range(len(step)):
             step[i] -= shares[past] * changes[past, i]
-    solve(factors, len(step), step)
+    apply_inverse(inverse, moves[count : count + 1])
     for past in range(count):
         share = shares[past] - dot(changes[past], step) / dot(moves[past], changes[past])
         for i in range(len(step)):
@@ -97,43 +34,50 @@ def _direct(factors: Floats, gradient: Floats, moves: Floats, changes: Floats, c
 
 @summing_kernel
 def maximize(
-    sample: IrtSample,
-    grid: Floats,
-    constraints: Constraints,
-    point: Floats,
+    likelihood: Likelihood,
     state: State,
-    has_information: bool,
+    point: Floats,
+    gradient: Floats,
+    height: float,
+    inverse: Inverse,
     tolerance: float,
-) -> float:
-    """Move `point` to the maximum and give the log posterior there, or NaN for no convergence.
+) -> tuple[float, bool]:
+    """Move `point` to the maximum, and give the log posterior there, or NaN for no convergence.
 
-    It stops when the step, measured in standard errors, has a squared length under `tolerance`.
+    Also says whether the state's information was renewed. An `inverse` with factors steers the
+    first steps, and then a `height` that is not NaN vouches for the `gradient`. It stops when the
+    step, measured in standard errors, has a squared length under `tolerance`.
     """
-    size = len(point)
-    factors, gradient, trial = np.empty((size, size)), np.empty(size), np.empty(size)
+    size, renewed = len(point), False
+    trial, information = np.empty(size), np.empty((0, 0))
     moves, changes = np.empty((_STEPS_PER_RENEWAL, size)), np.empty((_STEPS_PER_RENEWAL, size))
     for renewal in range(_MOST_RENEWALS):
-        cutoff = 0.0 if has_information and renewal == 0 else _ROUGH
-        height = evaluate(sample, grid, constraints, point, state, gradient, cutoff)
+        if renewal or not len(inverse.factors):
+            information, places, renewed = np.zeros((size, size)), np.empty(size, np.int64), True
+            height = evaluate(likelihood, state, point, gradient, np.float64(_ROUGH), information)
+            for i in range(size):
+                places[i] = i
+            factors = np.empty((size, size))
+            factor_somehow(information, factors)
+            inverse = Inverse(factors, places, moves[:0], moves[:0])
+        elif np.isnan(height):
+            height = evaluate(likelihood, state, point, gradient, np.float64(0), information)
         if not np.isfinite(height):
-            return np.nan
-        targets, rates = jacobian(sample, constraints, point)
-        _factor_somehow(gather_information(targets, rates, state.information, size), factors)
+            break
         for count in range(_STEPS_PER_RENEWAL):
-            _direct(factors, gradient, moves, changes, count)
+            _direct(inverse, gradient, moves, changes, count)
             step, change = moves[count], changes[count]
             promise, length = dot(step, gradient), 1.0
             if promise < tolerance:
                 for i in range(size):
                     point[i] += step[i] * (abs(step[i]) < 0.1)  # a flat direction stays put
-                spread(sample, constraints, point, state.values)
-                return height + promise / 2
+                return height + promise / 2, renewed
             for i in range(size):
                 length = min(length, _LONGEST_STEP / abs(step[i]))
             for _ in range(_MOST_HALVINGS):
                 for i in range(size):
                     trial[i] = point[i] + length * step[i]
-                reached = evaluate(sample, grid, constraints, trial, state, change, 0.0)
+                reached = evaluate(likelihood, state, trial, change, np.float64(0), information)
                 # Rounding in a sum over many persons can hide a gain that is truly there.
                 if reached >= height + 1e-4 * length * promise - 1e-13 * abs(height):
                     break
@@ -146,4 +90,4 @@ def maximize(
                 gradient[i], change[i] = change[i], gradient[i] - change[i]
             if not dot(step, change) > 1e-3 * length * length * promise:
                 break
-    return np.nan
+    return np.nan, renewed

@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from difdb.irt.sample import IrtSample
+from difdb.irt.sample import Items
 from difdb.model.arrays import Floats
 from difdb.numerics.compiling import summing_kernel
+from difdb.numerics.inner_kernels import inner_kernel
+from difdb.numerics.mixtures import exponentiate
 
 _LEAST_PROBABILITY = 1e-100
 
 
-class Probabilities(NamedTuple):
+class Curves(NamedTuple):
     """Arrays are [item, level, node]."""
 
     probability: Floats
@@ -22,113 +24,148 @@ class Probabilities(NamedTuple):
     """One minus `above`, without loss of digits."""
     guessing: Floats
     """[item]."""
+    spare: Floats
+    """[2, node]. Room for working."""
 
 
-@summing_kernel
-def _trace_partial_credit(item: int, values: Floats, nodes: Floats, curves: Probabilities) -> None:
-    """Fill in the curves of an item whose slope and intercepts are `values`."""
-    probability, above, below = curves.probability[item], curves.above[item], curves.below[item]
-    top = len(values)
-    for q in range(len(nodes)):
-        probability[0, q] = logit = highest = 0.0
-        for k in range(1, top):
-            logit += values[0] * nodes[q] + values[k]
-            probability[k, q], highest = logit, max(highest, logit)
-        total = 0.0
-        for k in range(top):
-            probability[k, q] = np.exp(probability[k, q] - highest)
-            total += probability[k, q]
-        for k in range(len(probability)):
-            probability[k, q] = _LEAST_PROBABILITY + probability[k, q] / total if k < top else 1.0
-        for k in range(1, top):
-            below[k, q] = below[k - 1, q] + probability[k - 1, q]
-            above[top - k, q] = above[top - k + 1, q] + probability[top - k, q]
+def new_curves(items: Items, nodes: int) -> Curves:
+    """Make room for the curves, with the entries that no parameter changes."""
+    count, levels = len(items.categories), items.levels
+    above, below = np.zeros((count, levels + 1, nodes)), np.ones((count, levels + 1, nodes))
+    above[:, 0], below[:, 0] = 1.0, 0.0
+    return Curves(
+        np.ones((count, levels, nodes)), above, below, np.empty(count), np.empty((2, nodes))
+    )
 
 
-@summing_kernel
-def trace(sample: IrtSample, values: Floats, nodes: Floats) -> Probabilities:
-    """Give the curves for [item, parameter]. A graded item's thresholds must be in order."""
-    items, size = len(values), len(nodes)
-    probability = np.empty((items, sample.levels, size))
-    above = np.empty((items, sample.levels + 1, size))
-    below = np.empty((items, sample.levels + 1, size))
-    guessing, falling = np.empty(items), np.empty(size)
-    curves = Probabilities(probability, above, below, guessing)
-    for j in range(items):
-        top = sample.categories[j]
-        c = 1 / (1 + np.exp(-values[j, 2])) if sample.estimates_guessing[j] else sample.guessing[j]
-        guessing[j] = c
-        # The nodes are evenly spaced, so exp(-a z) is a geometric series.
-        term, ratio = np.exp(-values[j, 0] * nodes[0]), np.exp(values[j, 0] * (nodes[0] - nodes[1]))
-        for q in range(size):
-            falling[q] = term
-            term *= ratio
-            above[j, 0, q] = below[j, top, q] = 1.0
-            below[j, 0, q] = above[j, top, q] = 0.0
-        if sample.partial_credit[j]:
-            _trace_partial_credit(j, values[j, :top], nodes, curves)
-            continue
-        for k in range(1, top):
-            odds = np.exp(-values[j, k])
-            for q in range(size):
-                passes = 1 / (1 + odds * falling[q])
-                above[j, k, q] = passes
-                below[j, k, q] = passes * (odds * falling[q])
-        for k in range(sample.levels):
-            scale, floor = 1 - c, _LEAST_PROBABILITY + (c if k else 0.0)
-            if k >= top:
-                scale, floor = 0.0, 1.0
-            elif 0 < k < top - 1:
-                scale = -np.expm1(values[j, k + 1] - values[j, k])
-            row = min(k, top - 1)
-            for q in range(size):
-                probability[j, k, q] = floor + scale * above[j, row, q] * below[j, row + 1, q]
-    return curves
-
-
-@summing_kernel
-def log_derivatives(sample: IrtSample, curves: Probabilities, nodes: Floats, width: int) -> Floats:
-    """Give the derivatives of each log probability, as [item, level, parameter, node]."""
-    probability, above, below, guessing = curves
-    scores = np.zeros((len(guessing), sample.levels, width, len(nodes)))
-    for j in range(len(guessing)):
-        c = guessing[j]
-        for step in range(1, sample.categories[j]):
-            if sample.partial_credit[j]:
-                for k in range(sample.categories[j]):
-                    for q in range(len(nodes)):
-                        score = below[j, step, q] if k >= step else -above[j, step, q]
-                        scores[j, k, 0, q] += score * nodes[q]
-                        scores[j, k, step, q] = score
-                continue
-            for k in range(step - 1, step + 1):
-                sign = 1 - c if k == step else c - 1
-                for q in range(len(nodes)):
-                    score = sign * above[j, step, q] * below[j, step, q] / probability[j, k, q]
-                    scores[j, k, 0, q] += score * nodes[q]
-                    scores[j, k, step, q] = score
-                if sample.estimates_guessing[j]:
-                    for q in range(len(nodes)):
-                        scores[j, k, 2, q] = sign * c * below[j, 1, q] / probability[j, k, q]
-    return scores
-
-
-@summing_kernel
-def peak_information(sample: IrtSample, values: Floats, nodes: Floats) -> float:
-    """Give the most that the whole test tells about ability at any node."""
-    probability, above, below, guessing = trace(sample, values, nodes)
-    information = np.zeros(len(nodes))
+@inner_kernel
+def trace(items: Items, values: Floats, grid: Floats, curves: Curves) -> None:
+    """Write the curves for [item, parameter]. A graded item's thresholds must be in order."""
+    probability, above, below, guessing, spare = curves
+    size, last = grid.shape[1], np.uint64(items.dimensions - 1)
     for j in range(len(values)):
-        slope = values[j, 0] * (1 - guessing[j])
-        for k in range(sample.categories[j]):
-            for q in range(len(nodes)):
-                rise = above[j, k, q] * below[j, k, q] - above[j, k + 1, q] * below[j, k + 1, q]
-                if sample.partial_credit[j]:  # the probability, times k less the expected score
-                    rise = k * probability[j, k, q]
-                    for step in range(1, sample.categories[j]):
-                        rise -= above[j, step, q] * probability[j, k, q]
-                information[q] += slope * slope * rise * rise / probability[j, k, q]
+        top, d = np.uint64(items.categories[j]), values[j, last:]  # step k has the intercept d[k]
+        a1, a2 = values[j, 0], values[j, last] * last
+        c = guessing[j] = (
+            1 / (1 + np.exp(-d[2])) if items.estimates_guessing[j] else items.guessing[j]
+        )
+        for k in range(np.uint64(1), top):
+            intercept = d[k]
+            for q in range(size):
+                below[j, k, q] = -(a1 * grid[0, q] + a2 * grid[last, q] + intercept)
+        if items.partial_credit[j]:
+            _trace_partial_credit(items.categories[j], probability[j], above[j], below[j], spare)
+            continue
+        exponentiate(below[j], 1, items.categories[j])
+        for k in range(np.uint64(1), top):
+            for q in range(size):
+                passes = above[j, k, q] = 1 / (1 + below[j, k, q])
+                below[j, k, q] *= passes
+        for k in range(items.categories[j]):
+            scale, floor = 1 - c, _LEAST_PROBABILITY + (c if k else 0.0)
+            if 0 < k < items.categories[j] - 1:
+                scale = -np.expm1(d[k + 1] - d[k])
+            for q in range(size):
+                probability[j, k, q] = floor + scale * above[j, k, q] * below[j, k + 1, q]
+
+
+@inner_kernel
+def _trace_partial_credit(
+    top: int, probability: Floats, above: Floats, below: Floats, spare: Floats
+) -> None:
+    """Write one item's curves. `below` comes in with minus the logit of each step."""
+    size, highest, total = spare.shape[1], spare[0], spare[1]
+    for q in range(size):
+        probability[0, q] = highest[q] = total[q] = 0.0
+    for k in range(top - 1):
+        for q in range(size):
+            logit = probability[k + 1, q] = probability[k, q] - below[k + 1, q]
+            highest[q] = logit if logit > highest[q] else highest[q]
+    for k in range(top):
+        for q in range(size):
+            probability[k, q] -= highest[q]
+    exponentiate(probability, 0, top)
+    for k in range(top):
+        for q in range(size):
+            total[q] += probability[k, q]
+    for k in range(top):
+        for q in range(size):
+            probability[k, q] = _LEAST_PROBABILITY + probability[k, q] / total[q]
+    for k in range(top - 1):
+        down = top - 1 - k
+        for q in range(size):
+            below[k + 1, q] = below[k, q] + probability[k, q]
+            above[down, q] = above[down + 1, q] + probability[down, q]
+
+
+@inner_kernel
+def log_derivatives(items: Items, curves: Curves, grid: Floats, scores: Floats) -> None:
+    """Write the derivatives of each log probability into [item, level, parameter, node].
+
+    The entries that are always 0 are left as they come.
+    """
+    probability, above, below, guessing, spare = curves
+    size, dimensions, by_logit = grid.shape[1], items.dimensions, spare[0]
+    for j in range(len(guessing)):
+        c, top = guessing[j], items.categories[j]
+        for k in range(top):
+            for q in range(size):
+                by_logit[q] = 0.0
+            for step in range(1, top):
+                score = scores[j, k, dimensions + step - 1]
+                if items.partial_credit[j]:
+                    sign, curve = (1.0, below[j, step]) if k >= step else (-1.0, above[j, step])
+                    for q in range(size):
+                        score[q] = sign * curve[q]
+                        by_logit[q] += score[q]
+                elif k <= step <= k + 1:
+                    sign = 1 - c if k == step else c - 1
+                    for q in range(size):
+                        score[q] = (
+                            sign * above[j, step, q] * below[j, step, q] / probability[j, k, q]
+                        )
+                        by_logit[q] += score[q]
+            for m in range(dimensions):
+                for q in range(size):
+                    scores[j, k, m, q] = by_logit[q] * grid[m, q]
+            if items.estimates_guessing[j]:
+                sign, score = c * (1 - c if k else c - 1), scores[j, k, dimensions + 1]
+                for q in range(size):
+                    score[q] = sign * below[j, 1, q] / probability[j, k, q]
+
+
+@summing_kernel
+def peak_information(items: Items, values: Floats, grid: Floats, curves: Curves) -> float:
+    """Give the most that the whole test tells about a dimension, in any cell and at any node."""
+    probability, above, below, guessing, spare = curves
+    size, expected, information = grid.shape[1], spare[0], spare[1]
     peak = 0.0
-    for q in range(len(nodes)):
-        peak = max(peak, information[q])
+    for cell in range(len(values)):
+        trace(items, values[cell], grid, curves)
+        for m in range(items.dimensions):
+            for q in range(size):
+                information[q] = 0.0
+            for j in range(len(guessing)):
+                slope, is_partial = values[cell, j, m] * (1 - guessing[j]), items.partial_credit[j]
+                for q in range(size):
+                    expected[q] = 0.0
+                for k in range(1, items.categories[j] * is_partial):
+                    for q in range(size):
+                        expected[q] += above[j, k, q]
+                for k in range(items.categories[j]):
+                    for q in range(size):
+                        rise = above[j, k, q] * below[j, k, q]
+                        rise -= above[j, k + 1, q] * below[j, k + 1, q]
+                        if is_partial:
+                            rise = (k - expected[q]) * probability[j, k, q]
+                        information[q] += slope * slope * rise * rise / probability[j, k, q]
+            for q in range(size):
+                peak = max(peak, information[q])
     return peak
+
+
+@summing_kernel
+def category_probabilities(items: Items, values: Floats, grid: Floats, curves: Curves) -> Floats:
+    """Give [item, level, node], to Python."""
+    trace(items, values, grid, curves)
+    return curves.probability

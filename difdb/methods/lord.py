@@ -1,6 +1,8 @@
 """Lord's (1980) chi-square for the differences in an item's slope and intercepts or thresholds.
 
 In a small group b = -d / a is far from normal, and d is not. The 1PL has no slope to test.
+With several focal groups, each is linked to the reference group and all differences are tested
+at once (Kim, Cohen and Park, 1995).
 """
 
 from collections.abc import Mapping
@@ -39,32 +41,34 @@ class LordOptions(LinkingOptions):
 
 
 def _test(data: DataSets, options: LordOptions, anchors: Mask, tested: Mask) -> ItemStatistics:
-    def test_items(linked: ItemEstimates, with_slope: bool, z: Floats) -> dict[str, Floats]:
+    def test_items(
+        linked: ItemEstimates, groups: Mask, with_slope: bool, z: Floats
+    ) -> dict[str, Floats]:
         compared = linked
         if options.compare == "intercepts":
             compared = linked.with_intercepts().with_log_gaps()
-        statistic, df = chi_square(compared, with_slope=with_slope)
+        statistic, df = chi_square(compared, groups, with_slope=with_slope)
         return {"statistic": statistic, "df": df, "p_value": chi_square_tails(statistic, df)}
 
     return compare_linked(data, options, anchors, test_items, ("statistic", "df", "p_value"))
 
 
-def chi_square(linked: ItemEstimates, *, with_slope: bool) -> tuple[Floats, Floats]:
+def chi_square(linked: ItemEstimates, groups: Mask, *, with_slope: bool) -> tuple[Floats, Floats]:
     """Give each item's Wald statistic, NaN if its covariance is singular, and its df."""
-    difference, covariance = differences(linked, with_slope=with_slope)
+    difference, covariance, df = differences(linked, groups, with_slope=with_slope)
     singular = np.linalg.slogdet(covariance).sign == 0
     covariance[singular], difference[singular] = np.eye(difference.shape[1]), np.nan
     weighted = np.linalg.solve(covariance, difference[..., None])[..., 0]
-    df = linked.steps.sum(axis=1, dtype=float) + with_slope
     return np.maximum((difference * weighted).sum(axis=1), 0), df
 
 
 METHOD = Method(
     "lord",
-    "Lord's chi-square on the linked item parameters of the two groups.",
+    "Lord's chi-square on the linked item parameters of two or more groups.",
     LordOptions,
     _test,
     estimates=LINKED_ESTIMATES,
     ordered=True,
+    many_groups=True,
     check=check_model,
 )

@@ -13,7 +13,6 @@ is therefore the mean, over directions, of a tail of chi-square.
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -28,11 +27,11 @@ from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics
 from difdb.numerics.chi_square import chi_square_tail, chi_square_tails
 from difdb.numerics.compiling import summing_kernel
+from difdb.numerics.directions import directions
 from difdb.numerics.products import dot
 
 _POINTS = 64
 _REACH = 8.0  # in logits beyond the outer thresholds, where the curves have all but met
-_MOST_DIRECTIONS = 1024
 
 
 class RajuOptions(LinkingOptions):
@@ -57,9 +56,13 @@ class RajuOptions(LinkingOptions):
 
 
 def _test(data: DataSets, options: RajuOptions, anchors: Mask, tested: Mask) -> ItemStatistics:
-    def test_items(linked: ItemEstimates, with_slope: bool, z: Floats) -> dict[str, Floats]:
+    def test_items(
+        linked: ItemEstimates, groups: Mask, with_slope: bool, z: Floats
+    ) -> dict[str, Floats]:
         if options.z == "linearized" and with_slope:  # with equal slopes the area is linear
-            difference, covariance = differences(linked.with_intercepts(), with_slope=True)
+            difference, covariance, _ = differences(
+                linked.with_intercepts(), groups, with_slope=True
+            )
             z, p_value = linearized_test(linked, difference, covariance, options.area)
             return {"statistic": z, "p_value": p_value}
         return {"statistic": z, "p_value": chi_square_tails(z**2, np.ones(len(z)))}
@@ -85,7 +88,7 @@ def linearized_test(
             z[items] = -(gradient * standardized).sum(axis=1) / np.linalg.norm(gradient, axis=1)
             p_values[items] = chi_square_tails(z[items] ** 2, np.ones(len(gradient)))
         else:
-            z[items], p_values[items] = _unsigned_tests(standardized, gaps, _directions(count))
+            z[items], p_values[items] = _unsigned_tests(standardized, gaps, directions(count))
     return z, p_values
 
 
@@ -121,37 +124,16 @@ def _unsigned_z(differences: Floats, gaps: Floats, sides: Floats) -> float:
 
 
 @summing_kernel
-def _unsigned_tests(differences: Floats, gaps: Floats, directions: Floats) -> tuple[Floats, Floats]:
+def _unsigned_tests(differences: Floats, gaps: Floats, ways: Floats) -> tuple[Floats, Floats]:
     items, count, points = gaps.shape
     z, p_values, sides = np.empty(items), np.zeros(items), np.empty(points)
     for item in range(items):
         z[item] = _unsigned_z(differences[item], gaps[item], sides)
-        for row in range(len(directions)):
-            cosine = _unsigned_z(directions[row], gaps[item], sides)
+        for row in range(len(ways)):
+            cosine = _unsigned_z(ways[row], gaps[item], sides)
             p_values[item] += chi_square_tail((z[item] / cosine) ** 2, float(count))
-        p_values[item] /= len(directions)
+        p_values[item] /= len(ways)
     return z, p_values
-
-
-@cache
-def _directions(count: int) -> Floats:
-    """Give unit vectors spread over half the sphere; the other half gives the same areas.
-
-    The multiples of the primes' roots fill the unit cube evenly, and Box and Muller's
-    transformation makes them normal. In a plane the angles are exactly evenly spaced.
-    """
-    size, pairs = min(32 * (count - 1) ** 2, _MOST_DIRECTIONS), (count + 1) // 2
-    primes: list[int] = []
-    for number in range(2, 4 * count**2):
-        if len(primes) < 2 * pairs and all(number % prime for prime in primes):
-            primes.append(number)
-    places = np.arange(size) + 0.5
-    uniforms = np.outer(places, np.sqrt(primes)) % 1
-    uniforms[:, 0] = places / size / 2
-    angles, radii = 2 * np.pi * uniforms[:, 0::2], np.sqrt(-2 * np.log(uniforms[:, 1::2]))
-    normals = np.stack([radii * np.cos(angles), radii * np.sin(angles)], axis=2)
-    vectors = normals.reshape(size, -1)[:, :count]
-    return np.ascontiguousarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
 METHOD = Method(

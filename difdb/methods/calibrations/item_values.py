@@ -1,38 +1,122 @@
-"""Collecting each data set's results into a batch's statistics."""
+"""The estimates that the IRT methods share, and the collecting of a batch's results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from difdb.irt.item_estimates import ItemEstimates
-from difdb.methods.interface import DeclaredEstimates
+from difdb.methods.interface import DeclaredEstimates, Estimate, Options
 from difdb.model.arrays import Floats, Integers
 from difdb.model.datasets import DataSets
-from difdb.model.statistics import ItemStatistics
+from difdb.model.statistics import VALUE_FIELDS, ItemStatistics
 
-PARAMETERS: DeclaredEstimates = dict.fromkeys(
-    ("a_reference", "a_focal", "b_reference", "b_focal"), "item"
-)
+
+def true_focal_means(data: DataSets, options: Options) -> Floats | None:
+    """Give [data set, focal group], on the scale where the reference group is standard."""
+    truth = data.truth
+    if truth is None or truth.ability_means is None or truth.ability_sds is None:
+        return None
+    return (truth.ability_means[:, 1:] - truth.ability_means[:, :1]) / truth.ability_sds[:, :1]
+
+
+def true_focal_sds(data: DataSets, options: Options) -> Floats | None:
+    if data.truth is None or (sds := data.truth.ability_sds) is None:
+        return None
+    return sds[:, 1:] / sds[:, :1]
+
+
+def _true_parameters(
+    name: str, groups: int | slice, data: DataSets, options: Options
+) -> Floats | None:
+    truth = data.truth
+    if truth is None or truth.ability_means is None or truth.ability_sds is None:
+        return None
+    mean, sd = truth.ability_means[:, :1, None], truth.ability_sds[:, :1, None]
+    values = truth.slopes * sd if name == "a" else (truth.parameters.b - mean) / sd
+    return np.asarray(values[:, groups])
+
+
+def _truth(name: str, groups: int | slice) -> Callable[[DataSets, Options], Floats | None]:
+    return partial(_true_parameters, name, groups)
+
+
+IMPACT: DeclaredEstimates = {
+    "focal_mean": Estimate("group", true_focal_means, "Mean ability, on the reference scale."),
+    "focal_sd": Estimate("group", true_focal_sds, "The SD of ability, on the reference scale."),
+}
+LINK: DeclaredEstimates = {
+    "link_slope": Estimate("group", true_focal_sds, "A of the link A theta + B: the group's SD."),
+    "link_intercept": Estimate("group", true_focal_means, "B of that link: the group's mean."),
+}
+PARAMETERS: DeclaredEstimates = {
+    "a_reference": Estimate("item", _truth("a", 0), "The logistic slope in the reference group."),
+    "a_focal": Estimate("item_group", _truth("a", slice(1, None)), "The same in a focal group."),
+    "b_reference": Estimate("item", _truth("b", 0), "The mean threshold in the reference group."),
+    "b_focal": Estimate("item_group", _truth("b", slice(1, None)), "The same in a focal group."),
+}
 
 
 class ItemValues:
-    """[data set, item] arrays that start as NaN, to be filled in."""
+    """A batch's results, which start as NaN and are filled in."""
 
-    def __init__(self, data: DataSets, names: Sequence[str]) -> None:
-        shape = len(data.responses), len(data.item_names)
-        self.status = np.zeros(shape, np.uint8)
-        self.values = {name: np.full(shape, np.nan) for name in names}
+    def __init__(
+        self,
+        data: DataSets,
+        fields: Sequence[str],
+        estimates: DeclaredEstimates,
+        errors: Sequence[str] = (),
+    ) -> None:
+        """`errors` names the estimates that have standard errors."""
+        sets, items, focal = (
+            len(data.responses),
+            len(data.item_names),
+            max(int(data.groups.max()), 1),
+        )
+        shapes = {"group": (sets, focal), "item": (sets, items), "item_group": (sets, focal, items)}
+        self.status = np.zeros((sets, items), np.uint8)
+        self.values = {name: np.full((sets, items), np.nan) for name in fields}
+        self.of_groups: dict[str, Floats] = {}
+        for name, estimate in estimates.items():
+            assert isinstance(estimate, Estimate)
+            place = self.of_groups if estimate.kind == "group" else self.values
+            for part in (name, f"{name}_se") if name in errors else (name,):
+                place[part] = np.full(shapes[estimate.kind], np.nan)
 
-    def record(self, at: tuple[int, Integers], **values: Floats | float) -> None:
+    def record(self, each: int, items: Integers, **values: Floats | float) -> None:
         for name, value in values.items():
-            self.values[name][at] = value
+            self.values[name][each][..., items] = value
 
-    def record_parameters(self, at: tuple[int, Integers], linked: ItemEstimates) -> None:
-        """Record the slopes and mean thresholds of both groups, on the reference scale."""
-        locations = (linked.b * linked.steps).sum(axis=2) / linked.steps.sum(axis=1)
-        self.record(at, **dict(zip(PARAMETERS, (*linked.a[..., 0], *locations), strict=True)))
+    def record_of_groups(self, each: int, **values: Floats) -> None:
+        for name, value in values.items():
+            self.of_groups[name][each] = value
 
-    def statistics(self, notes: tuple[str, ...]) -> ItemStatistics:
+    def record_parameters(
+        self, each: int, items: Integers, a: Floats, b: Floats, suffix: str = ""
+    ) -> None:
+        """Record [group, item] slopes and mean thresholds, or with `_se` their errors."""
+        names = [name + suffix for name in PARAMETERS]
+        self.record(each, items, **dict(zip(names, (a[0], a[1:], b[0], b[1:]), strict=True)))
+
+    def statistics(self, notes: tuple[str, ...] = ()) -> ItemStatistics:
         if np.isnan(self.values["p_value"]).all():
             notes = ()  # they tell what was fitted, and nothing was
-        return ItemStatistics.of(self.status, self.values, notes)
+        estimates = dict(self.values)
+        fields = {name: estimates.pop(name) for name in VALUE_FIELDS if name in estimates}
+        return ItemStatistics(
+            self.status,
+            **fields,
+            estimates=estimates,
+            test_estimates=self.of_groups,
+            notes=notes,  # type: ignore[arg-type]
+        )
+
+
+def mean_thresholds(estimates: ItemEstimates) -> Floats:
+    """Give [group, item]."""
+    return np.asarray((estimates.b * estimates.steps).sum(axis=2) / estimates.steps.sum(axis=1))
+
+
+def largest(areas: Floats) -> tuple[Integers, Integers]:
+    """Give the place of each item's area that is largest in size, among [focal group, item]."""
+    return np.fmax(np.abs(areas), -1).argmax(axis=0), np.arange(areas.shape[1])

@@ -1,20 +1,22 @@
 """What the reader of one data set's results must be told: the model, and joined categories."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from difdb.irt.sample import IrtModel, screen
-from difdb.methods.calibrations.model_options import MODEL_NAMES, IrtOptions
+from difdb.irt.models import MODEL_NAMES, IrtModel
+from difdb.methods.calibrations.model_options import ModelOptions
+from difdb.methods.calibrations.shared_fits import model_of, screened_set
 from difdb.model.datasets import DataSets
 
 
-def notes(data: DataSets, options: IrtOptions, models: Sequence[IrtModel]) -> tuple[str, ...]:
-    """Give the sentences for real responses. A simulation has no reader for them."""
-    if data.item_models is not None or len(models) > 1:
+def notes(data: DataSets, options: ModelOptions, *, items_differ: bool = True) -> tuple[str, ...]:
+    """Give the sentences for real responses. A simulation has no reader for them.
+
+    Categories are joined only in a model whose `items_differ` between groups.
+    """
+    if data.item_models is not None or len(data.responses) > 1:
         return ()
-    sentences = [_model_note(models[0])] if options.model == "auto" else []
-    if data.categories.max() > 2:
+    sentences = [_model_note(model_of(data, 0, options))] if options.model == "auto" else []
+    if items_differ and data.categories.max() > 2:
         sentences += _joined_category_notes(data)
     return tuple(sentences)
 
@@ -24,12 +26,13 @@ def _model_note(model: IrtModel) -> str:
     names = [f"the {MODEL_NAMES[family]} ({family})" for family in families]
     if len(names) > 1:
         names = [f"{names[0]} for the dichotomous items and {names[1]} for the others"]
-    prior = f", with a prior on c whose mode is {model.guessing:g}" if "3pl" in families else ""
+    has_prior = "3pl" in families and model.guessing == "prior"
+    prior = f", with a prior on c whose mode is {model.c:g}" if has_prior else ""
     return f"the data favour {names[0]}, so that was fitted{prior}."
 
 
 def _joined_category_notes(data: DataSets) -> list[str]:
-    screened = screen(data.responses[0], data.groups)
+    screened = screened_set(data, 0)
     sentences = []
     for item in screened.varying.tolist():
         codes, used = screened.codes[item], screened.counts[:, item].any(axis=0)

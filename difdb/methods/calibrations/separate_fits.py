@@ -1,168 +1,251 @@
 """What Lord's and Raju's tests share: calibrating each group, and linking the scales."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from difdb.irt.areas import area
-from difdb.irt.constraints import constrain
-from difdb.irt.fits import fit, sampling_errors
+from difdb.irt.fits import Fit, is_unbounded
 from difdb.irt.item_estimates import ItemEstimates, estimates_of
 from difdb.irt.linking import LINKINGS, with_linking_error
-from difdb.irt.sample import IrtModel, lay_out, screen
-from difdb.methods.calibrations.item_values import PARAMETERS, ItemValues
-from difdb.methods.calibrations.model_choice import choose_models
+from difdb.methods.calibrations.item_values import (
+    LINK,
+    PARAMETERS,
+    ItemValues,
+    largest,
+    mean_thresholds,
+)
 from difdb.methods.calibrations.model_notes import notes
-from difdb.methods.calibrations.model_options import FEWEST_ITEMS, LinkingOptions
-from difdb.methods.interface import DeclaredEstimates, once
+from difdb.methods.calibrations.model_options import LinkingOptions
+from difdb.methods.calibrations.shared_fits import kept, separate_fit
+from difdb.methods.interface import DeclaredEstimates
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
 
-LINKED_ESTIMATES: DeclaredEstimates = {"link_slope": "test", "link_intercept": "test", **PARAMETERS}
+LINKED_ESTIMATES: DeclaredEstimates = {**LINK, **PARAMETERS}
 
-_TOLERANCE = 1e-7
 _LARGEST_VARIANCE = 1e3  # of a slope or intercept; past it the likelihood is flat
-_MOST_KEPT = 10_000_000  # covariances of a batch's estimates: 80 MB
 
-LinkedTest = Callable[[ItemEstimates, bool, Floats], dict[str, Floats]]
-"""(linked estimates, whether slopes can differ, areas over their errors) -> values by name."""
+LinkedTest = Callable[[ItemEstimates, Mask, bool, Floats], dict[str, Floats]]
+"""(linked estimates, [group, item] which of them to compare, whether slopes can differ, areas over
+their errors) -> values by name."""
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """Each group's estimates on its own standard normal scale."""
+
     status: NDArray[np.uint8]
     """[item]."""
     items: Integers
     """Those that have estimates."""
+    seen: Mask
+    """[group, item with estimates]."""
     estimates: ItemEstimates | None = None
+    unit_errors: Floats | None = None
+    """[group, :]. Where the items share a slope, the error vectors of its logarithm. It is the
+    unit of the scale and cancels in comparisons, so the estimates' errors leave it out."""
 
 
-def differences(linked: ItemEstimates, *, with_slope: bool) -> tuple[Floats, Floats]:
-    """Give focal minus reference [item, parameter], and its covariances.
+@dataclass(frozen=True, eq=False)
+class Link:
+    """One focal group on the reference scale."""
+
+    estimates: ItemEstimates
+    """Of the reference group and this one, with the errors that the test is to use."""
+    focal_errors: Floats
+    """[item, parameter, :]. With the linking error."""
+    line: tuple[float, float]
+    line_errors: Floats
+    is_compared: Mask
+    """[item]. Whether the group saw it, and the link can do without it."""
+
+
+def differences(
+    linked: ItemEstimates, groups: Mask, *, with_slope: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Give each item's differences from the first of its `groups`, their covariances and number.
 
     A parameter that is not compared has the difference 0 and the variance 1.
     """
     assert linked.errors is not None
-    compared = np.column_stack([np.full(len(linked.steps), with_slope), linked.steps])
-    difference = (linked.parameters[1] - linked.parameters[0]) * compared
-    errors = (linked.errors[:, 1] - linked.errors[:, 0]) * compared[..., None]
-    covariance = np.einsum("jan,jbn->jab", errors, errors)
-    covariance += np.eye(compared.shape[1]) * ~compared[..., None]
-    return difference, covariance
+    items, first = np.arange(len(linked.steps)), groups.argmax(axis=0)
+    has_parameter = np.concatenate([np.full((len(items), 1), with_slope), linked.steps], axis=1)
+    is_other = groups[1:].T & (np.arange(1, len(groups)) != first[:, None])
+    compared = (is_other[..., None] & has_parameter[:, None]).reshape(len(items), -1)
+    difference = (linked.parameters[1:] - linked.parameters[first, items]).transpose(1, 0, 2)
+    errors = (linked.errors[:, 1:] - linked.errors[items, first, None]).reshape(*compared.shape, -1)
+    errors *= compared[..., None]
+    covariance = (
+        errors @ errors.transpose(0, 2, 1) + np.eye(compared.shape[1]) * ~compared[..., None]
+    )
+    return (
+        difference.reshape(compared.shape) * compared,
+        covariance,
+        compared.sum(axis=1, dtype=float),
+    )
 
 
 def area_with_error(linked: ItemEstimates, kind: str) -> tuple[Floats, Floats]:
     assert linked.errors is not None
     areas, gradient = area(linked, kind)
-    errors = np.linalg.norm(np.einsum("gjv,jgvn->jn", gradient, linked.errors), axis=1)
+    errors = _lengths(np.einsum("gjv,jgvn->jn", gradient, linked.errors))
     return areas, np.where(np.isnan(areas), np.nan, errors)
 
 
-def calibrate(
-    responses: NDArray[np.int8], groups: NDArray[np.int8], model: IrtModel
-) -> Calibration:
-    """Fit each group on its own scale, leaving out the items that have no finite estimates."""
-    screened = screen(responses, groups)
-    status = screened.status
-    items = screened.varying if model.weak_priors else np.flatnonzero(status == Status.OK)
-    if len(items) < FEWEST_ITEMS:
-        status[items] = Status.NOT_IDENTIFIED
-        return Calibration(status, items[:0])
-    sample = lay_out(screened, items, model)
-    found = fit(sample, constrain(sample, model.common_slope, None), _TOLERANCE)
-    errors = sampling_errors(found) if found.converged else None
-    if errors is None:
-        status[items] = Status.NOT_IDENTIFIED if found.converged else Status.NOT_CONVERGED
-        return Calibration(status, items[:0])
-    is_flat = (errors**2).sum(axis=2).max(axis=1) > _LARGEST_VARIANCE
+def calibration_of(found: Fit) -> Calibration:
+    """Take a separate fit's estimates, leaving out the items that have no finite ones."""
+    layout, structure = found.layout, found.solution.structure
+    status, items, seen = layout.screened.status.copy(), layout.fitted, structure.seen
+    if not found.converged or (rows := found.error_vectors) is None:
+        was_fitted = status == Status.OK
+        was_fitted |= (status == Status.SEPARATION) & structure.model.weak_priors
+        status[was_fitted] = found.status or Status.NOT_IDENTIFIED
+        return Calibration(status, items[:0], seen)
+    values, slots = found.solution.values, found.solution.constraints.slots[:, 0]
+    errors = rows[slots[:, : values[0].size].reshape(values.shape).transpose(1, 0, 2)]
+    is_flat = _lengths(errors).max(axis=(1, 2)) ** 2 > _LARGEST_VARIANCE
+    runs_away = is_unbounded(found.solution)
     status[items[is_flat]] = Status.NOT_IDENTIFIED
-    status[items[found.unbounded]] = Status.NOT_CONVERGED
-    kept = ~is_flat & ~found.unbounded
-    estimates = estimates_of(found, errors, model.common_slope)
-    return Calibration(status, items[kept], estimates.of_items(kept) if kept.any() else None)
-
-
-def _calibrations(
-    data: DataSets, options: LinkingOptions, models: Sequence[IrtModel]
-) -> Iterable[Calibration]:
-    """Calibrate each data set, once for all analyses if there is room to keep the errors."""
-    each_set = map(calibrate, data.responses, repeat(data.groups), models)
-    parameters = 2 * len(data.item_names) * (int(data.categories.max()) + 1)
-    if options.linking_error and len(models) > 1 and len(models) * parameters**2 > _MOST_KEPT:
-        return each_set
-
-    def keep() -> NDArray[np.object_]:
-        kept = []
-        for each in each_set:
-            if each.estimates is None or options.linking_error:
-                kept.append(each)
-            else:
-                kept.append(replace(each, estimates=each.estimates.itemwise()))
-        return np.array(kept, object)
-
-    fitted = options.model, options.guessing, options.c, options.prior_weight, options.weak_priors
-    return once(data.shared, ("irt calibrations", *fitted, options.linking_error), keep)
+    status[items[runs_away]] = Status.NOT_CONVERGED
+    unit_errors = None
+    if structure.model.common_slope:  # either the slope is free, or the log SD
+        unit_errors = errors[0, :, 0] / values[:, 0, :1] + rows[slots[:, -1]]
+        errors[:, :, 0] = 0
+    values = values.copy()
+    values[~seen, 0] = values[..., 0].max(axis=1).repeat((~seen).sum(axis=1))  # any but 0 will do
+    estimates, usable = estimates_of(found, values, errors), ~is_flat & ~runs_away
+    if not usable.all():
+        estimates = estimates.of_items(usable)
+    return Calibration(status, items[usable], seen[:, usable], estimates, unit_errors)
 
 
 def compare_linked(
     data: DataSets, options: LinkingOptions, anchors: Mask, test: LinkedTest, names: Sequence[str]
 ) -> ItemStatistics:
-    found = ItemValues(data, (*names, "effect", "effect_se", *LINKED_ESTIMATES))
-    models = choose_models(data, options)
-    for each, calibration in enumerate(_calibrations(data, options, models)):
-        with_slope = not models[each].common_slope
-        status = found.status[each]
-        status[:] = calibration.status
-        if (estimates := calibration.estimates) is None:
-            continue
-        items = calibration.items
-        status[items] = Status.NO_ANCHORS
-        chosen = anchors[each, items]
-        if (line := _link(estimates, chosen, options.linking, with_slope)) is None:
-            continue
-        linked = estimates.linked(*line)
-        if options.linking_error:
-            linked = with_linking_error(linked, chosen, options.linking, with_slope)
-        # An anchor that the link cannot do without would be compared with itself.
-        thresholds = linked.steps.sum(axis=1) * chosen
-        needed = 2 if options.linking == "mean_sigma" and with_slope else 1
-        testable = thresholds.sum() - thresholds >= needed
-        if not testable.any():
-            continue
-        at = each, items[testable]
-        found.record(at, link_slope=line[0], link_intercept=line[1])
-        _test_items(linked.of_items(testable), with_slope, options.area, test, found, at)
-        # The test of a separated item stands, but its estimates owe more to the prior than to data.
-        separated = each, at[1][calibration.status[at[1]] == Status.SEPARATION]
-        found.status[separated] = Status.SEPARATION
-        found.record(separated, **dict.fromkeys(("effect", "effect_se", *PARAMETERS), np.nan))
-    return found.statistics(notes(data, options, models))
-
-
-def _test_items(
-    linked: ItemEstimates,
-    with_slope: bool,
-    kind: str,
-    test: LinkedTest,
-    found: ItemValues,
-    at: tuple[int, Integers],
-) -> None:
-    areas, errors = area_with_error(linked, kind)
-    values = test(linked, with_slope, areas / errors)
-    status = np.where(np.isnan(values["p_value"]), Status.NOT_IDENTIFIED, Status.OK)
-    found.status[at] = np.where(np.isnan(areas), Status.INFINITE_EFFECT, status)
-    found.record(at, effect=areas, effect_se=errors, **values)
-    found.record_parameters(at, linked)
+    with_errors = [*LINK, *PARAMETERS] if any(map(options.keeps, PARAMETERS)) else [*LINK]
+    found = ItemValues(data, (*names, "effect", "effect_se"), LINKED_ESTIMATES, with_errors)
+    for each in range(len(data.responses)):
+        fitted = separate_fit(data, each, options)
+        key = "calibration", fitted.solution.structure.model
+        calibration = kept(
+            data, each, key, partial(calibration_of, fitted), len(fitted.estimates) ** 2
+        )
+        found.status[each] = calibration.status
+        found.status[each, calibration.items] = Status.NO_ANCHORS
+        chosen = anchors[each, calibration.items]
+        links = [
+            _link(calibration, focal, chosen, options) for focal in range(1, len(calibration.seen))
+        ]
+        if all(links):
+            _test_items(calibration, [link for link in links if link], options, test, found, each)
+    return found.statistics(notes(data, options))
 
 
 def _link(
-    estimates: ItemEstimates, anchors: Mask, linking: str, with_slope: bool
-) -> tuple[float, float] | None:
-    if not anchors.any():
+    calibration: Calibration, focal: int, anchors: Mask, options: LinkingOptions
+) -> Link | None:
+    anchors = anchors & calibration.seen[0] & calibration.seen[focal]
+    if calibration.estimates is None or not anchors.any():
         return None
-    slope = None if with_slope else float(estimates.a[1, 0, 0] / estimates.a[0, 0, 0])
-    return LINKINGS[linking](estimates.of_items(anchors), slope)
+    pair, units = calibration.estimates.of_pair(focal), calibration.unit_errors
+    first = anchors.argmax()
+    slope = None if units is None else float(pair.a[1, first, 0] / pair.a[0, first, 0])
+    line = LINKINGS[options.linking](pair if anchors.all() else pair.of_items(anchors), slope)
+    if line is None:
+        return None
+    exact = pair.linked(*line)
+    linked, moves = with_linking_error(exact, anchors, options.linking, units is None)
+    assert linked.errors is not None
+    stretch, of_slope = (
+        (moves[1], moves[1]) if units is None else (-units[0], units[focal] - units[0])
+    )
+    line_errors = _lengths(np.array([line[0] * of_slope, moves[0] + line[1] * stretch]))
+    # An anchor that the link cannot do without would be compared with itself.
+    thresholds = pair.steps.sum(axis=1) * anchors
+    needed = 2 if options.linking == "mean_sigma" and units is None else 1
+    is_compared = calibration.seen[focal] & (thresholds.sum() - thresholds >= needed)
+    tested = linked if options.linking_error else exact
+    return Link(tested, linked.errors[:, 1], line, line_errors, is_compared)
+
+
+def _test_items(
+    calibration: Calibration,
+    links: Sequence[Link],
+    options: LinkingOptions,
+    test: LinkedTest,
+    found: ItemValues,
+    each: int,
+) -> None:
+    groups = np.array([calibration.seen[0], *(link.is_compared for link in links)])
+    testable, items = groups.sum(axis=0) > 1, calibration.items
+    if not testable.any():
+        return
+    lines, errors = (
+        np.array([link.line for link in links]).T,
+        np.array([link.line_errors for link in links]).T,
+    )
+    found.record_of_groups(each, link_slope=lines[0], link_intercept=lines[1])
+    found.record_of_groups(each, link_slope_se=errors[0], link_intercept_se=errors[1])
+    linked, has_area = _side_by_side(links), groups[0] & groups[1:]
+    by_group = np.array([area_with_error(link.estimates, options.area) for link in links])
+    areas, area_errors = np.where(has_area, by_group.transpose(1, 0, 2), np.nan)
+    is_infinite = (np.isnan(areas) & has_area).any(axis=0)
+    effect, effect_se = (
+        np.where(is_infinite, np.nan, x[largest(areas)]) for x in (areas, area_errors)
+    )
+    if not testable.all():
+        linked, groups = linked.of_items(testable), groups[:, testable]
+    values = test(
+        linked, groups, calibration.unit_errors is None, effect[testable] / effect_se[testable]
+    )
+    found.record(each, items[testable], **values)
+    status = np.where(np.isnan(values["p_value"]), Status.NOT_IDENTIFIED, Status.OK)
+    found.status[each, items[testable]] = np.where(
+        is_infinite[testable], Status.INFINITE_EFFECT, status
+    )
+    # The test of a separated item stands, but its estimates owe more to the prior than to data.
+    is_separated = calibration.status[items] == Status.SEPARATION
+    found.status[each, items[testable & is_separated]] = Status.SEPARATION
+    shown = np.where(testable & ~is_separated, 0, np.nan)
+    found.record(each, items, effect=effect + shown, effect_se=effect_se + shown)
+    blank, items = np.where(groups, shown[testable], np.nan), items[testable]
+    found.record_parameters(each, items, linked.a[..., 0] + blank, mean_thresholds(linked) + blank)
+    if "b_focal_se" in found.values:
+        errors = _parameter_errors(calibration, links)[..., testable] + blank
+        found.record_parameters(each, items, errors[0], errors[1], "_se")
+
+
+def _side_by_side(links: Sequence[Link]) -> ItemEstimates:
+    """Give the estimates of all groups."""
+    first, others = links[0].estimates, [link.estimates for link in links[1:]]
+    if not others:
+        return first
+    parameters = np.concatenate([first.parameters, *(each.parameters[1:] for each in others)])
+    errors = [each.errors[:, 1:] for each in others if each.errors is not None]
+    return replace(
+        first, parameters=parameters, errors=np.concatenate([first.errors, *errors], axis=1)
+    )
+
+
+def _parameter_errors(calibration: Calibration, links: Sequence[Link]) -> Floats:
+    """Give the standard errors of the slopes and of the mean thresholds, each [group, item]."""
+    first = links[0].estimates
+    assert first.errors is not None
+    shares = first.steps / first.steps.sum(axis=1, keepdims=True)
+    groups = [(first.parameters[0], first.errors[:, 0])]
+    groups += [(link.estimates.parameters[1], link.focal_errors) for link in links]
+    unit = 0.0 if calibration.unit_errors is None else calibration.unit_errors[0]
+    found = []
+    for values, errors in groups:
+        of_b = np.einsum("jk,jkn->jn", shares, errors[:, 1:] - values[:, 1:, None] * unit)
+        found.append([_lengths(errors[:, 0] + values[:, :1] * unit), _lengths(of_b)])
+    return np.array(found).transpose(1, 0, 2)
+
+
+def _lengths(vectors: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.vecdot(vectors, vectors)))

@@ -1,0 +1,249 @@
+"""One model of one data set: evaluating it, and finding its maximum from near or far."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from difdb.irt.cells import (
+    Constraints,
+    natural_values,
+    new_jacobian,
+    second_order_information,
+)
+from difdb.irt.constraints import Structure, kept_places
+from difdb.irt.inverses import NO_INVERSE, Inverse, invert, invert_somehow, update
+from difdb.irt.likelihood import PERSONS_AT_ONCE, Likelihood, State, evaluate, gather
+from difdb.irt.maximizing import maximize
+from difdb.irt.probabilities import new_curves, peak_information
+from difdb.irt.quadrature import FEWEST_NODES, kernel_grid, nodes_needed
+from difdb.irt.sample import Items, Persons
+from difdb.irt.starting import on_one_scale, starting_values
+from difdb.model.arrays import Floats, Integers
+from difdb.numerics.mixtures import MATRIX_MULTIPLE
+
+SERIES_CUTOFF = 0.02
+_PILOT_TOLERANCE = 1e-2
+_WORTH_UPDATING = 120  # with fewer parameters, to factor anew is quicker
+_NOTHING, _NO_ROWS = np.empty((0, 0)), np.empty(0, np.int64)
+
+
+class Evaluation(NamedTuple):
+    log_posterior: float
+    gradient: Floats
+    information: Floats
+    """To first order in the Jacobian."""
+    state: State
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A model, and values of its free parameters."""
+
+    structure: Structure
+    persons: Persons
+    constraints: Constraints
+    point: Floats
+    nodes: int
+    windows: Integers | None = None
+    """Those of an earlier evaluation on these nodes."""
+    maximum: float = math.nan
+    """The log posterior, if the point is its maximum."""
+    found_values: Floats | None = None
+
+    @property
+    def has_covariates(self) -> bool:
+        return self.persons.terms.shape[1] > 1
+
+    @cached_property
+    def values(self) -> Floats:
+        """[cell, item, parameter], on each cell's standard normal scale."""
+        if self.found_values is not None:
+            return self.found_values
+        return self.gathered(self.new_state(), _NO_ROWS)[2]
+
+    def at(self, point: Floats, constraints: Constraints | None = None) -> "Solution":
+        constraints = constraints or self.constraints
+        return Solution(self.structure, self.persons, constraints, point, self.nodes, self.windows)
+
+    def on(self, persons: Persons) -> "Solution":
+        return Solution(self.structure, persons, self.constraints, self.point, self.nodes)
+
+    def likelihood(self) -> Likelihood:
+        items = self.structure.items
+        grid = kernel_grid(self.nodes, items.dimensions)
+        curves, jacobian = new_curves(items, grid.shape[1]), new_jacobian(items, self.constraints)
+        return Likelihood(items, self.persons, self.constraints, grid, curves, jacobian)
+
+    def new_state(self, *, counts: bool = False, posteriors: bool = False) -> State:
+        """Make room for an evaluation, which keeps all `counts` and `posteriors` if asked."""
+        items, cells, persons = (
+            self.structure.items,
+            len(self.persons.groups),
+            len(self.persons.weights),
+        )
+        count, nodes = len(items.categories), kernel_grid(self.nodes, items.dimensions).shape[1]
+        padded = -(-count * items.width // MATRIX_MULTIPLE) * MATRIX_MULTIPLE
+        if self.windows is None or posteriors:
+            windows = np.zeros((persons, 2), np.int64)
+            windows[:, 1] = nodes
+        else:
+            windows = self.windows.copy()
+        return State(
+            np.empty((cells, count, items.width)),
+            np.zeros((cells, count * items.width)),
+            windows,
+            np.empty((1 if self.has_covariates else cells, padded, padded)),
+            np.empty((cells if counts else 1, count, items.levels, nodes)),
+            np.empty((persons if posteriors else min(persons, PERSONS_AT_ONCE), nodes)),
+        )
+
+    def evaluated(self, cutoff: float = 0.0, state: State | None = None) -> Evaluation:
+        """A positive `cutoff` for its series adds the information."""
+        size, state = self.constraints.size, state or self.new_state()
+        gradient, information = np.empty(size), np.zeros((size, size)) if cutoff else _NOTHING
+        height = evaluate(self.likelihood(), state, self.point, gradient, cutoff, information)
+        return Evaluation(height, gradient, information, state)
+
+    @cached_property
+    def curvature(self) -> Evaluation:
+        return self.evaluated(SERIES_CUTOFF)
+
+    @cached_property
+    def steering(self) -> Inverse | None:
+        return invert(self.curvature.information)
+
+    @cached_property
+    def information(self) -> Floats:
+        """The observed information."""
+        every = np.arange(self.constraints.size)
+        return self.with_second_order(self.curvature.information, every, self.curvature.state)
+
+    @cached_property
+    def inverse(self) -> Inverse | None:
+        """That of the observed information; None if it is singular."""
+        return invert(self.information, 1e-10)
+
+    def gathered(self, state: State, rows: Integers) -> tuple[Floats, Floats, Floats]:
+        """Give the gradient, rows of the information, and cells' values, from earlier derivatives.
+
+        `rows` gives each free parameter's row, or -1.
+        """
+        items, size = self.structure.items, self.constraints.size
+        state = state._replace(values=np.empty(state.values.shape))
+        gradient, information = np.zeros(size), np.zeros((np.count_nonzero(rows >= 0), size))
+        jacobian = new_jacobian(items, self.constraints)
+        model = items, self.persons, self.constraints, jacobian, state
+        gather(*model, self.point, gradient, rows, information)
+        return gradient, information, state.values
+
+    def with_second_order(self, information: Floats, rows: Integers, state: State) -> Floats:
+        """Add what the first order leaves out, to the `rows` of the information."""
+        persons, slots = self.persons, self.constraints.slots
+        if slots[:, :, state.gradient.shape[1] :].max() < 0:
+            return information
+        natural = natural_values(self.constraints, self.point)[persons.groups]
+        natural = (natural * persons.terms[..., None]).sum(axis=1)
+        gradient = state.gradient.reshape(state.values.shape)
+        one, other, amounts = second_order_information(
+            self.structure.items, slots[persons.groups], persons.terms, natural, gradient
+        )
+        information = information.copy()
+        for row, column in (rows[one], other), (rows[other], one):
+            wanted = row >= 0
+            np.add.at(information, (row[wanted], column[wanted]), amounts[wanted])
+        return information
+
+
+def start_afresh(structure: Structure, persons: Persons, constraints: Constraints) -> Solution:
+    values = starting_values(structure, persons)
+    point = structure.nearest(on_one_scale(structure, values), constraints)
+    return Solution(structure, persons, constraints, point, _enough_nodes(structure.items, values))
+
+
+def climb(
+    start: Solution,
+    tolerance: float,
+    inverse: Inverse = NO_INVERSE,
+    known: Evaluation | None = None,
+) -> Solution:
+    """Maximize, on more nodes if the estimates call for them. The maximum is NaN on failure.
+
+    An `inverse` steers the first steps. `known` holds the cells' information from which it came,
+    and the gradient at the start unless its log posterior is NaN.
+    """
+    solution = start.at(start.point.copy())
+    height, gradient = known[:2] if known else (math.nan, np.empty(len(start.point)))
+    latest = known.state if known else None
+    while True:
+        state, point = solution.new_state(), solution.point
+        height, renewed = maximize(
+            solution.likelihood(), state, point, gradient, height, inverse, tolerance
+        )
+        values, latest = solution.gathered(state, _NO_ROWS)[2], state if renewed else latest
+        needed = 0 if math.isnan(height) else _enough_nodes(start.structure.items, values)
+        if needed <= solution.nodes:
+            return replace(solution, windows=state.windows, maximum=height, found_values=values)
+        solution, height = replace(solution, nodes=needed, windows=None), math.nan
+        if latest and not solution.has_covariates:
+            inverse = invert_somehow(solution.gathered(latest, np.arange(len(point)))[1])
+
+
+def climb_from(similar: Solution, constraints: Constraints, tolerance: float) -> Solution:
+    """Maximize a model without covariates from another's maximum, whose information steers."""
+    point, moved = similar.structure.carry_over(similar.point, similar.constraints, constraints)
+    start, known = similar.at(point, constraints), similar.curvature
+    gradient, inverse = borrow_information(similar, start, moved=moved)
+    if inverse is None:
+        inverse = invert_somehow(start.gathered(known.state, np.arange(len(point)))[1])
+    height = math.nan if moved else known.log_posterior
+    return climb(start, tolerance, inverse, Evaluation(height, gradient, _NOTHING, known.state))
+
+
+def climb_with_pilot(
+    start: Solution, pilot: Persons, tolerance: float, *, is_near: bool
+) -> Solution:
+    """Maximize a model with covariates, steered by the same model on the pilot's few cells."""
+    if pilot is start.persons:
+        return climb(start, tolerance)
+    rough = start.on(pilot)
+    if not is_near:
+        rough = climb(rough, _PILOT_TOLERANCE)
+        if math.isnan(rough.maximum):
+            return climb(start, tolerance)
+        start = rough.on(start.persons)
+    return climb(start, tolerance, invert_somehow(rough.curvature.information))
+
+
+def borrow_information(
+    source: Solution, other: Solution, *, moved: bool = False, exact: bool = False
+) -> tuple[Floats, Inverse | None]:
+    """Give another model's gradient and inverse information, from the source's cells.
+
+    Unless its values have `moved`, they hold for it too: to first order, or `exact`.
+    """
+    state, size = source.curvature.state, other.constraints.size
+    rows, places, old = np.arange(size), _NO_ROWS, None
+    if size >= _WORTH_UPDATING:
+        places = kept_places(source.constraints, other.constraints)
+        if moved:  # an ability's derivatives depend on the slopes
+            abilities = other.constraints.slots[:, :, state.gradient.shape[1] :]
+            places[abilities[abilities >= 0]] = -1
+        changes = size + source.constraints.size - 2 * np.count_nonzero(places >= 0)
+        if 10 * changes < size:
+            old = source.inverse if exact else source.steering
+    if old:
+        rows = np.where(places < 0, np.cumsum(places < 0) - 1, -1)
+    gradient, information, _ = other.gathered(state, rows)
+    if exact:
+        information = other.with_second_order(information, rows, state)
+    return gradient, update(old, places, information) if old else invert(information)
+
+
+def _enough_nodes(items: Items, values: Floats) -> int:
+    grid = kernel_grid(FEWEST_NODES[items.dimensions], items.dimensions)
+    information = peak_information(items, values, grid, new_curves(items, grid.shape[1]))
+    steepest = float(np.abs(values[..., : items.dimensions]).max())
+    return nodes_needed(information, steepest, items.dimensions)
