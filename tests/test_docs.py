@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -9,9 +10,12 @@ from typer.testing import CliRunner
 
 import difdb
 from difdb.cli import build_app
+from tests.r import rscript
 
 ROOT = Path(__file__).parents[1]
-EXAMPLE = re.compile(r"^```(sh|python|sql)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+EXAMPLE = re.compile(r"^```(sh|python|sql|r|toml)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# An example that starts with a file's name is saved under it.
+FILE_NAME = re.compile(r"# ([\w-]+\.(?:toml|R|py))\n")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These pages need files to work on, and have tests beside the code that they describe.
 RUN_ELSEWHERE = ("analyze.md", "irt.md", "own-methods.md", "recipes.md")
@@ -43,7 +47,13 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, block in EXAMPLE.findall(page.read_text(encoding="utf-8")):
-        if language == "sh":
+        if named := FILE_NAME.match(block):
+            Path(named[1]).write_text(block, encoding="utf-8")
+        elif language == "r":
+            rscript(block, cwd=tmp_path)
+        elif language == "toml":
+            tomllib.loads(block)
+        elif language == "sh":
             run_commands(block)
         elif language == "python":
             exec(block, names)

@@ -1,7 +1,7 @@
 """Rates laid out as a paper has them: percent, with analyses across."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import product
 from math import floor, log10
 from typing import Any
@@ -68,7 +68,7 @@ def paper_tables(rates: Table, *, fit: bool = True) -> Sections:
     ]
 
 
-def pivot(rows: list[RowByName], by: tuple[str, ...]) -> Table:
+def pivot(rows: Sequence[RowByName], by: tuple[str, ...]) -> Table:
     """Rows of one kind of rate, each with its values of `by` under "key", with analyses across."""
     cells: dict[str, dict[tuple[Any, ...], str]] = {}
     alphas = list(dict.fromkeys(row["alpha"] for row in rows))
