@@ -32,6 +32,8 @@ _BUILT_IN = (
     "lord",
     "raju",
     "irt_lrt",
+    "irt_wald",
+    "irt_score",
     "rasch_wald",
 )
 
