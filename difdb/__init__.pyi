@@ -1,3 +1,4 @@
+from . import irt as irt
 from .errors import ConflictError as ConflictError
 from .errors import DatabaseError as DatabaseError
 from .errors import DifdbError as DifdbError

@@ -11,11 +11,9 @@ from typer.main import get_command
 
 import difdb
 from difdb.cli import build_app
-from difdb.model.query_options import QUERY_OPTIONS
 
 DOCS = Path(__file__).parents[1] / "docs"
 MARK = "<!-- Generated from the code by `python -m tests.reference_pages`. -->"
-COMMON_ARGUMENTS = ("db",)
 
 
 def cell(text):
@@ -48,7 +46,12 @@ def command_page():
     head = ["| option | meaning |", "|---|---|"]
     for name, command in commands.items():
         arguments = command.collect_usage_pieces(typer.Context(command))[1:]
-        lines += [f"## {name}", "", f"`{' '.join(['difdb', name, *arguments])}`", ""]
+        lines += [
+            f"## {name}",
+            "",
+            f"`{re.sub('[{}]', '', ' '.join(['difdb', name, *arguments]))}`",
+            "",
+        ]
         lines += [inspect.cleandoc(command.help), ""]
         if own := [row for row in rows[name].values() if row not in shared]:
             lines += [*head, *own, ""]
@@ -67,6 +70,7 @@ def signature_of(function):
 
 def described(name, value):
     text = inspect.getdoc(value) or ""
+    text = text.partition("\nOptions:\n")[0]  # those of the commands
     text, _, example = text.partition("\nExample:\n")
     summary, *sections = re.split(r"\n(?=(?:Args|Raises|Returns):\n)", text)
     if inspect.isclass(value):
@@ -81,8 +85,7 @@ def described(name, value):
     for section in sections:
         for entry in re.split(r"\n(?=\S)", textwrap.dedent(section.partition("\n")[2]).strip()):
             key, _, meaning = " ".join(entry.split()).partition(": ")
-            is_shared = key in QUERY_OPTIONS and meaning.startswith(QUERY_OPTIONS[key][1].help)
-            if key not in COMMON_ARGUMENTS and not is_shared:
+            if key != "db":
                 lines.append(f"- `{key}`: {meaning}")
     if example:
         lines += ["", "```py", textwrap.dedent(example).strip(), "```"]
