@@ -7,6 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Double, Integer, SmallInteger, Text
 
+from difdb.model.study import FACT_COLUMNS
+
 
 class Json(sa.TypeDecorator[Any]):
     """JSON as plain text, which both databases give back exactly as it was written."""
@@ -85,6 +87,7 @@ studies = _numbered(
     sa.Column("locked", Boolean, nullable=False, server_default=sa.false()),
     sa.Column("excluded", Boolean, nullable=False, server_default=sa.false()),
     sa.Column("priority", Integer, nullable=False, server_default="0"),
+    sa.Column("citation", Text),  # only an imported study has one
     sa.Index(None, "seed_name", "seed", unique=True),
 )
 study_tags = _keyed(
@@ -155,6 +158,13 @@ analyses = _numbered(
     sa.Column("estimates", Json),  # the kind of each estimate that is kept, by name
     sa.Column("truth", Json),  # the design's expressions for true values, by name
     sa.UniqueConstraint("study_id", "name"),
+)
+option_values = _keyed(  # `analyses.options` as text, behind the view analysis_options
+    "option_values",
+    ["analysis_id", "name"],
+    _parent("analysis_id", "analyses"),
+    _required("name", Text),
+    _required("value", Text),
 )
 populations = _numbered(
     "populations",
@@ -321,6 +331,41 @@ purifications = _keyed(
     _required("form", Integer),
     _required("passes", Integer),
     _required("stop_reason", Text),
+)
+
+# Imported studies. They have rates in place of results, and no rows in `conditions`.
+
+external_conditions = _keyed(
+    "external_conditions",
+    ["id"],
+    _required("id", Id),  # negative, so that no join of views takes it for a simulated condition
+    _parent("study_id", "studies", index=True),
+    _required("replications", Integer),
+    *(sa.Column(name, conditions.c[name].type) for name in FACT_COLUMNS),
+)
+external_levels = _keyed(
+    "external_levels",
+    ["condition_id", "factor"],
+    _parent("condition_id", "external_conditions"),
+    _required("factor", Text),
+    _required("label", Text),
+    sa.Column("value", Double),
+)
+external_rates = _keyed(
+    "external_rates",
+    ["condition_id", "position"],
+    _parent("condition_id", "external_conditions"),
+    _required("position", Integer),
+    _required("analysis_id", Id),
+    sa.Column("alpha", Double),
+    _required("is_dif", Boolean),
+    _required("rate", Double),
+    _required("variance", Double),
+    _required("replications", Integer),
+    _required("tests", BigInteger),
+    *(sa.Column(name, Text) for name in ("item", "block", "dif_type")),
+    sa.Column("form", Integer),
+    *_doubles("a", "b", "c", *DIFFERENCES),
 )
 
 # Running, and caches that commit with the results

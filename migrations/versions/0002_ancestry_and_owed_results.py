@@ -3,6 +3,9 @@
 No table of results is rewritten: a column that is added empty costs nothing on either database.
 """
 
+from collections.abc import Iterable
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -97,6 +100,26 @@ GROUP_RESULTS = f"""
         ON f.test_id = r.test_id AND f.position = t.position AND f.group_number = t.group_number
     LEFT JOIN statuses u ON u.code = t.status"""
 
+# The columns of `conditions` that the views show, and that an imported condition may have.
+FACTS: dict[str, Any] = {
+    **dict.fromkeys(("group_count", "reference_n", "focal_n", "total_n"), sa.Integer),
+    **dict.fromkeys(("ability_gap", "ability_sd_ratio", "item_count"), sa.Double),
+    "form_count": sa.Integer,
+    **dict.fromkeys(("dif_item_share", "scale_d"), sa.Double),
+    "item_model": sa.Text,
+}
+NEW_FACTS: dict[str, Any] = {}  # a replaced view on Postgres may only gain columns at its end
+DOUBLE = "DOUBLE PRECISION"
+ITEM_NUMBERS = (
+    *("a", "b", "c", "a_difference", "b_difference"),
+    *("p_difference", "signed_area", "unsigned_area"),
+)
+
+EXTERNAL = "studies s JOIN external_conditions c ON c.study_id = s.id AND s.name IS NOT NULL"
+EXTERNAL_RATES = f"""{EXTERNAL}
+    JOIN external_rates t ON t.condition_id = c.id
+    JOIN analyses a ON a.id = t.analysis_id"""
+
 
 def upgrade() -> None:
     for name in ("token", "earlier", "recomputed"):
@@ -113,6 +136,9 @@ def upgrade() -> None:
     add_tests_by_group()
     add_warnings()
     replace_view("results", RESULTS)
+    create_external_tables()
+    create_option_values()
+    create_views_across_studies()
     pin_classic_forms()
     # Format 0001 left these behind when a design was replaced after an interrupted recompute.
     op.execute("DELETE FROM replications WHERE condition_id NOT IN (SELECT id FROM conditions)")
@@ -241,6 +267,234 @@ def add_warnings() -> None:
         WHERE o.warnings IS NOT NULL AND s.name IS NOT NULL"""
     )
     share("warnings")
+
+
+def create_child_table(name: str, key: list[str], parent: tuple[str, str], *columns: Any) -> None:
+    """`parent` is a column, and the table whose rows take these with them when they are deleted."""
+    column, table = parent
+    op.create_table(
+        name,
+        *columns,
+        sa.ForeignKeyConstraint(
+            [column], [f"{table}.id"], name=op.f(f"fk_{name}_{column}"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint(*key, name=op.f(f"pk_{name}")),
+        sqlite_with_rowid=False,
+    )
+    share(name)
+
+
+def required(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, autoincrement=False)
+
+
+def create_external_tables() -> None:
+    op.add_column("studies", sa.Column("citation", sa.Text()))
+    create_child_table(
+        "external_conditions",
+        ["id"],
+        ("study_id", "studies"),
+        required("id", ID),
+        required("study_id", ID),
+        required("replications", sa.Integer),
+        *(sa.Column(name, kind) for name, kind in (FACTS | NEW_FACTS).items()),
+    )
+    op.create_index("ix_external_conditions_study_id", "external_conditions", ["study_id"])
+    create_child_table(
+        "external_levels",
+        ["condition_id", "factor"],
+        ("condition_id", "external_conditions"),
+        required("condition_id", ID),
+        required("factor", sa.Text),
+        required("label", sa.Text),
+        sa.Column("value", sa.Double),
+    )
+    create_child_table(
+        "external_rates",
+        ["condition_id", "position"],
+        ("condition_id", "external_conditions"),
+        required("condition_id", ID),
+        required("position", sa.Integer),
+        required("analysis_id", ID),
+        sa.Column("alpha", sa.Double),
+        required("is_dif", sa.Boolean),
+        required("rate", sa.Double),
+        required("variance", sa.Double),
+        required("replications", sa.Integer),
+        required("tests", sa.BigInteger),
+        *(sa.Column(name, sa.Text) for name in ("item", "block", "dif_type")),
+        sa.Column("form", sa.Integer),
+        *(sa.Column(name, sa.Double) for name in ITEM_NUMBERS),
+    )
+
+
+def create_option_values() -> None:
+    """A table, since SQLite lets no view of an untrusted file read JSON."""
+    create_child_table(
+        "option_values",
+        ["analysis_id", "name"],
+        ("analysis_id", "analyses"),
+        required("analysis_id", ID),
+        required("name", sa.Text),
+        required("value", sa.Text),
+    )
+    options = "json_each(a.options)"
+    value = """CASE o.type
+        WHEN 'true' THEN 'true' WHEN 'false' THEN 'false'
+        WHEN 'real' THEN REPLACE(CAST(o.value AS TEXT), '.0e', 'e')
+        WHEN 'array' THEN (SELECT group_concat(e.value, ',') FROM json_each(o.value) e)
+        ELSE CAST(o.value AS TEXT) END"""
+    if is_postgres():
+        options = "json_each(CAST(a.options AS json))"
+        value = """CASE json_typeof(o.value)
+            WHEN 'array' THEN array_to_string(ARRAY(SELECT json_array_elements_text(o.value)), ',')
+            ELSE o.value #>> '{}' END"""
+    op.execute(
+        f"INSERT INTO option_values SELECT a.id, o.key, COALESCE({value}, '') "
+        f"FROM analyses a, {options} o WHERE a.method IS NOT NULL"
+    )
+
+
+def create_views_across_studies() -> None:
+    replace_view("condition_facts", condition_facts())
+    replace_view("condition_levels", condition_levels())
+    replace_view("item_rates", item_rates())
+    for view in (analysis_options, condition_rates, study_facts):
+        op.execute(f"CREATE VIEW {view.__name__} AS {view()}")
+        share(view.__name__)
+
+
+def columns_of(table: str, names: Iterable[str]) -> str:
+    return "".join(f", {table}.{name}" for name in names)
+
+
+def condition_facts() -> str:
+    facts = f"""{columns_of("c", FACTS)}, c.replications,
+        c.replications = 0 AS retired {columns_of("c", NEW_FACTS)}"""
+    return f"""
+        SELECT s.name AS study, c.id AS condition_id {facts}
+        FROM studies s JOIN conditions c ON c.study_id = s.id AND s.name IS NOT NULL
+        UNION ALL
+        SELECT s.name, c.id {facts} FROM {EXTERNAL}"""
+
+
+def condition_levels() -> str:
+    """A retired cell is shown only if its condition has no other, or joins would count it twice."""
+    return f"""
+        SELECT s.name AS study, e.id AS cell_id, e.condition_id, f.name AS factor, v.label,
+            v.value, e.retired
+        FROM studies s
+        JOIN cells e ON e.study_id = s.id AND s.name IS NOT NULL
+        JOIN conditions c ON c.id = e.condition_id AND (NOT e.retired OR c.replications = 0)
+        JOIN cell_levels x ON x.cell_id = e.id
+        JOIN levels v ON v.id = x.level_id
+        JOIN factors f ON f.id = v.factor_id
+        UNION ALL
+        SELECT s.name, c.id, c.id, v.factor, v.label, v.value, 1 = 0
+        FROM {EXTERNAL} JOIN external_levels v ON v.condition_id = c.id"""
+
+
+def item_rates() -> str:
+    """Names come from the fixed test, or else from any one that was drawn.
+
+    A method without a p-value is tallied alike under every alpha, so one of them serves.
+    """
+    fixed = [f"MIN(CASE WHEN c.test_id > 0 THEN i.{name} END) AS {name}" for name in ITEM_NUMBERS]
+    return f"""
+        SELECT s.name AS study, c.id AS condition_id, i.item, a.name AS analysis,
+            CASE WHEN a.has_p_value THEN t.alpha END AS alpha, t.is_dif,
+            MIN(CASE WHEN NOT t.is_dif THEN 'none' WHEN c.test_id > 0 THEN i.dif_type END)
+                AS dif_type,
+            SUM(t.flagged) AS flagged, SUM(t.tests) AS tests, SUM(t.undefined) AS undefined,
+            CAST(SUM(t.flagged) AS {DOUBLE}) / SUM(t.tests) AS rate,
+            SUM(t.effect_sum) / NULLIF(SUM(t.effects), 0) AS mean_effect,
+            MIN(i.block) AS block, CASE WHEN COUNT(*) = 1 THEN MIN(i.form) END AS form,
+            {", ".join(fixed)},
+            (a.retired OR c.replications = 0 OR a.has_p_value AND l.retired) AS retired, a.method
+        FROM studies s
+        JOIN conditions c ON c.study_id = s.id AND s.name IS NOT NULL
+        JOIN item_tallies t ON t.condition_id = c.id
+        JOIN analyses a ON a.id = t.analysis_id
+        JOIN alphas l ON l.study_id = s.id AND l.alpha = t.alpha
+        JOIN items i ON i.position = t.position AND i.test_id = COALESCE(
+            c.test_id, (SELECT r.test_id FROM replications r WHERE r.condition_id = c.id LIMIT 1)
+        )
+        WHERE a.has_p_value OR l.id = (SELECT MIN(id) FROM alphas WHERE study_id = s.id)
+        GROUP BY s.name, c.id, a.id, a.name, l.id, t.alpha, i.item, t.is_dif
+        UNION ALL
+        SELECT s.name, c.id, t.item, a.name, t.alpha, t.is_dif, t.dif_type,
+            CAST(ROUND(t.rate * t.tests) AS BIGINT), t.tests, 0, t.rate, NULL, t.block, t.form
+            {columns_of("t", ITEM_NUMBERS)}, 1 = 0, a.method
+        FROM {EXTERNAL_RATES} WHERE t.item IS NOT NULL"""
+
+
+def analysis_options() -> str:
+    return """
+        SELECT s.name AS study, a.name AS analysis, a.method, o.name AS option, o.value,
+            a.method_version, a.retired
+        FROM studies s
+        JOIN analyses a ON a.study_id = s.id AND s.name IS NOT NULL AND a.method IS NOT NULL
+        LEFT JOIN option_values o ON o.analysis_id = a.id"""
+
+
+def condition_rates() -> str:
+    """The variance is that of a ratio of sums over replications, as in `stats.monte_carlo`."""
+    tests = f"CAST(t.tests AS {DOUBLE})"
+    rate = f"(t.flagged / {tests})"
+    squares = f"t.flagged_squares - 2 * {rate} * t.products + {rate} * {rate} * t.tests_squares"
+    facts = columns_of("c", FACTS | NEW_FACTS)
+    kind = "CASE WHEN t.is_dif THEN 'detection' ELSE 'false_positive' END"
+    return f"""
+        SELECT s.name AS study, c.id AS condition_id, a.name AS analysis, a.method,
+            CASE WHEN a.has_p_value THEN t.alpha END AS alpha, {kind} AS kind, {rate} AS rate,
+            CASE WHEN t.tests_squares >= {tests} * t.tests THEN NULL
+                WHEN {squares} <= 1e-13 * t.flagged_squares THEN 0
+                ELSE ({squares}) * t.replications / (t.replications - 1) / ({tests} * t.tests)
+            END AS variance,
+            t.replications {facts}, t.tests, t.undefined,
+            a.method_version, a.options, 1 = 0 AS external
+        FROM studies s
+        JOIN conditions c ON c.study_id = s.id AND s.name IS NOT NULL AND c.replications > 0
+        JOIN tallies t ON t.condition_id = c.id AND t.tests > t.undefined
+        JOIN analyses a ON a.id = t.analysis_id AND NOT a.retired
+        JOIN alphas l ON l.study_id = s.id AND l.alpha = t.alpha
+        WHERE NOT s.excluded AND CASE WHEN a.has_p_value THEN NOT l.retired
+            ELSE l.id = (SELECT MIN(id) FROM alphas WHERE study_id = s.id) END
+        UNION ALL
+        SELECT s.name, c.id, a.name, a.method, t.alpha, {kind},
+            SUM(t.rate * t.tests) / SUM({tests}),
+            SUM(t.variance * t.tests * t.tests) / (SUM({tests}) * SUM({tests})),
+            MAX(t.replications) {facts}, CAST(SUM(t.tests) AS BIGINT), 0,
+            a.method_version, a.options, 1 = 1
+        FROM {EXTERNAL_RATES} WHERE NOT s.excluded
+        GROUP BY s.name, c.id, a.id, t.alpha, t.is_dif"""
+
+
+def study_facts() -> str:
+    def listed(query: str) -> str:
+        if is_postgres():
+            return f"""(SELECT string_agg(word, ' ' ORDER BY word COLLATE "C") FROM ({query}) w)"""
+        return f"(SELECT group_concat(word, ' ') FROM ({query} ORDER BY 1))"
+
+    ranges = [
+        (end, name)
+        for name in ("focal_n", "total_n", "item_count", "ability_gap", "dif_item_share")
+        for end in ("min", "max")
+    ]
+    current = "analyses WHERE study_id = s.id AND method IS NOT NULL AND NOT retired"
+    return f"""
+        SELECT s.name AS study, s.description, s.owner,
+            {listed("SELECT tag AS word FROM study_tags WHERE study_id = s.id")} AS tags,
+            s.locked, s.excluded, s.priority, s.citation IS NOT NULL AS external, s.citation,
+            {listed(f"SELECT DISTINCT method AS word FROM {current}")} AS methods,
+            (SELECT COUNT(*) FROM {current}) AS analyses, f.conditions, f.replications,
+            NOT EXISTS (SELECT 1 FROM work WHERE study_id = s.id) AS finished,
+            {", ".join(f"f.{end}_{name}" for end, name in ranges)}
+        FROM studies s JOIN (
+            SELECT study, COUNT(*) AS conditions, SUM(replications) AS replications,
+                {", ".join(f"{end}({name}) AS {end}_{name}" for end, name in ranges)}
+            FROM condition_facts WHERE NOT retired GROUP BY study
+        ) f ON f.study = s.name"""
 
 
 def is_postgres() -> bool:
