@@ -7,7 +7,7 @@ from scipy.special import expit
 from difdb.errors import InputError
 from difdb.model.arrays import Floats
 from difdb.stats.influence import Influence
-from difdb.stats.regression.linear import Sample
+from difdb.stats.regression.linear import NO_FINITE_ESTIMATES, Sample
 
 # No estimate that is finite has a logit as uncertain as this.
 _DIVERGED_LOGIT_ERROR = 100
@@ -26,10 +26,7 @@ class Logit:
         roots = matrix * np.sqrt(sample.counts * np.maximum(mean * (1 - mean), 1e-30))[:, None]
         spread = np.linalg.inv(np.linalg.qr(roots, mode="r"))
         if not converged or not np.abs(matrix @ spread).max() < _DIVERGED_LOGIT_ERROR:
-            raise InputError(
-                "The binomial model has no finite estimates: the formula sets apart items that "
-                "are always or never flagged. Drop that term, or those items with --where."
-            )
+            raise InputError(NO_FINITE_ESTIMATES)
         self.coefficients: Floats = to_coefficients @ estimates
         of_value = matrix @ spread @ spread.T @ to_coefficients.T * sample.counts[:, None]
         self.influence = Influence(of_value, of_value * (sample.y - mean)[:, None])

@@ -166,6 +166,11 @@ def _check_sums_of_comparisons(expression: str) -> None:
             )
 
 
+def names_in(formula: str) -> list[str]:
+    """Those to the right of ~ that may be columns."""
+    return _variables(formula.partition("~")[2])
+
+
 def _variables(predictors: str) -> list[str]:
     return list(dict.fromkeys(_VARIABLE.findall(re.sub(_QUOTED, "", predictors))))
 

@@ -8,6 +8,11 @@ import numpy as np
 from difdb.model.arrays import Floats, Indices
 from difdb.stats.influence import Influence, Series
 
+NO_FINITE_ESTIMATES = (
+    "The binomial model has no finite estimates: the formula sets apart items that are always or "
+    "never flagged. Drop that term, or those items with --where."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
