@@ -14,7 +14,7 @@ from difdb.store.designs import hold_named, revise
 from difdb.store.dialects import Lock, lock
 from difdb.store.log import add_to_log
 from difdb.store.studies import find_studies, find_study
-from difdb.store.tallies import read_progress
+from difdb.store.surveys import count_stored
 
 
 def hold(connection: sa.Connection, name: str) -> StoredStudy:
@@ -64,7 +64,7 @@ def set_locked(
     if locked != study.locked:
         action = "lock" if locked else "unlock"
         require_owner(connection, study, action, force=force)
-        stored = sum(each.stored for each in read_progress(connection, study).values())
+        stored = count_stored(connection, study)
         change(connection, study, action, _with_reason(f"{action}s the study", why), stored)
 
 

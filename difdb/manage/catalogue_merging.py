@@ -16,9 +16,10 @@ from difdb.store.designs import create_study, hold_named, revise
 from difdb.store.dialects import Lock, lock
 from difdb.store.history import read_history
 from difdb.store.log import copy_to_log, read_log
+from difdb.store.queue import count_pending
 from difdb.store.signatures import user_name
 from difdb.store.studies import read_seeds
-from difdb.store.tallies import read_progress
+from difdb.store.surveys import count_stored
 
 _OWNERS_ACTIONS = ("rename", "claim", "lock", "unlock", "exclude", "include", "priority")
 
@@ -30,6 +31,7 @@ class CatalogueEntry:
     stored: StoredStudy
     history: Sequence[HistoryEntry]
     log: Sequence[LogEntry]
+    settings: Settings
     is_own: bool
     """Whether it belongs to the one who copies, who may have another name in the target."""
 
@@ -38,7 +40,8 @@ def read_catalogue_entry(connection: sa.Connection, stored: StoredStudy) -> Cata
     # That a copy came in is news of one database, and would otherwise go back and forth for ever.
     log = [each for each in read_log(connection, [stored.id]) if each.action != "copy"]
     is_own = stored.owner == user_name(connection)
-    return CatalogueEntry(stored, read_history(connection, stored.id), log, is_own)
+    history, settings = read_history(connection, stored.id), settings_of(connection, stored)
+    return CatalogueEntry(stored, history, log, settings, is_own)
 
 
 def name_of_counterpart(connection: sa.Connection, study: StoredStudy) -> str:
@@ -86,14 +89,16 @@ def merge_catalogue(
     known = read_log(connection, [there.id])
     log = merge_logs(known, source.log)
     news = [entry for entry in log if entry not in known]
-    old, new = settings_of(connection, there), Settings(there.name).after(log)
+    old = settings_of(connection, there)
+    # A journal archive has its settings without the log.
+    new = (old if there.revision else source.settings).after(log)
     owner = _merged_owner(connection, there, source, log, news)
-
     latest_lock = _latest(log, "lock", "unlock")
-    if there.locked and latest_lock and latest_lock not in news:
-        # A copy of a locked study may have been interrupted, and then lacks some of it.
-        stored = sum(each.stored for each in read_progress(connection, there).values())
-        if alters_results or new.name != old.name or (adds_results and stored >= latest_lock.value):
+    if there.locked and latest_lock not in news:
+        changes_results = alters_results or (
+            adds_results and _is_whole(connection, there, latest_lock)
+        )
+        if changes_results or new.name != old.name:
             raise ConflictError(
                 f"{there.name!r} is locked in the target, and this copy would change it. Nothing "
                 f"was copied. `difdb unlock {there.name}` there lifts the lock."
@@ -109,6 +114,13 @@ def merge_catalogue(
     if owner != there.owner:
         there = revise(connection, there, owner=owner)
     return write_settings(connection, there, new)
+
+
+def _is_whole(connection: sa.Connection, study: StoredStudy, lock: LogEntry | None) -> bool:
+    """The copy of a locked study may have been interrupted, and then lacks some of it."""
+    if lock is None:
+        return not count_pending(connection, study.id)
+    return bool(count_stored(connection, study) >= lock.value)
 
 
 def _latest(log: Sequence[LogEntry], *actions: str) -> LogEntry | None:

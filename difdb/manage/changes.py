@@ -10,7 +10,11 @@ from difdb.model.stored import Part, StoredStudy, count_of, parts_of, wanted_rep
 from difdb.model.study import Analysis, Cell, Rule, Study
 from difdb.store.estimates import kept_after
 
-_PRESENTATION = {"labels": "changes the labels", "tags": "changes the tags"}
+_PRESENTATION = {
+    "labels": "changes the labels",
+    "tags": "changes the tags",
+    "assumed": "changes what is said to be assumed",
+}
 _MOST_NAMED = 8
 
 

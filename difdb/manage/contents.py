@@ -93,7 +93,8 @@ def with_catalogue(connection: sa.Connection, study: StoredStudy, overview: Tabl
         rows.append(("priority", str(settings.priority), ""))
     for part, action in (("locked", "lock"), ("excluded", "exclude")):
         if getattr(settings, part):
-            rows.append((part, _signature(latest[action]), latest[action].detail))
+            entry = latest.get(action)  # a journal archive has no log
+            rows.append((part, _signature(entry), entry.detail) if entry else (part, "", ""))
     rows += [("note", _signature(entry), entry.detail) for entry in log if entry.action == "note"]
     return replace(overview, rows=[*overview.rows, *rows])
 

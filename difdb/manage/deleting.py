@@ -26,7 +26,7 @@ from difdb.store.history import replace_history
 from difdb.store.kept import Kept, keep, restore_populations
 from difdb.store.signatures import user_name
 from difdb.store.studies import find_study, read_seeds
-from difdb.store.tallies import read_progress
+from difdb.store.surveys import count_stored
 
 
 def hide_study(connection: sa.Connection, name: str, *, force: bool, purge: bool) -> None:
@@ -42,7 +42,7 @@ def hide_study(connection: sa.Connection, name: str, *, force: bool, purge: bool
     study = hold(connection, name)
     require_right(connection, study, "delete", force=force)
     log.copy_to_log(connection, study.id, amendments_and_runs(connection, study.id, name))
-    stored = sum(each.stored for each in read_progress(connection, study).values())
+    stored = count_stored(connection, study)
     detail = f"deletes the study, with {stored:,} replications x analyses"
     kept = None if purge else vars(keep(connection, study))
     log.add_to_log(connection, study, "delete", detail, [study.seed_name, study.seed], kept=kept)

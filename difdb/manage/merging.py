@@ -134,9 +134,9 @@ def _adds_results(connection: sa.Connection, there: StoredStudy, source: Snapsho
             ours = succeeded.get(same_pair(pair, source.stored, there), [])
         except KeyError:  # of a condition or an analysis that came and went in the source
             return True
-        if without(source.succeeded[pair], ours) or source.owed:
+        if without(source.succeeded[pair], ours):
             return True
-    return False
+    return bool(source.owed)  # which would reopen failures
 
 
 def _merge_designs(

@@ -47,7 +47,7 @@ def merge_histories(*histories: Iterable[HistoryEntry]) -> list[HistoryEntry]:
         for entry in history:
             # An ancestor comes before it in every database.
             known = entries.get(entry.token, entry)
-            entries[entry.token] = replace(entry, earlier=entry.earlier & known.earlier)
+            entries[entry.token] = replace(known, earlier=entry.earlier & known.earlier)
     return sorted(entries.values(), key=_place)
 
 

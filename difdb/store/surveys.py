@@ -6,10 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from difdb.model.stored import StoredStudy
 from difdb.model.study import Analysis
 from difdb.store.dialects import among, fetch_tuples
 from difdb.store.studies import as_analysis_or_rule
 from difdb.store.tables import analyses, conditions, log, progress, studies
+from difdb.store.tallies import read_progress
 
 
 def count_conditions(connection: sa.Connection, study_ids: Collection[int]) -> dict[int, int]:
@@ -45,6 +47,11 @@ def count_results(
     )
     rows = fetch_tuples(connection, query.group_by(progress.c.analysis_id))
     return {analysis_id: (done, failed) for analysis_id, done, failed in rows}
+
+
+def count_stored(connection: sa.Connection, study: StoredStudy) -> int:
+    """Pairs of replication and analysis, the failed and the retired ones included."""
+    return sum(each.stored for each in read_progress(connection, study).values())
 
 
 def read_texts(connection: sa.Connection) -> list[tuple[int, str]]:

@@ -89,13 +89,15 @@ def status(
     return replace(table, notes=("No study matches.",)) if named and not found else table
 
 
-def follow_status(*studies: Studies, every: float = 2, **options: Any) -> Iterator[Table]:
+def follow_status(
+    *studies: Studies, every: float = 2, by: StatusBy = "study", **options: Any
+) -> Iterator[Table]:
     """Give `status`, with any of its options, every few seconds until nothing is left to run."""
     if not every >= 0.1:
         raise InputError(f"--every is {every}; give 0.1 seconds or more.")
     while True:
-        overall = status(*studies, **options | {"by": "study"})
-        yield overall if options.get("by", "study") == "study" else status(*studies, **options)
+        overall = status(*studies, **options)
+        yield overall if by == "study" else status(*studies, by=by, **options)
         if not any(row["pending"] and not row["locked"] for row in overall):
             return
         time.sleep(every)

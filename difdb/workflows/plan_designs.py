@@ -70,7 +70,7 @@ class OpenDesign:
         self._study, self._size_factor = study, size_factor
         self._populations = list({each.population for each in study.conditions if each.population})
         self._design = tomllib.loads(study.document)
-        for key in ("crossing", "seed_name", "tags", "labels"):
+        for key in ("crossing", "seed_name", "tags", "labels", "assumed"):
             self._design.pop(key, None)
         factors = {factor.name: factor for factor in study.factors}
         if size_factor not in factors:

@@ -22,7 +22,7 @@ from difdb.store.log import forget_kept
 from difdb.store.opening import newest_version, open_database
 from difdb.store.removal import finish_deletions, unfinished_deletions
 from difdb.store.studies import find_study, hold_study, read_studies
-from difdb.store.tallies import read_progress
+from difdb.store.surveys import count_stored
 from difdb.workflows.arguments import Modules, Studies, load_methods, study_name, study_names
 from difdb.workflows.catalogue import checked_name
 
@@ -86,7 +86,7 @@ def copy(study: str, *, to: str | Path, db: Target = None, force: bool = False) 
         with source.reading() as connection:
             [stored] = read_studies(connection, [study_name(study)])
         with open_database(to, create=True) as target:
-            return copy_study(source, stored, target)
+            return copy_study(source, stored, target, force=force)
 
 
 def describe_deletion(study: str, db: Target, force: bool, purge: bool) -> str:
@@ -98,7 +98,7 @@ def describe_deletion(study: str, db: Target, force: bool, purge: bool) -> str:
         [stored] = read_studies(connection, [study])
         refuse_if_locked(stored, "delete")
         is_forced(connection, study, stored.owner, "delete", force=force)
-        count = sum(each.stored for each in read_progress(connection, stored).values())
+        count = count_stored(connection, stored)
     return f"Delete {study} with its {count:,} replications x analyses, for good?"
 
 
