@@ -17,6 +17,7 @@ from difdb.design.drafts import Draft
 from difdb.design.factors import REFERENCE, Factors, Labels
 from difdb.design.validation import validate
 from difdb.errors import InputError
+from difdb.model.analysis_names import name_with_levels
 from difdb.model.stored import describe_labels
 from difdb.model.study import Analysis
 
@@ -106,10 +107,7 @@ def _variants(name: str, cells: Sequence[Labels], factors: set[str]) -> dict[str
     variants: dict[str, Labels] = {}
     for cell in cells:
         labels = {factor: label for factor, label in cell.items() if factor in factors}
-        endings = [
-            f".{factor}-{re.sub(r'[^A-Za-z0-9_.+-]', '_', x)}" for factor, x in labels.items()
-        ]
-        title = name + "".join(endings)
+        title = name_with_levels(name, labels)
         if variants.setdefault(title, labels) != labels:
             raise InputError(f"Two analyses would be called {title}. Give their levels labels.")
     return variants

@@ -1,16 +1,21 @@
 """Where batches are computed: on this machine's threads, or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from difdb.errors import DifdbError, InputError
+from difdb.execute.compute import Task
+from difdb.execute.own_code import Shipment, Shipper, work_with
+from difdb.plugins.pools import current_pool, lasting_workers
+
+Value = TypeVar("Value")
 
 _MOST_THREADS = 1024
 _DASK_CONNECT_SECONDS = 10
@@ -26,6 +31,13 @@ class Workers:
     """How many batches can be computed at once just now; a cluster may grow and shrink."""
     cancels_only_unstarted: bool
     """Dask would also cancel a batch that is being computed."""
+    ship: Callable[[Sequence[Task]], Shipment | None] = lambda tasks: None
+
+    def submit(
+        self, work: Callable[[Any], Value], argument: Any, tasks: Sequence[Task]
+    ) -> "Future[tuple[Value, dict[str, str]]]":
+        """Start `work` with any own code that these tasks use. See `work_with` for the result."""
+        return self.executor.submit(work_with, self.ship(tasks), work, argument)
 
 
 def available_cores() -> int:
@@ -63,11 +75,13 @@ def local_workers(count: int | None) -> Iterator[Workers]:
     threads = available_cores() if count is None else count
     if not 1 <= threads <= _MOST_THREADS:
         raise InputError(f"--workers is {threads}; give a number from 1 to {_MOST_THREADS}.")
-    executor = ThreadPoolExecutor(threads, "difdb")
-    try:
-        yield Workers(executor, lambda: threads, cancels_only_unstarted=True)
-    finally:
-        executor.shutdown(wait=False, cancel_futures=True)
+    # A thread hands each call of a user's function to a process, and waits for it.
+    with lasting_workers() as pool:
+        executor = ThreadPoolExecutor(threads, "difdb", current_pool.set, (pool,))
+        try:
+            yield Workers(executor, lambda: threads, cancels_only_unstarted=True)
+        finally:
+            executor.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager
@@ -95,6 +109,7 @@ def dask_workers(cluster: Any) -> Iterator[Workers]:
                 client.get_executor(pure=False),
                 partial(_count_threads, client),
                 cancels_only_unstarted=False,
+                ship=Shipper(stack.enter_context(lasting_workers())),
             )
         except (distributed.KilledWorker, CancelledError, OSError) as error:
             raise DifdbError(

@@ -1,7 +1,6 @@
 """The loop that keeps an executor busy and commits what it computes."""
 
 import time
-from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,11 +10,14 @@ from difdb.errors import DifdbError, StoppedError
 from difdb.execute.compute import compute_batch
 from difdb.execute.executors import Workers
 from difdb.execute.ledger import Batch
+from difdb.execute.levels import with_levels
 from difdb.execute.schedule import ProgressCallback as ProgressCallback
 from difdb.execute.schedule import Schedule
 from difdb.execute.stopping import INTERRUPTED, Stop
 from difdb.model.results import Piece
 from difdb.store.waiting import Wait
+
+_Computing = Future[tuple[list[tuple[Piece, float]], dict[str, str]]]
 
 _HEARTBEAT_SECONDS = 2.0
 _POLL_SECONDS = 0.2
@@ -26,7 +28,6 @@ _WATCH_SECONDS = 1.0
 class Settings:
     workers: Workers
     stop: Stop
-    modules: Sequence[str] = ()
     watch: bool = False
     """Stay when nothing is left, and take up new work."""
 
@@ -38,7 +39,7 @@ class Runner:
         self._schedule = schedule
         self._settings = settings
         self._persist = settings.stop.persist
-        self._running: dict[Future[list[tuple[Piece, float]]], Batch] = {}
+        self._running: dict[_Computing, Batch] = {}
         self._last_beat = 0.0
         self._worker_count = 0
 
@@ -103,15 +104,16 @@ class Runner:
         while len(self._running) <= workers:
             if not (batch := self._persist(self._schedule.claim)):
                 return
-            future = settings.workers.executor.submit(compute_batch, batch.tasks, settings.modules)
-            self._running[future] = batch
+            tasks = [with_levels(batch.study, task) for task in batch.tasks]
+            self._running[settings.workers.submit(compute_batch, tasks, tasks)] = batch
 
-    def _collect(self, future: Future[list[tuple[Piece, float]]]) -> None:
+    def _collect(self, future: _Computing) -> None:
         batch = self._running.pop(future)
-        pieces, seconds = zip(*future.result(), strict=True)
+        timed, versions = future.result()
+        pieces, seconds = zip(*timed, strict=True)
         self._schedule.learn(batch, seconds)
         self._fill()  # so that workers compute while we write
-        self._persist(partial(self._schedule.commit, batch, pieces, seconds))
+        self._persist(partial(self._schedule.commit, batch, pieces, seconds, versions))
 
     def _beat_if_due(self) -> None:
         if time.monotonic() - self._last_beat > _HEARTBEAT_SECONDS:

@@ -76,11 +76,16 @@ class _Reader:
         covariates = self._named("covariates")
         for name in kinds.keys() - covariates.keys():
             raise self._fault(f"a kind for {name!r}", "that is none of its covariates")
+        names = self._names("item_names", list(item_names))
+        for name in covariates.keys() & {"group", *names}:
+            raise self._fault(
+                f"the covariate {name!r}", "it has the name of an item, or is called group"
+            )
         return OwnData(
             responses=responses,
             groups=groups,
             group_names=self._names("group_names", ["reference", *focal_names]),
-            item_names=self._names("item_names", list(item_names)),
+            item_names=names,
             categories=self._categories(responses),
             is_dif=np.broadcast_to(is_dif, (focal, items)),
             says_which_group=len(is_dif) == focal,

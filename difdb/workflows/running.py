@@ -2,19 +2,22 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from difdb.errors import DeletedError, DifdbError, InputError, suggest
-from difdb.execute.executors import dask_workers, local_workers
+from difdb.errors import DeletedError, DifdbError, InputError, StoppedError, suggest
+from difdb.execute.executors import Workers, dask_workers, local_workers
 from difdb.execute.runner import Runner, Settings
 from difdb.execute.schedule import ProgressCallback, Schedule
 from difdb.execute.stopping import INTERRUPTED, Stop
+from difdb.manage.own_checks import check_own_code
+from difdb.manage.own_notes import missing_generator, warning_notes
 from difdb.manage.redoing import discard_analyses, retry_failures
 from difdb.manage.status import failure_notes, obstacle, read_standing
 from difdb.model.stored import StoredStudy
+from difdb.plugins.pools import lasting_workers
 from difdb.store.database import Database
 from difdb.store.location import Target
 from difdb.store.opening import open_database
@@ -43,6 +46,7 @@ def run(
     workers: int | None = None,
     dask: Any = None,
     time_limit: float | None = None,
+    call_limit: float | None = None,
     retry_failed: bool = False,
     recompute: str | Sequence[str] = (),
     methods_from: Modules = (),
@@ -58,12 +62,13 @@ def run(
 
     Args:
         db: an SQLite file or a postgresql:// URL; by default DIFDB_URL, else ./difdb.sqlite.
-        workers: threads to compute on; by default one for each core.
+        workers: how many batches to compute at once; by default one for each core.
         dask: a Dask client or a scheduler's address, to compute on in place of threads.
         time_limit: seconds after which no further batch is started.
+        call_limit: seconds that one call of an own function may take, over its own `time_limit`.
         retry_failed: try the analyses that raised again.
         recompute: analyses whose results are all made again, with the methods installed here.
-        methods_from: modules or .py files that define your own methods.
+        methods_from: modules, .py files or .R files that define your own methods and generators.
         batch_size: the most replications to commit at once; by default about a second's worth.
         on_progress: called with a study's name, the work done and the work there is.
         watch: stay when nothing is left, and take up new work, until a signal or the time limit.
@@ -75,9 +80,17 @@ def run(
     names = study_names(studies)
     if recompute and not names:
         raise InputError("--recompute replaces results, so name the study to do it in.")
-    modules, recompute = load_methods(methods_from), as_list(recompute)
-    pool = local_workers(workers) if dask is None else dask_workers(dask)
-    with pool as executor, stop.on_signals(), open_database(db) as database:
+    if call_limit is not None and not call_limit > 0:
+        raise InputError(f"--call-limit is {call_limit}; give a time above 0.")
+    recompute = as_list(recompute)
+    with ExitStack() as stack:
+        stack.enter_context(lasting_workers(time_limit=call_limit))
+        load_methods(methods_from)
+        executor = stack.enter_context(
+            local_workers(workers) if dask is None else dask_workers(dask)
+        )
+        stack.enter_context(stop.on_signals())
+        database = stack.enter_context(open_database(db))
         with database.reading() as connection:
             chosen = read_studies(connection, names)
         _check_names(chosen, recompute)
@@ -88,13 +101,37 @@ def run(
             with suppress(DeletedError):
                 stop.persist(partial(_retry, database, study))
         ids = None if watch and not names else {study.id for study in chosen}
-        schedule = Schedule(database, ids, batch_size=batch_size, on_progress=on_progress)
-        Runner(schedule, Settings(executor, stop, modules, watch)).run()
+        admit = partial(_admit, database, executor, stop, watch)
+        schedule = Schedule(
+            database, ids, batch_size=batch_size, on_progress=on_progress, admit=admit
+        )
+        for study in () if watch else chosen:
+            with suppress(DeletedError, StoppedError):  # the summary tells of both
+                stop.persist(partial(check_own_code, database, study, executor, stop))
+        Runner(schedule, Settings(executor, stop, watch)).run()
         if stop.reason == INTERRUPTED:
             raise KeyboardInterrupt
         covered = None if ids is None else chosen
         summarize = partial(_summarize, database, named=bool(names))
         return stop.persist(partial(summarize, covered, schedule.computed, stop.reason))
+
+
+def _admit(
+    database: Database, workers: Workers, stop: Stop, watch: bool, study: StoredStudy
+) -> bool:
+    """A runner that stays for everybody's work passes over a study that it must not add to."""
+    with database.reading() as connection:
+        reason = missing_generator(connection, study)
+    if watch and not reason:
+        try:
+            check_own_code(database, study, workers, stop, pending_only=False)
+        except DeletedError:
+            raise
+        except InputError as error:
+            reason = str(error)
+    if watch and reason:
+        logging.getLogger("difdb").warning("%s", reason)
+    return not reason
 
 
 def _check_names(studies: Sequence[StoredStudy], names: Sequence[str]) -> None:
@@ -163,6 +200,9 @@ def _summarize(
             failed += standing.failed.total()
             pending += standing.pending.total()
             notes += failure_notes(connection, study, standing)
+            notes += warning_notes(connection, study)
+            if standing.pending and (reason := missing_generator(connection, study)):
+                notes.append(f"{reason} Its work stays pending.")
             notes += [
                 f"{note} {count:,} replications stay pending."
                 for analysis_id, count in standing.pending.items()

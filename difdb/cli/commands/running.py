@@ -1,7 +1,8 @@
-"""run."""
+"""run and replay."""
 
 import re
 import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,19 +11,25 @@ import difdb
 from difdb.cli.progress_bar import show_progress
 from difdb.cli.shared import (
     DbOption,
+    FormatOption,
     ModulesOption,
     StudiesArgument,
+    StudyArgument,
+    WhereOption,
     WorkersOption,
+    print_table,
     say,
 )
-from difdb.errors import InputError
+from difdb.errors import DifdbError, InputError
 
 app = typer.Typer()
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-def _seconds(duration: str) -> float:
+def _seconds(option: str, duration: str | None) -> float | None:
+    if duration is None:
+        return None
     if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd]?)", duration):
         return float(found[1]) * _SECONDS[found[2]]
     if found := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", duration):  # as SLURM has it
@@ -30,7 +37,7 @@ def _seconds(duration: str) -> float:
             int(part or 0) * _SECONDS[unit]
             for part, unit in zip(found.groups(), "dhms", strict=True)
         )
-    raise InputError(f"--time-limit {duration!r} cannot be read. Write 90s, 45m, 12h or 1:30:00.")
+    raise InputError(f"{option} {duration!r} cannot be read. Write 90s, 45m, 12h or 1:30:00.")
 
 
 @app.command()
@@ -40,6 +47,12 @@ def run(
     time_limit: Annotated[
         str | None,
         typer.Option(metavar="TIME", help="Stop cleanly after this long: 90s, 45m, 12h, 1:30:00."),
+    ] = None,
+    call_limit: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="The longest call of an own function, over the limit that it has."
+        ),
     ] = None,
     dask: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask scheduler.")
@@ -71,7 +84,8 @@ def run(
             db=db,
             workers=workers,
             dask=dask,
-            time_limit=None if time_limit is None else _seconds(time_limit),
+            time_limit=_seconds("--time-limit", time_limit),
+            call_limit=_seconds("--call-limit", call_limit),
             retry_failed=retry_failed,
             recompute=recompute or (),
             methods_from=methods_from or (),
@@ -91,3 +105,54 @@ def run(
         say(f"Stopped ({summary.stopped}) with {summary.pending:,} pending; run again to resume.")
     if summary.failed or (summary.pending and not summary.stopped):
         raise typer.Exit(1)
+
+
+@app.command()
+def replay(
+    study: StudyArgument,
+    analysis: Annotated[str | None, typer.Option(metavar="NAME", help="Which analysis.")] = None,
+    condition: Annotated[int | None, typer.Option(metavar="ID", help="Which condition.")] = None,
+    where: WhereOption = None,
+    replication: Annotated[int | None, typer.Option(metavar="N", help="Which one, from 1.")] = None,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Open Python's debugger where the function raises.")
+    ] = False,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="For R: write an .RData file that repeats the call."),
+    ] = None,
+    methods_from: ModulesOption = None,
+    format: FormatOption = "table",
+    db: DbOption = None,
+) -> None:
+    """Compute a failed replication again in the foreground, to find the fault."""
+    import faulthandler
+    import pdb
+    import traceback
+
+    is_new = save is not None and not save.exists()
+    faulthandler.enable(2)  # a crash then shows where it happened
+    try:
+        table = difdb.replay(
+            study,
+            db=db,
+            analysis=analysis,
+            condition=condition,
+            where=where or (),
+            replication=replication,
+            save=save,
+            methods_from=methods_from or (),
+        )
+    except DifdbError as error:
+        if calls := "\n".join(getattr(error, "__notes__", ())):
+            say(f"The calls that led to the error, the innermost last:\n{calls}")
+        raise
+    except Exception as error:
+        traceback.print_exception(error)
+        if debug:
+            pdb.post_mortem(error.__traceback__)
+        raise typer.Exit(1) from error
+    finally:
+        if is_new and save and save.exists():
+            say(f'In R, load("{save.as_posix()}") and then replay() repeats the call.')
+    print_table(table, format)

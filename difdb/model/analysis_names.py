@@ -1,0 +1,19 @@
+"""The names of the analyses that a factor makes out of one, such as mh.purified-true."""
+
+import re
+from collections.abc import Mapping
+
+from difdb.model.study import Level, as_number
+
+
+def name_with_levels(name: str, labels: Mapping[str, str]) -> str:
+    for factor, label in labels.items():
+        name += f".{factor}-" + re.sub(r"[^\w.+-]", "_", label)
+    return name
+
+
+def levels_in_name(name: str) -> dict[str, int | float | str]:
+    """By factor, the level as tables show it."""
+    _, *parts = re.split(r"\.([A-Za-z_]\w*)-", name)
+    labels = dict(zip(parts[::2], parts[1::2], strict=True))
+    return {factor: Level(x, as_number(x), None).value for factor, x in labels.items()}
