@@ -40,6 +40,7 @@ from .workflows.rates import compare as compare
 from .workflows.rates import null_check as null_check
 from .workflows.rates import rates as rates
 from .workflows.regress import regress as regress
+from .workflows.replaying import replay as replay
 from .workflows.reporting import figure as figure
 from .workflows.reporting import write_report as write_report
 from .workflows.reproducing import reproduce as reproduce
