@@ -66,6 +66,8 @@ class StoredStudy:
     locked: bool = False
     excluded: bool = False
     """From every pool of studies."""
+    citation: str | None = None
+    """Where the rates of an imported study come from. No other has one."""
 
     @cached_property
     def current(self) -> "StoredStudy":

@@ -13,6 +13,7 @@ from difdb.store.bulk import insert_columns
 from difdb.store.conditions import write_conditions
 from difdb.store.dialects import Lock, among, insert_rows, lock, update_rows
 from difdb.store.estimates import write_kept_estimates
+from difdb.store.option_values import write_option_values
 from difdb.store.signatures import user_name
 from difdb.store.studies import find_study, read_study
 
@@ -78,7 +79,10 @@ def write_design(
             _identity(part, parts, stored.id, ids, condition_ids) | states[part] for part in added
         ]
         ids.update(zip(added, insert_rows(connection, table, rows), strict=True))
-    _link_levels(connection, [part for part in ids if part not in stored.ids], parts, ids)
+    added = [part for part in ids if part not in stored.ids]
+    _link_levels(connection, added, parts, ids)
+    options = {ids[x]: parts[x].options for x in added if isinstance(parts[x], Analysis)}
+    write_option_values(connection, options)
 
     write_kept_estimates(connection, stored, design.analyses, current, ids)
     wanted = wanted_replications(current)

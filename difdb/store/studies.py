@@ -15,7 +15,7 @@ from difdb.store.tables import studies
 
 _HEAD = (
     *("id", "name", "description", "seed", "revision"),
-    *("seed_name", "owner", "locked", "excluded"),
+    *("seed_name", "owner", "locked", "excluded", "citation"),
 )
 
 
