@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from difdb import methods
+from difdb.manage.own_notes import warning_notes
 from difdb.model.stored import Named, StoredStudy, describe_labels
 from difdb.model.study import Analysis
 from difdb.model.table import Table
@@ -78,7 +79,10 @@ def failure_notes(connection: sa.Connection, study: StoredStudy, standing: Stand
             f"of {study.describe(study.conditions_by_id[condition_id])}, with {error}"
         )
     if notes:
-        notes.append(f"`difdb run {study.name} --retry-failed` tries them again.")
+        notes.append(
+            f"`difdb replay {study.name}` shows the first in full, and "
+            f"`difdb run {study.name} --retry-failed` tries them again."
+        )
     return notes
 
 
@@ -192,4 +196,5 @@ def by_failure(connection: sa.Connection, studies: Sequence[StoredStudy]) -> Tab
             connection, read_standing(connection, study).failing_pairs
         )
     ]
-    return Table(("study", "condition_id", "analysis", "replication", "error"), rows)
+    notes = [note for study in studies for note in warning_notes(connection, study)]
+    return Table(("study", "condition_id", "analysis", "replication", "error"), rows, tuple(notes))

@@ -171,12 +171,14 @@ def show_items(
     condition: int | None = None,
     where: str | Sequence[str] = (),
     replication: int = 1,
+    methods_from: Modules = (),
 ) -> Table:
     """Give a condition's items and their true DIF.
 
     Choose the condition by its id, or by `where`, as in `["n = 200", "dif_size = 0.4"]`.
     `replication` matters only if each one draws its own items.
     """
+    load_methods(methods_from)
     chosen, _ = _read_condition(study, db, condition, where, replication)
     if chosen.test:
         return contents.items(chosen, chosen.test)
@@ -193,6 +195,7 @@ def responses(
     where: str | Sequence[str] = (),
     replication: int = 1,
     form: int | None = None,
+    methods_from: Modules = (),
 ) -> Table:
     """Regenerate one replication's data: a `group` column, then a column for each item.
 
@@ -200,6 +203,7 @@ def responses(
     """
     from difdb.simulate import generate
 
+    load_methods(methods_from)
     chosen, checksum = _read_condition(study, db, condition, where, replication)
     if not 1 <= (form or (chosen.form_count == 1)) <= chosen.form_count:
         raise InputError(f"Give --form, from 1 to {chosen.form_count}: each has its own examinees.")

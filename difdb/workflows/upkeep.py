@@ -12,6 +12,7 @@ from difdb.manage.audit import Mismatch
 from difdb.manage.copying import copy_study
 from difdb.manage.deleting import hide_study, read_deleted, restore_study
 from difdb.manage.guards import is_forced, refuse_if_locked
+from difdb.manage.own_notes import missing_generator
 from difdb.manage.redoing import rebuild_caches
 from difdb.manage.status import obstacle
 from difdb.model.table import Table
@@ -52,13 +53,16 @@ def verify(
                 advice = "Rows are missing, so nothing further was checked. Restore a backup."
                 return Table(Mismatch._fields, found, (advice,))
             found += islice(audit.check_caches(connection, stored), _MOST_MISMATCHES)
-            if all(map(can_compute, stored.current.analyses)):
+            no_data = missing_generator(connection, stored)
+            if not no_data and all(map(can_compute, stored.current.analyses)):
                 found += islice(audit.check_design(connection, stored), _MOST_MISMATCHES)
-            chosen = audit.choose_replications(connection, stored, sample)
+            chosen = [] if no_data else audit.choose_replications(connection, stored, sample)
         found += islice(audit.check_results(database, stored, chosen, pool), _MOST_MISMATCHES)
     notes = [
         f"Not recomputed: {note}" for each in stored.analyses if (note := obstacle(stored, each))
     ]
+    if no_data:
+        notes.append(f"Not regenerated: {no_data}")
     if found:
         notes.append(
             f"{study} has mismatches. `difdb run {study} --recompute ANALYSIS` replaces wrong "

@@ -96,6 +96,7 @@ def show(
     revision: Annotated[
         int | None, typer.Option(metavar="N", help="As this revision had it; see --history.")
     ] = None,
+    methods_from: ModulesOption = None,
     format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
@@ -112,7 +113,12 @@ def show(
         print(difdb.show_design(study, db=db, revision=revision), end="")
     elif items:
         table = difdb.show_items(
-            study, db=db, condition=condition, where=where or (), replication=replication
+            study,
+            db=db,
+            condition=condition,
+            where=where or (),
+            replication=replication,
+            methods_from=methods_from or (),
         )
         print_table(table, format)
     elif history or conditions:
@@ -133,12 +139,19 @@ def responses(
     where: WhereOption = None,
     replication: ReplicationOption = 1,
     form: Annotated[int | None, typer.Option(metavar="N", help="The form, from 1.")] = None,
+    methods_from: ModulesOption = None,
     format: FormatOption = "csv",
     db: DbOption = None,
 ) -> None:
     """Write one replication's responses as CSV."""
     table = difdb.responses(
-        study, db=db, condition=condition, where=where or (), replication=replication, form=form
+        study,
+        db=db,
+        condition=condition,
+        where=where or (),
+        replication=replication,
+        form=form,
+        methods_from=methods_from or (),
     )
     print_table(table, format)
 
