@@ -17,11 +17,18 @@ from difdb.model.statistics import EstimateKind
 # What `--by` and `--where` take besides factors.
 ITEM_COLUMNS = (
     *("item", "block", "form", "a", "b", "c", "a_difference", "b_difference"),
-    *("p_difference", "signed_area", "unsigned_area", "dif_type"),
+    *("p_difference", "signed_area", "unsigned_area", "dif_type", "dif_along"),
+)
+# Stored studies may have a factor with one of these names, which then stands in the fact's place.
+LATER_FACTS = (
+    *("smallest_n", "impact_sd", "trait_count", "covariate_count", "cluster_n", "ability_icc"),
+    *("booklet_count", "items_per_person", "testlet_count", "dif_cell_share"),
+    "covariate_dif_share",
 )
 FACT_COLUMNS = (
     *("group_count", "reference_n", "focal_n", "total_n", "ability_gap", "ability_sd_ratio"),
     *("item_count", "form_count", "dif_item_share", "scale_d", "item_model"),
+    *LATER_FACTS,
 )
 RATE_COLUMNS = (
     *("analysis", "alpha", "kind", "rate", "mcse", "ci_low", "ci_high"),
@@ -30,7 +37,7 @@ RATE_COLUMNS = (
 # A factor named like a built-in column would be ambiguous in a table or a filter.
 RESERVED_NAMES = frozenset(
     ("study", "condition_id", "cell_id", "replication", *ITEM_COLUMNS, *FACT_COLUMNS, *RATE_COLUMNS)
-)
+).difference(LATER_FACTS)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -93,7 +100,7 @@ class Population:
     item_names: tuple[str, ...]
     group_names: tuple[str, ...]
     responses: NDArray[np.int8]
-    groups: NDArray[np.int8]
+    groups: NDArray[np.uint8]
     weights: Floats | None = None
     """[person]. Sampling weights: persons are drawn in proportion to them."""
     criteria: Mapping[str, Floats] = field(default_factory=dict)
@@ -122,6 +129,8 @@ class Condition:
     model: str
     """The items' model, or "mixed"."""
     population: Population | None = None
+    item_facts: Mapping[str, float | None] = field(default_factory=dict)
+    """As `items.item_facts` gives them; empty to take them from the fixed test."""
 
 
 @dataclass(frozen=True)

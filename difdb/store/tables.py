@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Double, Integer, SmallInteger, Text
 
-from difdb.model.study import FACT_COLUMNS
+from difdb.model.study import FACT_COLUMNS, LATER_FACTS
 
 
 class Json(sa.TypeDecorator[Any]):
@@ -197,6 +197,10 @@ conditions = _numbered(
     _required("form_count", Integer),
     *_doubles("dif_item_share", "scale_d"),
     _required("item_model", Text),
+    *(
+        sa.Column(name, Integer if name.endswith(("_n", "_count")) else Double)
+        for name in LATER_FACTS
+    ),
     sa.UniqueConstraint("study_id", "key"),
 )
 condition_groups = _keyed(
@@ -230,6 +234,7 @@ tests = _numbered(
     "tests",
     _required("study_id", Id),
     _required("group_count", SmallInteger),
+    sa.Column("further", Text),  # JSON that names any further parameters and contrasts
     sa.Index(None, "study_id"),
 )
 items = _keyed(
@@ -245,6 +250,7 @@ items = _keyed(
     _required("block", Text),
     _required("model", Text),
     sa.Column("source", Text),
+    sa.Column("dif_along", Text),  # NULL in a test without DIF along covariates
 )
 focal_items = _keyed(  # only where a focal group differs from the reference group
     "focal_items",
@@ -254,6 +260,28 @@ focal_items = _keyed(  # only where a focal group differs from the reference gro
     _required("group_number", SmallInteger),
     *_doubles(*PARAMETERS, *DIFFERENCES),
     _required("dif_type", Text),
+)
+covariate_items = _keyed(  # only where an item differs along covariates
+    "covariate_items",
+    ["test_id", "position", "contrast_number"],
+    _required("test_id", Id),
+    _required("position", Integer),
+    _required("contrast_number", SmallInteger),
+    *_doubles(*PARAMETERS, *DIFFERENCES),
+    _required("dif_type", Text),
+    _required("along", Text),
+    _required("contrast", Text),
+)
+further_parameters = (
+    _keyed(  # the reference group's unusual ones, and others' that differ from them
+        "further_parameters",
+        ["test_id", "position", "group_number", "name"],
+        _required("test_id", Id),
+        _required("position", Integer),
+        _required("group_number", SmallInteger),
+        _required("name", Text),
+        _required("value", Double),
+    )
 )
 thresholds = _keyed(  # the reference group's, and those of focal groups that differ
     "thresholds",

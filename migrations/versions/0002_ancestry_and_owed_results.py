@@ -4,6 +4,7 @@ No table of results is rewritten: a column that is added empty costs nothing on 
 """
 
 from collections.abc import Iterable
+from statistics import stdev
 from typing import Any
 
 import sqlalchemy as sa
@@ -51,7 +52,8 @@ RESULTS = """
         END AS effect_class,
         t.decision = 1 AS decision, i.block, i.form, i.a, i.b, i.c, i.a_difference,
         i.b_difference, i.p_difference, i.signed_area, i.unsigned_area, i.position,
-        a.method, a.method_version, o.run_id, (a.retired OR c.replications = 0) AS retired
+        a.method, a.method_version, o.run_id, (a.retired OR c.replications = 0) AS retired,
+        COALESCE(i.dif_along, CASE i.dif_type WHEN 'none' THEN 'none' ELSE 'group' END) AS dif_along
     FROM studies s
     JOIN conditions c ON c.study_id = s.id AND s.name IS NOT NULL
     JOIN analyses a ON a.study_id = s.id
@@ -108,7 +110,19 @@ FACTS: dict[str, Any] = {
     **dict.fromkeys(("dif_item_share", "scale_d"), sa.Double),
     "item_model": sa.Text,
 }
-NEW_FACTS: dict[str, Any] = {}  # a replaced view on Postgres may only gain columns at its end
+NEW_FACTS: dict[str, Any] = {  # a replaced view on Postgres may only gain columns at its end
+    "smallest_n": sa.Integer,
+    "impact_sd": sa.Double,
+    "trait_count": sa.Integer,
+    "covariate_count": sa.Integer,
+    "cluster_n": sa.Integer,
+    "ability_icc": sa.Double,
+    "booklet_count": sa.Integer,
+    "items_per_person": sa.Double,
+    "testlet_count": sa.Integer,
+    "dif_cell_share": sa.Double,
+    "covariate_dif_share": sa.Double,
+}
 DOUBLE = "DOUBLE PRECISION"
 ITEM_NUMBERS = (
     *("a", "b", "c", "a_difference", "b_difference"),
@@ -135,6 +149,8 @@ def upgrade() -> None:
     add_estimates()
     add_tests_by_group()
     add_warnings()
+    add_further_parameters()
+    add_later_facts()
     replace_view("results", RESULTS)
     create_external_tables()
     create_option_values()
@@ -267,6 +283,77 @@ def add_warnings() -> None:
         WHERE o.warnings IS NOT NULL AND s.name IS NOT NULL"""
     )
     share("warnings")
+
+
+def add_further_parameters() -> None:
+    """DIF along covariates, and item parameters beyond a, b, c and nuisance_a."""
+    op.add_column("tests", sa.Column("further", sa.Text()))
+    op.add_column("items", sa.Column("dif_along", sa.Text()))
+    numbers = ("a", "b", "c", "nuisance_a", *ITEM_NUMBERS[3:])
+    keys_and_values = {
+        "covariate_items": (
+            [required("contrast_number", sa.SmallInteger)],
+            [sa.Column(name, sa.Double) for name in numbers]
+            + [required(name, sa.Text) for name in ("dif_type", "along", "contrast")],
+        ),
+        "further_parameters": (
+            [required("group_number", sa.SmallInteger), required("name", sa.Text)],
+            [required("value", sa.Double)],
+        ),
+    }
+    for name, (own_key, values) in keys_and_values.items():
+        key = [required("test_id", ID), required("position", sa.Integer), *own_key]
+        constraint = sa.PrimaryKeyConstraint(*(x.name for x in key), name=op.f(f"pk_{name}"))
+        op.create_table(name, *key, *values, constraint, sqlite_with_rowid=False)
+    heading = "s.name AS study, c.id AS condition_id, r.replication, i.position, i.item"
+    of_items = """studies s
+        JOIN conditions c ON c.study_id = s.id AND s.name IS NOT NULL
+        LEFT JOIN replications r ON r.condition_id = c.id AND c.test_id IS NULL
+        JOIN items i ON i.test_id = COALESCE(c.test_id, r.test_id)"""
+    op.execute(
+        f"""CREATE VIEW covariate_dif AS
+        SELECT {heading}, v.along, v.contrast, v.dif_type {columns_of("v", numbers)}
+        FROM {of_items}
+        JOIN covariate_items v ON v.test_id = i.test_id AND v.position = i.position"""
+    )
+    op.execute(
+        f"""CREATE VIEW item_further_parameters AS
+        SELECT {heading}, g.name AS group_name, v.contrast, p.name, p.value
+        FROM {of_items}
+        JOIN further_parameters p ON p.test_id = i.test_id AND p.position = i.position
+        LEFT JOIN condition_groups g ON g.condition_id = c.id AND g.group_number = p.group_number
+        LEFT JOIN covariate_items v ON v.test_id = i.test_id AND v.position = i.position
+            AND v.contrast_number = -p.group_number
+        WHERE g.name IS NOT NULL OR v.contrast IS NOT NULL"""
+    )
+    for name in (*keys_and_values, "covariate_dif", "item_further_parameters"):
+        share(name)
+
+
+def add_later_facts() -> None:
+    for name, kind in NEW_FACTS.items():
+        op.add_column("conditions", sa.Column(name, kind))
+    op.execute(
+        """UPDATE conditions SET
+        covariate_count = 0, cluster_n = 1, ability_icc = 0, booklet_count = 1, testlet_count = 0,
+        covariate_dif_share = 0, items_per_person = item_count,
+        smallest_n = (SELECT MIN(size) FROM condition_groups WHERE condition_id = conditions.id),
+        trait_count = CASE WHEN population_id IS NOT NULL THEN NULL
+            WHEN recipe LIKE '%"nuisance": {%' THEN 2 ELSE 1 END,
+        dif_cell_share = CASE WHEN group_count = 2 THEN dif_item_share
+            WHEN test_id IS NOT NULL THEN ROUND(
+                (SELECT COUNT(*) FROM focal_items f WHERE f.test_id = conditions.test_id) * 1.0
+                / (item_total * (group_count - 1)), 12) END"""
+    )
+    means: dict[int, list[float]] = {}
+    query = "SELECT condition_id, ability_mean FROM condition_groups WHERE ability_mean IS NOT NULL"
+    for condition, mean in op.get_bind().execute(sa.text(query)):
+        means.setdefault(condition, []).append(mean)
+    if means:  # SQLite may lack a square root
+        op.get_bind().execute(
+            sa.text("UPDATE conditions SET impact_sd = :sd WHERE id = :id"),
+            [{"id": condition, "sd": round(stdev(own), 9)} for condition, own in means.items()],
+        )
 
 
 def create_child_table(name: str, key: list[str], parent: tuple[str, str], *columns: Any) -> None:
