@@ -39,14 +39,14 @@ _VIEW_SOURCES = f"""
     GROUP BY reader.relname"""
 
 
-def upgrade(database: Database) -> tuple[str | None, Path | None]:
+def upgrade(database: Database, *, back_up_first: bool) -> tuple[str | None, Path | None]:
     """Migrate in one transaction. Gives the version found, and any backup made first."""
     with database.migrating() as connection:
         # Read under the lock: of two upgrades that start at once, the second finds nothing to do.
         version = read_version(connection, database.label)
         backup = None
         if version != newest_version():
-            if path := database.path:
+            if back_up_first and (path := database.path):
                 moment = f"{datetime.now(UTC):%Y%m%dT%H%M%S}"
                 backup = path.with_name(f"{path.stem}.schema-{version}.{moment}{path.suffix}")
                 back_up(database.location, backup)

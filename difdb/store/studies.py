@@ -26,7 +26,7 @@ def study_ids(connection: sa.Connection) -> dict[str, int]:
 
 
 def find_study(connection: sa.Connection, name: str) -> int | None:
-    return connection.scalar(sa.select(studies.c.id).where(studies.c.name == name))
+    return connection.execute(sa.select(studies.c.id).where(studies.c.name == name)).scalar()
 
 
 def read_seeds(connection: sa.Connection) -> dict[tuple[str, int], str]:

@@ -68,7 +68,7 @@ def read_view(
     connection: sa.Connection, view: str, columns: Sequence[str], **equal: str
 ) -> list[tuple[Any, ...]]:
     """The distinct values of some columns of a view, over what is not retired."""
-    query = sa.select(*map(sa.column, columns)).select_from(sa.table(view)).distinct()
+    query = sa.table(view, *map(sa.column, columns)).select().distinct()
     query = query.where(~sa.column("retired", sa.Boolean))
     for name, value in equal.items():
         query = query.where(sa.column(name) == value)

@@ -145,17 +145,17 @@ def restore(
             forget_kept(connection, deleted.study_id)
 
 
-def db_upgrade(*, db: Target = None) -> str:
+def db_upgrade(*, db: Target = None, backup: bool = True) -> str:
     """Bring a database to this release's schema, and say what was done.
 
-    An SQLite file is first backed up beside itself.
+    An SQLite file is first backed up beside itself, unless `backup` is false.
     """
     with open_database(db, allow_older=True) as database:
-        version, backup = maintenance.upgrade(database)
+        version, old_file = maintenance.upgrade(database, back_up_first=backup)
     if version == newest_version():
         return f"{database.label} already has schema {version}."
     done = f"Upgraded {database.label} from schema {version} to {newest_version()}."
-    return f"{done} The old file is kept as {backup}." if backup else done
+    return f"{done} The old file is kept as {old_file}." if old_file else done
 
 
 def db_backup(file: str | Path, *, db: Target = None) -> None:

@@ -35,9 +35,13 @@ def fill(db, rows):
 
 def measure(kind, db, rows):
     fill(db, rows)
-    size = f", with a backup of {Path(db).stat().st_size / 1e9:.1f} GB" if kind == "SQLite" else ""
     cost = timed("db", "upgrade", db=db)
-    line(f"{kind}: upgrade {rows:,} rows", cost, f"{cost.cpu:.2f} s CPU{size}")
+    line(f"{kind}: upgrade {rows:,} rows", cost, f"{cost.cpu:.2f} s CPU")
+    if kind == "SQLite":
+        [old] = Path(db).parent.glob(f"{Path(db).stem}.schema-*")
+        cost = timed("db", "upgrade", "--no-backup", db=old)
+        size = f"{old.stat().st_size / 1e9:.1f} GB"
+        line(f"{kind}: without the backup of {size}", cost, f"{cost.cpu:.2f} s CPU")
 
 
 def main():

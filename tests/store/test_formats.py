@@ -99,4 +99,27 @@ def test_grants_made_before_an_upgrade_hold_whoever_upgrades(postgres):
     assert difdb.run("kept", db=writer, recompute="lr").computed == 8
     assert one(reader, "SELECT COUNT(*) FROM results") == 48
     assert one(reader, "SELECT COUNT(*) FROM owed") == 2
-    assert one(db, "SELECT tableowner FROM pg_tables WHERE tablename = 'owed'") == "owner"
+    relations = """SELECT relname, relkind, CAST(CAST(relowner AS regrole) AS text) FROM pg_class
+        WHERE relnamespace = CAST('public' AS regnamespace) AND relkind IN ('r', 'v', 'S')"""
+    for name, kind, owner in execute(db, relations):
+        assert owner == "owner", name
+        execute(reader, f"SELECT * FROM {name} LIMIT 1")
+        for right in ("INSERT", "UPDATE", "DELETE") if kind == "r" else ():
+            may = f"SELECT has_table_privilege('{name}', '{right}')"
+            assert (one(writer, may), one(reader, may)) == (name != "difdb_version", False), name
+    difdb.claim("kept", db=writer)
+    difdb.tag("kept", "old", db=writer)
+    difdb.rename("kept", "renamed", db=writer)
+    difdb.delete("renamed", db=writer)
+    difdb.restore("renamed", db=writer)
+    assert difdb.status(db=reader, tag="old", method="logistic").column("owner") == ["writer"]
+    assert difdb.log(db=reader).column("action")[-1] == "restore"
+    with pytest.raises(difdb.DatabaseError, match=r"permission|may not|right"):
+        difdb.claim("renamed", db=reader, force=True)
+
+
+def test_the_backup_of_an_upgrade_can_be_left_out(tmp_path):
+    restore(db := str(tmp_path / "lab.sqlite"), "0001")
+    difdb.db_upgrade(db=db, backup=False)
+    assert [each.name for each in tmp_path.iterdir()] == ["lab.sqlite"]
+    assert difdb.status(db=db).column("study") == ["kept"]

@@ -110,9 +110,14 @@ def restore(
 
 
 @db_app.command()
-def upgrade(db: DbOption = None) -> None:
+def upgrade(
+    backup: Annotated[
+        bool, typer.Option(help="Keep a copy of an SQLite file, which is most of the time taken.")
+    ] = True,
+    db: DbOption = None,
+) -> None:
     """Bring the schema up to date; an SQLite file is backed up first."""
-    say(difdb.db_upgrade(db=db))
+    say(difdb.db_upgrade(db=db, backup=backup))
 
 
 @db_app.command()
