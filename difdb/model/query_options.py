@@ -23,7 +23,7 @@ class QueryOption:
 
 class QueryOptions(TypedDict, total=False):
     by: Annotated[
-        str | Sequence[str], QueryOption("A factor, fact or item column to split by.", (), "COLUMN")
+        str | Sequence[str], QueryOption("A factor, fact, option or item column.", (), "COLUMN")
     ]
     where: Annotated[
         str | Sequence[str], QueryOption('Such as "n >= 400" or "block = core".', (), "EXPR")
@@ -33,6 +33,10 @@ class QueryOptions(TypedDict, total=False):
     ]
     analysis: Annotated[
         str | Sequence[str], QueryOption('An analysis, a rule, or "any(A, B)".', (), "NAME")
+    ]
+    method: Annotated[
+        str | Sequence[str],
+        QueryOption("Its analyses, whatever their names.", (), "NAME"),
     ]
     adjust: Annotated[
         Adjustment | None, QueryOption("Adjust p-values within each test: Holm's or BH.")
@@ -57,7 +61,8 @@ class QueryOptions(TypedDict, total=False):
         QueryOption("Count tests with no statistic as unflagged, or omit them.", "unflagged"),
     ]
     weight: Annotated[
-        Weight, QueryOption("Average over conditions, or give flagged / tests.", "conditions")
+        Weight,
+        QueryOption("What weighs the same. auto: conditions; in a pool, by precision.", "auto"),
     ]
     measure: Annotated[
         str | None, QueryOption("An outcome of whole data sets, such as fdr, auc or all_right.")
@@ -66,7 +71,13 @@ class QueryOptions(TypedDict, total=False):
         bool, QueryOption("Give power where items without DIF are flagged at just alpha.", False)
     ]
     pool: Annotated[
-        bool, QueryOption("Pool the studies' analyses of one name, method and options.", False)
+        bool, QueryOption("Pool the studies' analyses of one method, options and version.", False)
+    ]
+    each_study: Annotated[
+        bool, QueryOption("Pool, and add each study's own row with its share of the weight.", False)
+    ]
+    fixed: Annotated[
+        bool, QueryOption("Across studies, allow for nothing but the Monte Carlo error.", False)
     ]
     bradley: Annotated[
         Strictness | None, QueryOption("Judge false positives, and mark power where inflated.")
@@ -92,6 +103,10 @@ QUERY_OPTIONS: dict[str, tuple[Any, QueryOption]] = {
 FLAG_RULE = ("adjust", "effect_class", "min_effect")
 OF_RATES = tuple(QUERY_OPTIONS)
 OF_COMPARE = ("by", "where", "alpha", *FLAG_RULE, "familywise", "undefined", "weight", "retired")
-OF_NULL_CHECK = ("by", "where", "analysis", "retired")
-OF_REGRESS = ("where", "alpha", "analysis", *FLAG_RULE, "familywise", "undefined", "retired")
+OF_NULL_CHECK = ("by", "where", "analysis", "method", "retired")
+OF_REGRESS = (
+    *("where", "alpha", "analysis", "method", *FLAG_RULE, "familywise", "undefined"),
+    *("weight", "fixed", "retired"),
+)
+OF_FOREST = (*OF_REGRESS, "by", "measure", "size_adjusted")
 OF_PLAN = (*FLAG_RULE, "familywise", "undefined")

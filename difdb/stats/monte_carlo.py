@@ -54,7 +54,7 @@ def satterthwaite(
         return add_up(variances) ** 2 / add_up(variances**2 / np.maximum(replications - 1, 1))
 
 
-def average(sums: RatioSums, rows: Indices, row_count: int, weight: Weight) -> Averages:
+def average(sums: RatioSums, rows: Indices, row_count: int, weight: Weight | Floats) -> Averages:
     """Average x / n over the conditions of each row. Those with no n are left out.
 
     Within a condition x / n is a ratio of sums over replications, whose linearized variance is that
@@ -73,14 +73,17 @@ def average(sums: RatioSums, rows: Indices, row_count: int, weight: Weight) -> A
         squares = np.where(squares > 1e-13 * xx, squares, 0)  # below that, it is rounding
         several = nn < n * n  # more than one replication has something to count
         variance = np.where(several, variance_of_sum(squares, replications) / n**2, np.nan)
-        weights = n if weight == "tests" else np.ones_like(n)
+        if isinstance(weight, str):
+            weights = n if weight == "tests" else np.ones_like(n)
+        else:
+            weights = weight[used]
         total = by_row(weights)
         parts = weights**2 * variance
         data_sets = n * n / nn  # fewer than the replications, if their counts differ
         heaviest = np.zeros(row_count)
         np.maximum.at(heaviest, rows, weights / data_sets)
         return Averages(
-            mean=by_row(x if weight == "tests" else ratio) / total,
+            mean=by_row(x if weights is n else weights * ratio) / total,
             mcse=np.sqrt(by_row(parts)) / total,
             degrees_of_freedom=satterthwaite(parts, replications, by_row),
             data_sets=total**2 / by_row(weights**2 / data_sets),

@@ -143,16 +143,6 @@ def _read_persons_dropped(connection: sa.Connection, ids: Integers) -> Floats:
     return found
 
 
-def conditions_with_gaps(connection: sa.Connection, study: StoredStudy) -> set[int]:
-    """The ids of the conditions in which responses can be missing, as they can in a real file."""
-    columns = tables.conditions.c
-    has_gaps = sa.cast(columns.recipe, sa.Text).contains('"has_missing"')
-    query = sa.select(columns.id).where(
-        columns.study_id == study.id, has_gaps | columns.population_id.is_not(None)
-    )
-    return set(connection.scalars(query))
-
-
 def stores_any(connection: sa.Connection, study: StoredStudy, analysis: str, value: str) -> bool:
     """Whether any of an analysis's results has this value, such as an effect class."""
     per_group = study.analyses_by_id[study.analysis_id(analysis)].per_group

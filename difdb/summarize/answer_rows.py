@@ -48,6 +48,12 @@ class AnswerRows:
         self.of_parts = np.concatenate(rows)
         """[part]. The row that it belongs to."""
         self.studies_of_parts = np.arange(len(rows)).repeat([len(each) for each in rows])
+        """[part]. An index into the questions."""
+        self.study_names = list(dict.fromkeys(question.study.name for question in questions))
+        numbers = {name: number for number, name in enumerate(self.study_names)}
+        owners = np.array([numbers[question.study.name] for question in questions])
+        self.owners_of_parts = owners[self.studies_of_parts]
+        """[part]. An index into `study_names`."""
         self.conditions_of_parts = np.concatenate(conditions)
         """[part]. An index into the conditions of its study's question."""
         alphas = np.array([alpha for _, alpha in self._procedures], float)
@@ -96,7 +102,12 @@ class AnswerRows:
         return list(np.concatenate(parts).T)
 
     def average(self, sums: RatioSums, weight: Weight) -> Averages:
-        return average(sums, self.of_parts, self.count, weight)
+        if weight != "studies":
+            return average(sums, self.of_parts, self.count, weight)
+        pairs = self.of_parts * len(self.study_names) + self.owners_of_parts
+        _, study_in_row = np.unique(pairs, return_inverse=True)
+        conditions = np.bincount(study_in_row, sums.n > 0)[study_in_row]
+        return average(sums, self.of_parts, self.count, 1 / conditions.clip(1))
 
     def total(self, parts: NDArray[Any]) -> Integers:
         """Add up a count over the parts of each row."""

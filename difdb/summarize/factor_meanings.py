@@ -4,19 +4,27 @@ One study's `n` is the size of each group and another's the total. What a factor
 facts of the conditions that have its levels, and in the parameters that the design sets with it.
 """
 
+import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import sqlalchemy as sa
 
+from difdb.errors import InputError
 from difdb.model.stored import StoredStudy
 from difdb.model.study import FACT_COLUMNS, Factor
-from difdb.store.studies import read_document
+from difdb.store.holdings import read_documents
 from difdb.summarize.filters import tidy
+from difdb.summarize.questions import USE_COMMON_COLUMNS
 
+# What makes a stored design slow to parse, and sets no parameter: rows of items, and analyses.
+_BULK = re.compile(
+    r"^    \{[^$\n]*\},\n|^\[analyses\..*\n(?:\w+ = .*[^[\n]\n)*(?=\n|\Z)", re.MULTILINE
+)
 _COUNTS = ("reference_n", "focal_n", "total_n", "item_count")
 
 
@@ -32,13 +40,37 @@ class Meaning:
     """For each fact that the factor decides, its value at each level that is not a number."""
 
 
-def read_meaning(connection: sa.Connection, study: StoredStudy, factor: Factor) -> Meaning:
-    values: dict[str, dict[str, set[Any]]] = defaultdict(lambda: defaultdict(set))
+def check_same_meaning(
+    connection: sa.Connection, studies: Sequence[StoredStudy], column: str
+) -> None:
+    """Refuse a factor that is shown to stand for different things in two of these studies."""
+    factors = {x: factor for x in studies for factor in x.factors if factor.name == column}
+    meanings = {study: _meaning_by_facts(study, factor) for study, factor in factors.items()}
+    if not all(meaning.equals for meaning in meanings.values()):
+        documents = read_documents(connection, list(factors))
+        for study, factor in factors.items():
+            parameters = _parameters_set_by(factor, documents[study.id])
+            meanings[study] = replace(meanings[study], parameters=parameters)
+    distinct: dict[str, StoredStudy] = {}
+    for study, meaning in meanings.items():
+        distinct.setdefault(repr(meaning), study)
+    for first, second in combinations(distinct.values(), 2):
+        if found := _difference(meanings[first], meanings[second]):
+            raise InputError(
+                f"The factor {column!r} {found[0]} in {first.name}, but {found[1]} in "
+                f"{second.name}, so they cannot be pooled on it. {USE_COMMON_COLUMNS}"
+            )
+
+
+def _meaning_by_facts(study: StoredStudy, factor: Factor) -> Meaning:
+    facts = defaultdict(list)
     for cell in study.cells:
         if factor.name in cell.labels:
-            facts = study.conditions[cell.condition_key].facts
-            for fact in FACT_COLUMNS:
-                values[fact][cell.labels[factor.name]].add(tidy(facts[fact]))
+            facts[cell.labels[factor.name]].append(study.conditions[cell.condition_key].facts)
+    has_words = any(level.number is None for level in factor.levels)
+    values: dict[str, dict[str, set[Any]]] = {}
+    for fact in FACT_COLUMNS if has_words else (*_COUNTS, "ability_gap"):
+        values[fact] = {x: set(map(tidy, {row[fact] for row in own})) for x, own in facts.items()}
     levels = {label: tidy(value) for label, value in factor.values.items()}
 
     equals = []
@@ -58,14 +90,18 @@ def read_meaning(connection: sa.Connection, study: StoredStudy, factor: Factor) 
                 if isinstance(levels[label], str)
             }
 
+    surely_equals = [name for name in equals if len(levels) > 1 or name in _COUNTS]
+    return Meaning(equals, surely_equals, set(), facts_of_labels if has_words else {})
+
+
+def _parameters_set_by(factor: Factor, document: str) -> set[str]:
     parameters: set[str] = set()
     if all(level.definition == level.number for level in factor.levels):
-        design = tomllib.loads(read_document(connection, study.id))
+        design = tomllib.loads(_BULK.sub("", document))
         for section in ("dif", "test"):
             keys = _keys_set_to(f"${factor.name}", design.get(section))
             parameters.update(f"{section}.{key}" for key in keys)
-    surely_equals = [name for name in equals if len(levels) > 1 or name in _COUNTS]
-    return Meaning(equals, surely_equals, parameters, facts_of_labels)
+    return parameters
 
 
 def _keys_set_to(reference: str, node: Any) -> Iterator[str]:
@@ -80,7 +116,7 @@ def _keys_set_to(reference: str, node: Any) -> Iterator[str]:
                 yield from _keys_set_to(reference, value)
 
 
-def difference(first: Meaning, second: Meaning) -> tuple[str, str] | None:
+def _difference(first: Meaning, second: Meaning) -> tuple[str, str] | None:
     """Say what the factor is in each of two studies, if there is evidence that it differs."""
     for one, other in ((first, second), (second, first)):
         if one.surely_equals and set(one.surely_equals).isdisjoint(other.equals):

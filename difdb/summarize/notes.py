@@ -1,7 +1,7 @@
 """What a reader of an answer must be told: what its rows average over, and what is left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import sqlalchemy as sa
@@ -11,46 +11,99 @@ from difdb.model.choices import Weight
 from difdb.model.stored import count_of, describe_labels
 from difdb.model.study import Analysis
 from difdb.stats.flags import analyses_behind
-from difdb.store.queue import count_pending
-from difdb.store.stored_results import conditions_with_gaps
-from difdb.store.tallies import Progress, read_progress
+from difdb.store.holdings import (
+    conditions_with_gaps,
+    read_progress_by_study,
+    studies_with_failures,
+)
+from difdb.store.queue import count_pending_by_study
+from difdb.store.tallies import Pair, Progress
 from difdb.summarize.answer_rows import AnswerRows
 from difdb.summarize.questions import Question
 from difdb.summarize.selection import Key
 
+TYPICAL_VARIANCES = (
+    "the conditions' Monte Carlo variances go with their values so closely that weighing by them "
+    "would bias the estimate, so the number of tests stands in for them."
+)
+
 _ROWS_NAMED = 8
+_STUDIES_NAMED = 3
+_MOST_NOTES = 40
+
+
+def fold_notes(notes: Iterable[tuple[str, str]]) -> list[str]:
+    """Of pairs of a study and a note, say once what holds alike for more than a few studies."""
+    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    for study, note in notes:
+        wording = note.removeprefix(study).replace(f" {study}`", "`")
+        alike[wording][study] = note
+    folded = []
+    for own in alike.values():
+        if len(own) <= _STUDIES_NAMED:
+            folded += dict.fromkeys(own.values())
+        else:
+            first, *others = own
+            folded.append(f"{own[first]} The same holds for {list_studies(others)}.")
+    return at_most_a_screenful(folded)
+
+
+def at_most_a_screenful(notes: list[str]) -> list[str]:
+    if len(notes) <= _MOST_NOTES:
+        return notes
+    rest = f"{len(notes) - _MOST_NOTES:,} more notes are not shown. Name fewer studies for them."
+    return [*notes[:_MOST_NOTES], rest]
+
+
+def list_studies(names: Sequence[str], most: int = _STUDIES_NAMED) -> str:
+    if len(names) <= most + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more studies"
 
 
 def left_out_notes(
     connection: sa.Connection, questions: Sequence[Question], answered: Collection[str]
 ) -> list[str]:
     """Name what has no part in an answer. `answered` has the studies that have one."""
-    notes: list[str] = []
+    asked = [each for each in questions if each.procedures and each.conditions]
+    studies, answered = [each.study for each in asked], set(answered)
+    pending, failing = (
+        count_pending_by_study(connection),
+        studies_with_failures(connection, studies),
+    )
+    with_holes = {x.id: x for x in studies if x.id in pending or x.id in failing or x.retired}
+    progress = read_progress_by_study(connection, list(with_holes.values()))
+    notes = [(question.study.name, note) for question in questions for note in question.notes]
+    for question, (_, on_dropping) in zip(
+        asked, read_dropped_shares(connection, asked), strict=True
+    ):
+        study, own = question.study, []
+        if study.id in with_holes:
+            missing = sum(pending.get(study.id, {}).values())
+            own += _completeness_notes(question, missing, progress[study.id])
+        if study.citation and study.name in answered:
+            source = study.citation.removesuffix(".")
+            own.append(f"{study.name} is external: its rates are imported from {source}.")
+        notes += [(study.name, note) for note in own + on_dropping]
     for question in questions:
-        own = list(question.notes)
-        if question.procedures and question.conditions:
-            own += completeness_notes(connection, question)
-            own += read_dropped_shares(connection, question)[1]
         name = question.study.name
         if answered and name not in answered and not question.notes:
-            own.append(f"{name} has no results that match, and is left out.")
-        notes += own
+            notes.append((name, f"{name} has no results that match, and is left out."))
     if not answered and not notes:
         return ["No results match."]
-    return notes
+    return fold_notes(notes)
 
 
-def averaging_notes(questions: Sequence[Question], weight: Weight) -> list[str]:
-    """Name the factors whose levels the rows mix."""
-    unit = "condition" if weight == "conditions" else "test"
+def averaging_notes(questions: Sequence[Question], weight: Weight | None) -> list[str]:
+    """Name the factors whose levels the rows mix. A weight of None is told elsewhere."""
+    unit = {"tests": "test", "studies": "of its conditions"}.get(weight or "", "condition")
+    weighing = f", with the same weight for each {unit}" if weight else ""
     notes = []
     for question in questions:
         if factors := question.selection.mixed_factors(question.study):
-            notes.append(
-                f"{question.study.name}: rows average over {', '.join(factors)}, with the same "
-                f"weight for each {unit}."
-            )
-    return notes
+            name = question.study.name
+            notes.append((name, f"{name}: rows average over {', '.join(factors)}{weighing}."))
+    return fold_notes(notes)
 
 
 def untested_notes(rows: AnswerRows, untested: Mask, subject: str = "") -> list[str]:
@@ -69,7 +122,7 @@ def untested_notes(rows: AnswerRows, untested: Mask, subject: str = "") -> list[
             f"{study.name}: {label} gave no statistic for any test of a row's items in {where}. "
             "A row leaves such conditions out."
         )
-    return notes
+    return at_most_a_screenful(notes)
 
 
 def percent_done(stored: int, pending: int) -> float:
@@ -83,10 +136,10 @@ def unfinished_notes(name: str, stored: int, pending: int) -> list[str]:
     return [f"{name} is {percent:g}% done; `difdb run {name}` does the rest."] if pending else []
 
 
-def completeness_notes(connection: sa.Connection, question: Question) -> list[str]:
+def _completeness_notes(
+    question: Question, pending: int, progress: Mapping[Pair, Progress]
+) -> list[str]:
     study, conditions = question.study, question.conditions
-    pending = sum(count_pending(connection, study.id).values())
-    progress = read_progress(connection, study)
     stored = sum(each.stored for each in progress.values())
     notes = unfinished_notes(study.name, stored, pending)
     if not stored:
@@ -122,18 +175,26 @@ def completeness_notes(connection: sa.Connection, question: Question) -> list[st
 
 
 def read_dropped_shares(
-    connection: sa.Connection, question: Question
+    connection: sa.Connection, questions: Sequence[Question]
+) -> list[tuple[dict[str, Floats], list[str]]]:
+    """For each question, [condition] by label of analysis (NaN where unknown), and notes."""
+    studies = [question.study for question in questions]
+    with_gaps = conditions_with_gaps(connection, studies)
+    dropping = [x for x in studies if with_gaps and not with_gaps.isdisjoint(x.conditions_by_id)]
+    progress = read_progress_by_study(connection, dropping)
+    return [_dropped_shares(x, with_gaps, progress[x.study.id]) for x in questions]
+
+
+def _dropped_shares(
+    question: Question, with_gaps: Collection[int], progress: Mapping[Pair, Progress]
 ) -> tuple[dict[str, Floats], list[str]]:
-    """Give [condition] under the label of each analysis, NaN where it is unknown, and notes."""
     study = question.study
     analyses = {x.label: x.source for x in question.procedures if isinstance(x.source, Analysis)}
-    with_gaps = conditions_with_gaps(connection, study)
-    progress = read_progress(connection, study) if with_gaps else {}
     shares, notes = {}, []
     for label, analysis in analyses.items():
         shares[label] = own = np.zeros(len(question.conditions))
         uncounted = 0
-        for index, condition in enumerate(question.conditions if with_gaps else ()):
+        for index, condition in enumerate(question.conditions if progress else ()):
             stored = progress.get((condition.id, study.analysis_id(analysis.name)), Progress())
             if stored.dropped_count:
                 own[index] = stored.dropped_sum / stored.dropped_count
@@ -142,7 +203,7 @@ def read_dropped_shares(
                 uncounted += stored.done - stored.dropped_count
                 if not stored.dropped_count:
                     own[index] = np.nan
-        if (own > 0).any():
+        if progress and (own > 0).any():
             notes.append(
                 f"{study.name}: {label} dropped persons with missing responses, up to "
                 f"{np.nanmax(own):.1%} in a condition."

@@ -1,26 +1,37 @@
-"""Which factors and analyses of different studies are the same, and so may be pooled."""
+"""Putting one question to studies whose results are to be pooled."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from itertools import combinations
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from difdb import methods
 from difdb.errors import InputError
 from difdb.model.stored import StoredStudy
-from difdb.model.study import Analysis, Rule
-from difdb.stats.flags import analyses_behind
-from difdb.store.stored_results import conditions_with_gaps
-from difdb.summarize.factor_meanings import difference, read_meaning
-from difdb.summarize.questions import USE_COMMON_COLUMNS, Question, Request, ask, sources_of
+from difdb.model.study import Analysis
+from difdb.summarize.factor_meanings import check_same_meaning
+from difdb.summarize.filters import parse_filters
+from difdb.summarize.notes import fold_notes
+from difdb.summarize.questions import (
+    USE_COMMON_COLUMNS,
+    Question,
+    Request,
+    ask,
+    check_procedures,
+    sources_of,
+)
+from difdb.summarize.same_analyses import CommonNames, Settings, tell_apart
 from difdb.summarize.selection import lacking_factors
 
-_Settings = tuple[tuple[str, str], ...]
-_Options = Callable[[Analysis], Mapping[str, Any]]
+ALL_METHODS = "all methods"
+
+
+@dataclass(frozen=True)
+class Pool:
+    questions: Sequence[Question]
+    """Procedures with one label are the same analysis, but for the options that are split by."""
+    names: CommonNames
+    notes: Sequence[str]
 
 
 def shared_alphas(studies: Sequence[StoredStudy]) -> list[float]:
@@ -32,114 +43,124 @@ def shared_alphas(studies: Sequence[StoredStudy]) -> list[float]:
 
 
 def ask_together(
-    connection: sa.Connection, studies: Sequence[StoredStudy], request: Request
-) -> list[Question]:
-    """Put one question to studies whose results are to be pooled."""
-    questions = ask(connection, studies, request)
-    for question in questions:
-        if request.studies_named and not question.procedures:
-            raise InputError(" ".join([*question.notes, "Leave that study out of the list."]))
-    _check_factors(connection, questions, request)
-    return _note_partial_pools(_tell_apart(connection, questions), request)
+    connection: sa.Connection,
+    studies: Sequence[StoredStudy],
+    request: Request,
+    *,
+    join_methods: bool = False,
+) -> Pool:
+    """With `join_methods`, a question that is split by `method` gives all methods one label."""
+    studies, notes = _without_excluded(studies, request)
+    check_procedures(studies, request)
+    filtered = [each.column for text in request.where for each in parse_filters(text)]
+    names = CommonNames(connection, studies, {*request.names, *request.by, *filtered})
+    common = replace(names.translate(request), alphas=request.alphas or shared_alphas(studies))
+    questions = ask(connection, names.studies, common)
+    if request.studies_named:
+        answering = {question.study.id for question in questions if question.procedures}
+        for question in questions:
+            if question.study.id not in answering:
+                raise InputError(" ".join([*question.notes, "Leave that study out of the list."]))
+    _check_factors(connection, questions, common)
+    used = {each.label for question in questions for each in question.procedures}
+    for label, note in names.notes:
+        if label in used:
+            notes.append(f"{note}: the same method, options and version.")
+    questions = _join_variants(questions, names, join_methods=join_methods)
+    return Pool(_note_partial_pools(questions, common), names, notes)
+
+
+def _without_excluded(
+    studies: Sequence[StoredStudy], request: Request
+) -> tuple[Sequence[StoredStudy], list[str]]:
+    if len(studies) == 1 and request.studies_named:  # which is no pool
+        return studies, []
+    excluded = [study.name for study in studies if study.excluded]
+    notes = fold_notes(
+        (name, f"{name} is excluded, and left out; `difdb include {name}` brings it back.")
+        for name in excluded
+    )
+    if len(excluded) == len(studies):
+        raise InputError(" ".join(["No study is left to answer this.", *notes]))
+    return [study for study in studies if not study.excluded], notes
 
 
 def _check_factors(
     connection: sa.Connection, questions: Sequence[Question], request: Request
 ) -> None:
     """Each study with the analyses needs each factor that is asked about, in the same sense."""
-    selection = questions[0].selection
-    columns = list(dict.fromkeys([*selection.by, *(each.column for each in selection.filters)]))
-    studies = [each.study for each in questions if sources_of(each.study, request)]
+    columns = questions[0].selection.columns_of_studies
+    studies = list(dict.fromkeys(x.study for x in questions if sources_of(x.study, request)))
     for study in studies:
         if lacking := lacking_factors(study, columns):
             raise InputError(
                 f"{study.name} has no factor {lacking[0]!r}, so it cannot be pooled on it. "
                 f"{USE_COMMON_COLUMNS}"
             )
-    if len(studies) < 2:
-        return
-    for column in columns:
-        meanings = {}
-        for study in studies:
-            for factor in study.factors:
-                if factor.name == column:
-                    meanings[study.name] = read_meaning(connection, study, factor)
-        for first, second in combinations(meanings, 2):
-            if found := difference(meanings[first], meanings[second]):
+    for column in columns if len(studies) > 1 else ():
+        check_same_meaning(connection, studies, column)
+
+
+def _join_variants(
+    questions: Sequence[Question], names: CommonNames, *, join_methods: bool
+) -> Sequence[Question]:
+    """Give one label to analyses that differ only in options that the question is split by."""
+    split_by = set(questions[0].selection.options_split_by)
+    if not join_methods:
+        split_by.discard("method")
+    if not split_by:
+        return questions
+    families: dict[Settings, dict[str, str]] = defaultdict(dict)
+    for question in questions:
+        for source, _, label in question.procedures:
+            if isinstance(source, Analysis):
+                rest = frozenset(x for x in names.settings[label] if x[0] not in split_by)
+                families[rest][label] = source.method
+    if "method" in split_by:
+        _refuse_mixed_forms(questions)
+        labels = {label: ALL_METHODS for family in families.values() for label in family}
+    else:
+        titles = {}
+        for rest, family in families.items():
+            label, method = next(iter(family.items()))
+            titles[rest] = method if len(family) > 1 else label
+        titles = tell_apart(titles, {rest: rest for rest in families})
+        labels = {label: titles[rest] for rest, family in families.items() for label in family}
+    joined = []
+    for question in questions:
+        procedures = [x._replace(label=labels.get(x.label, x.label)) for x in question.procedures]
+        joined.append(replace(question, procedures=procedures))
+    return joined
+
+
+def _refuse_mixed_forms(questions: Sequence[Question]) -> None:
+    forms: dict[object, str] = {}
+    for question in questions:
+        for source, _, label in question.procedures:
+            first = forms.setdefault(question.selection.analysis_values, label)
+            if first != label and isinstance(source, Analysis):
                 raise InputError(
-                    f"The factor {column!r} {found[0]} in {first}, but {found[1]} in {second}, "
-                    f"so they cannot be pooled on it. {USE_COMMON_COLUMNS}"
+                    f"--formula: {first} and {label} are different forms of {source.method}, so "
+                    "`method` cannot stand for both. Choose one form of each method with "
+                    "--analysis or --where, or add the options that differ to the formula."
                 )
 
 
 def _note_partial_pools(questions: Sequence[Question], request: Request) -> list[Question]:
     """Say which studies lack an analysis that others have. `ask` tells of those asked by name."""
     labels = dict.fromkeys(each.label for question in questions for each in question.procedures)
+    own = defaultdict(set)
+    for question in questions:
+        own[question.study.id].update(each.label for each in question.procedures)
     noted = []
     for question in questions:
-        own = {each.label for each in question.procedures}
-        lacking = [label for label in labels if label not in own and label not in request.names]
-        if lacking and own:
+        has = own[question.study.id]
+        lacking = [label for label in labels if label not in has and label not in request.names]
+        if lacking and has:
             note = (
                 f"{question.study.name} has no part in the results of {', '.join(lacking)}: "
-                "analyses pool only if their names and options agree."
+                "analyses pool only if their method, options and version agree."
             )
             question = replace(question, notes=[*question.notes, note])
         noted.append(question)
     return noted
-
-
-def _tell_apart(connection: sa.Connection, questions: Sequence[Question]) -> Sequence[Question]:
-    """Label analyses that share a name but not their settings by what differs."""
-    as_stored = _variants(questions, lambda analysis: analysis.options)
-    if all(len(each) == 1 for each in as_stored.values()):
-        return questions  # and the methods, which are slow to load, are not needed
-    has_gaps = False
-    for question in questions:
-        with_gaps = conditions_with_gaps(connection, question.study)
-        has_gaps |= any(condition.id in with_gaps for condition in question.conditions)
-
-    def options_in_effect(analysis: Analysis) -> Mapping[str, Any]:
-        options = methods.all_options(analysis)
-        if not has_gaps:
-            options.pop("missing", None)
-        return options
-
-    variants = _variants(questions, options_in_effect)
-
-    def label(study: StoredStudy, source: Analysis | Rule) -> str:
-        settings, all_settings = _settings(study, source, options_in_effect), variants[source.name]
-        differing = [pair for pair in settings if any(pair not in each for each in all_settings)]
-        if not differing:  # the others, if there are any, have settings beyond these
-            return source.name
-        return f"{source.name} ({', '.join(map('='.join, differing))})"
-
-    return [
-        replace(
-            question,
-            procedures=[
-                m._replace(label=label(question.study, m.source)) for m in question.procedures
-            ],
-        )
-        for question in questions
-    ]
-
-
-def _variants(questions: Sequence[Question], options_of: _Options) -> dict[str, set[_Settings]]:
-    variants = defaultdict(set)
-    for question in questions:
-        for procedure in question.procedures:
-            variants[procedure.label].add(_settings(question.study, procedure.source, options_of))
-    return variants
-
-
-def _settings(study: StoredStudy, source: Analysis | Rule, options_of: _Options) -> _Settings:
-    settings: dict[str, Any] = {}
-    if isinstance(source, Rule):
-        settings[source.combine] = sorted(source.members)
-    for each in study.analyses:
-        if each.name in analyses_behind([source]):
-            prefix = "" if each is source else f"{each.name}."
-            own = {**options_of(each), "method": each.method, "method_version": each.version}
-            settings |= {prefix + key: value for key, value in own.items()}
-    return tuple(sorted((key, json.dumps(x, sort_keys=True)) for key, x in settings.items()))

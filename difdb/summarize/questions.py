@@ -1,10 +1,10 @@
 """What is asked of each study: which conditions and items, by which analyses, flagged how."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -22,6 +22,7 @@ USE_COMMON_COLUMNS = (
     "Name the studies that have it alike, or use what all studies have: "
     f"{', '.join(FACT_COLUMNS)} and the item columns."
 )
+_MOST_REASONS = 12
 
 
 class Procedure(NamedTuple):
@@ -80,51 +81,85 @@ class Request:
     """The user named the studies, and so expects each to have a part in the answer."""
     measure: str | None = None
     """One of MEASURES, in place of the rates of items."""
+    methods: Sequence[str] = ()
+    """Only their analyses; by default any."""
 
 
 def ask(
     connection: sa.Connection, studies: Sequence[StoredStudy], request: Request
 ) -> list[Question]:
-    """Check a request, and give the question for each study that has an analysis to answer it."""
+    """Check a request, and give the question for each study.
+
+    A study has several if the request is split by `method` or an option: one for each value.
+    """
     selection = select(studies, request.by, request.where, request.measure)
     check_item_names(connection, studies, selection)
-    _check_procedures(studies, request)
+    check_procedures(studies, request)
+    filtered = [x.column for x in selection.filters if not selection.is_of_analyses(x.column)]
     questions = []
     for study in studies:
-        if lacking := lacking_factors(study, [each.column for each in selection.filters]):
+        if lacking := lacking_factors(study, filtered):
             problem = f"{study.name} has no factor {lacking[0]!r}"
             if request.studies_named:
                 raise InputError(f"--where: {problem}. {USE_COMMON_COLUMNS}")
             notes = [f"{problem}, and is left out."]
             questions.append(Question(study, selection, [], request.criteria, notes))
             continue
-        sources = sources_of(study, request)
-        obstacles = _obstacles(connection, study, analyses_behind(sources), request.criteria)
-        if _ranks_p_values(request.measure, request.criteria):
-            for source in sources:
-                if isinstance(source, Rule) or not source.has_p_value:
-                    obstacles[source.name] = "has no p-value"
-        procedures = [
-            Procedure(source, alpha, source.name)
-            for source in sources
-            if obstacles.keys().isdisjoint([source.name, *analyses_behind([source])])
-            for alpha in _alphas(study, source, request)
-        ]
-        notes = [
-            f"{study.name}: {name} is left out, as it {why}." for name, why in obstacles.items()
-        ]
-        found = [source.name for source in sources]
-        if absent := [name for name in request.names if name not in found]:
-            own = ", ".join(each.name for each in sources_of(study, Request()))
-            notes.append(
-                f"{study.name} has no part in the results of {', '.join(absent)}: its analyses "
-                f"are named {own}."
-            )
-        questions.append(Question(study, selection, procedures, request.criteria, notes))
+        procedures, notes = _procedures(connection, study, request)
+        alike: dict[tuple[tuple[str, Any], ...], list[Procedure]] = {}
+        for procedure in procedures:
+            if (values := selection.place_analysis(procedure.source)) is not None:
+                alike.setdefault(values, []).append(procedure)
+        if procedures and not alike:
+            notes.append(f"{study.name} has no analysis that matches --where, and is left out.")
+        for values, own in alike.items() or [((), [])]:
+            placed = replace(selection, analysis_values=values) if values else selection
+            questions.append(Question(study, placed, own, request.criteria, notes))
     if not any(each.procedures for each in questions):
-        reasons = [note for each in questions for note in each.notes]
+        reasons = [note for each in questions for note in each.notes][:_MOST_REASONS]
         raise InputError(" ".join(["No analysis can answer this.", *reasons]))
     return questions
+
+
+def ask_one(connection: sa.Connection, study: StoredStudy, request: Request) -> Question:
+    """For an answer that sets a study's analyses side by side."""
+    question, *_ = ask(connection, [study], request)
+    if options := question.selection.options_split_by:
+        raise InputError(
+            f"--by {options[0]}: this answer has each analysis apart already. Leave that out."
+        )
+    return question
+
+
+def _procedures(
+    connection: sa.Connection, study: StoredStudy, request: Request
+) -> tuple[list[Procedure], list[str]]:
+    """Give those that can answer, and notes on those that cannot."""
+    sources = sources_of(study, request)
+    if study.citation and (request.criteria != PLAIN or request.measure):
+        return [], [f"{study.name} is left out, as only its plain rates were imported."]
+    obstacles = _obstacles(connection, study, analyses_behind(sources), request.criteria)
+    if _ranks_p_values(request.measure, request.criteria):
+        for source in sources:
+            if isinstance(source, Rule) or not source.has_p_value:
+                obstacles[source.name] = "has no p-value"
+    procedures = [
+        Procedure(source, alpha, source.name)
+        for source in sources
+        if obstacles.keys().isdisjoint([source.name, *analyses_behind([source])])
+        for alpha in _alphas(study, source, request)
+    ]
+    notes = [f"{study.name}: {name} is left out, as it {why}." for name, why in obstacles.items()]
+    found = [source.name for source in sources]
+    if absent := [name for name in request.names if name not in found]:
+        own = ", ".join(each.name for each in sources_of(study, Request()))
+        notes.append(
+            f"{study.name} has no part in the results of {', '.join(absent)}: its analyses "
+            f"are named {own}."
+        )
+    elif not sources:
+        notes.append(f"{study.name} has no analysis by {' or '.join(request.methods)}.")
+    return procedures, notes
 
 
 def _ranks_p_values(measure: str | None, criteria: Criteria) -> bool:
@@ -151,7 +186,11 @@ def check_item_names(
                 )
 
 
-def _check_procedures(studies: Sequence[StoredStudy], request: Request) -> None:
+def check_procedures(studies: Sequence[StoredStudy], request: Request) -> None:
+    methods = dict.fromkeys(each.method for study in studies for each in study.analyses)
+    for name in request.methods:
+        if name not in methods:
+            raise InputError(f"--method: no analysis is by {name!r}. {suggest(name, methods)}")
     analyses = dict.fromkeys(each.name for study in studies for each in study.analyses)
     rules = [*(rule for study in studies for rule in study.rules), *request.rules]
     known = analyses | dict.fromkeys(rule.name for rule in rules)
@@ -171,8 +210,12 @@ def _check_procedures(studies: Sequence[StoredStudy], request: Request) -> None:
 def sources_of(study: StoredStudy, request: Request) -> list[Analysis | Rule]:
     """Those of the analyses and rules that are asked for which this study has."""
     analyses = {each.name for each in study.analyses}
-    rules = (rule for rule in request.rules if analyses.issuperset(rule.members))
-    sources: list[Analysis | Rule] = [*study.analyses, *study.rules, *rules]
+    rules = [rule for rule in request.rules if analyses.issuperset(rule.members)]
+    sources: list[Analysis | Rule] = [*study.analyses, *study.rules]
+    if request.methods:
+        sources = [each for each in study.analyses if each.method in request.methods]
+    elif not study.citation:  # an imported study has no flags to combine
+        sources += rules
     by_name = {each.name: each for each in sources}
     return [by_name[name] for name in dict.fromkeys(request.names or by_name) if name in by_name]
 

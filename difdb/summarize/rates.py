@@ -1,7 +1,7 @@
 """Detection and false-positive rates."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,6 @@ import sqlalchemy as sa
 
 from difdb.model.arrays import Floats
 from difdb.model.choices import Strictness, Weight
-from difdb.model.stored import Part
 from difdb.model.study import RATE_COLUMNS
 from difdb.model.table import Table, as_rows, nan_to_none
 from difdb.stats.bradley import FEWEST_DATA_SETS, band, verdict
@@ -24,37 +23,36 @@ from difdb.stats.measures import (
     measure_with_counts,
     rate,
 )
-from difdb.stats.monte_carlo import RatioSums, average
-from difdb.store.tables import TALLY_SUMS
-from difdb.store.tallies import read_tally_sums
+from difdb.stats.monte_carlo import Averages, RatioSums, average
 from difdb.summarize.answer_rows import AnswerRows
 from difdb.summarize.effects import EFFECT_COLUMNS, summarize_effects
 from difdb.summarize.notes import (
+    at_most_a_screenful,
     averaging_notes,
     left_out_notes,
     read_dropped_shares,
     untested_notes,
 )
+from difdb.summarize.pooled_rates import POOL_COLUMNS, POOLED, PooledRates
 from difdb.summarize.questions import Procedure, Question
 from difdb.summarize.scan import Counted, GroupedChunk, GroupSums, Scan
-from difdb.summarize.selection import DETECTION, FALSE_POSITIVE, KINDS
+from difdb.summarize.selection import DETECTION, FALSE_POSITIVE
 from difdb.summarize.size_adjusted import size_adjusted_sums
+from difdb.summarize.stored_sums import COUNTS, imported_sums, is_tallied, tallied_sums
 from difdb.summarize.truths import Truths
-
-POOLED = "pooled"
-
-_COUNTS = ("flagged", "tests", "undefined", "failed")
 
 
 @dataclass(frozen=True)
 class Summary:
     """How rows are averaged, and what they hold besides the rate."""
 
-    weight: Weight = "conditions"
+    weight: Weight = "auto"
     pooled: bool = False
     bradley: Strictness | None = None
     effects: Truths | None = None
     """None for no columns of effects."""
+    fixed: bool = False
+    """A pool allows for nothing but the Monte Carlo error."""
 
 
 def rate_table(connection: sa.Connection, questions: Sequence[Question], summary: Summary) -> Table:
@@ -67,11 +65,13 @@ def rate_table(connection: sa.Connection, questions: Sequence[Question], summary
     if summary.bradley:
         columns += ["bradley", "false_positive_rate"]
     if summary.pooled:
-        columns.append("studies")
+        columns += POOL_COLUMNS
     if criteria != PLAIN:
         columns.append("criteria")
-    groups = [asked] if summary.pooled else [[each] for each in asked]
-    pools = [_Rates(connection, together, summary) for together in groups]
+    sums = _add_up_flags(connection, asked)
+    dropped = [shares for shares, _ in read_dropped_shares(connection, asked)]
+    groups = [slice(None)] if summary.pooled else [slice(x, x + 1) for x in range(len(asked))]
+    pools = [_Rates(connection, asked[x], sums[x], dropped[x], summary) for x in groups]
     if any((rates.persons_dropped > 0).any() for rates in pools):
         columns.append("persons_dropped")
     heading = questions[0].selection.heading(columns)
@@ -82,7 +82,8 @@ def rate_table(connection: sa.Connection, questions: Sequence[Question], summary
         notes += rates.notes
         answered += rates.answered
     names = [question.study.name for question in answered]
-    averaging = averaging_notes(answered, summary.weight)
+    is_modelled = summary.pooled and not summary.fixed and len(set(names)) > 1
+    averaging = averaging_notes(answered, None if is_modelled else summary.weight)
     return Table(heading, rows, (*left_out_notes(connection, questions, names), *averaging, *notes))
 
 
@@ -108,16 +109,19 @@ def describe_criteria(criteria: Criteria, procedures: Sequence[Procedure]) -> st
     return ", ".join(words)
 
 
-def _add_up_flags(connection: sa.Connection, question: Question) -> GroupSums:
-    """From the tallies if they answer the question, and otherwise from the statistics."""
-    study, selection, criteria = question.study, question.selection, question.criteria
+def _add_up_flags(connection: sa.Connection, questions: Sequence[Question]) -> list[GroupSums]:
+    """From the tallies where they answer a question, and otherwise from the statistics."""
+    tallied = {index: each for index, each in enumerate(questions) if is_tallied(each)}
+    sums = dict(zip(tallied, tallied_sums(connection, list(tallied.values())), strict=True))
+    return [sums.get(index) or _scan_flags(connection, x) for index, x in enumerate(questions)]
+
+
+def _scan_flags(connection: sa.Connection, question: Question) -> GroupSums:
+    selection, criteria = question.selection, question.criteria
+    if question.study.citation:
+        return imported_sums(connection, question)
     if criteria.size_adjusted:
         return size_adjusted_sums(connection, question)
-    is_tallied = criteria == PLAIN and not selection.item_columns and not selection.measure
-    for source, alpha, _ in question.procedures:
-        is_tallied &= alpha in (*study.alphas, None) and Part("analysis", source.name) in study.ids
-    if is_tallied:
-        return _from_tallies(connection, question)
     measure = MEASURES[selection.measure] if selection.measure else rate
 
     def count(grouped: GroupedChunk) -> list[Counted]:
@@ -138,43 +142,44 @@ def _add_up_flags(connection: sa.Connection, question: Question) -> GroupSums:
     return Scan(connection, question).add_up(count)
 
 
-def _from_tallies(connection: sa.Connection, question: Question) -> GroupSums:
-    study, ids = question.study, [condition.id for condition in question.conditions]
-    procedures = []
-    for source, alpha, _ in question.procedures:
-        procedures.append((study.analysis_id(source.name), alpha or study.alphas[0]))
-    kinds = [kind for kind in (1, 0) if question.selection.wants_kind(bool(kind))]
-    tallies = read_tally_sums(connection, ids, procedures)[:, kinds].astype(float)
-    tallies = tallies.reshape(-1, len(procedures), len(TALLY_SUMS))
-    sums = dict(zip(TALLY_SUMS, np.split(tallies, len(TALLY_SUMS), axis=2), strict=True))
-    ratio = "flagged", "tests", "flagged_squares", "tests_squares", "products"
-    figures = {name: sums[name] for name in ("replications", *_COUNTS)}
-    figures["rate"] = np.concatenate([sums[name] for name in ratio], axis=2)
-    keys = [(KINDS[kind],) for kind in kinds] * len(ids)
-    return GroupSums(np.arange(len(ids)).repeat(len(kinds)), keys, figures)
-
-
 class _Rates:
     """The rates of one study, or of several that are pooled."""
 
     def __init__(
-        self, connection: sa.Connection, questions: Sequence[Question], summary: Summary
+        self,
+        connection: sa.Connection,
+        questions: Sequence[Question],
+        sums: Sequence[GroupSums],
+        dropped: Sequence[Mapping[str, Floats]],
+        summary: Summary,
     ) -> None:
         self._connection, self._questions, self._summary = connection, questions, summary
-        self._sums = [_add_up_flags(connection, question) for question in questions]
+        self._sums = sums
         self._rows = rows = AnswerRows(questions, self._sums)
-        self._counts = counts = {name: rows.counts(name) for name in _COUNTS}
+        self._counts = counts = {name: rows.counts(name) for name in COUNTS}
         # A condition that has no such items, or no statistic for any, says nothing of the rate.
         self._has_evidence = self._count_defined(rows) > 0
         self._ratios = rows.ratio("rate", self._has_evidence)
-        self._rates = rows.average(self._ratios, summary.weight)
-        self._low, self._high = rate_interval(self._rates)
+        self._rates, self._low, self._high, self._pool = self._average(rows, self._ratios)
         has_results = counts["tests"] + counts["undefined"] + counts["failed"] > 0
         self.answered = [questions[each] for each in np.unique(rows.studies_of_parts[has_results])]
-        self.persons_dropped = self._mean_share_dropped()
+        self.persons_dropped = self._mean_share_dropped(dropped)
         untested = (counts["undefined"] > 0) & ~self._has_evidence
         self.notes = [note for each in self._sums for note in each.notes]
         self.notes += [*untested_notes(rows, untested), *self._hidden_inflation()]
+        if self._pool:
+            self.notes += self._pool.notes()
+
+    def _average(
+        self, rows: AnswerRows, ratios: RatioSums
+    ) -> tuple[Averages, Floats, Floats, PooledRates | None]:
+        """Give each row's rate and the limits of its interval."""
+        summary = self._summary
+        if summary.pooled:
+            pool = PooledRates(rows, ratios, summary.weight, fixed=summary.fixed)
+            return pool.rates, pool.low, pool.high, pool
+        rates = rows.average(ratios, summary.weight)
+        return rates, *rate_interval(rates), None
 
     def _count_defined(self, rows: AnswerRows) -> Floats:
         """[part]. The tests that have a statistic."""
@@ -182,18 +187,18 @@ class _Rates:
             return rows.counts("tests")
         return rows.counts("tests") - rows.counts("undefined")
 
-    def _mean_share_dropped(self) -> Floats:
+    def _mean_share_dropped(self, dropped: Sequence[Mapping[str, Floats]]) -> Floats:
         """[row]. Over all its conditions, since dropping may be why one has no statistic."""
         rows, parts = self._rows, self._counts
         shares = []
-        for study, question in enumerate(self._questions):
-            by_label, _ = read_dropped_shares(self._connection, question)
+        ends = np.bincount(rows.studies_of_parts, minlength=len(dropped)).cumsum()
+        own = np.split(rows.conditions_of_parts, ends[:-1])
+        for question, by_label, conditions in zip(self._questions, dropped, own, strict=True):
             of_rules = np.full(len(question.conditions), np.nan)
             by_procedure = np.array([by_label.get(x.label, of_rules) for x in question.procedures])
-            conditions = rows.conditions_of_parts[rows.studies_of_parts == study]
             shares.append(by_procedure[np.arange(len(conditions)) % len(by_procedure), conditions])
         weights = parts["tests"]
-        if self._summary.weight == "conditions":
+        if self._summary.weight != "tests":
             weights = (parts["tests"] + parts["undefined"] > 0).astype(float)
         weighted = np.where(weights > 0, weights * np.concatenate(shares), 0)
         total = np.bincount(rows.of_parts, weights, rows.count)
@@ -217,11 +222,9 @@ class _Rates:
             self.notes += notes
         if summary.bradley:
             verdicts = self._verdicts(summary.bradley)
-        if summary.pooled:
-            studies = self._studies_behind()
         dropped = nan_to_none(self.persons_dropped.tolist())
         described = {}
-        for question in questions:
+        for question in questions if "criteria" in columns else ():
             for procedure in question.procedures:
                 described[procedure.label] = describe_criteria(question.criteria, [procedure])
         name = POOLED if summary.pooled else questions[0].study.name
@@ -235,8 +238,8 @@ class _Rates:
                 row += effects.get(heading._replace(alpha=None), (None,) * len(EFFECT_COLUMNS))
             if summary.bradley:
                 row += verdicts[index]
-            if summary.pooled:
-                row += (studies.get(index),)
+            if self._pool:
+                row += self._pool.columns.get(index, (None,) * len(POOL_COLUMNS))
             if "criteria" in columns:
                 row += (described[label],)
             if "persons_dropped" in columns:
@@ -249,8 +252,7 @@ class _Rates:
         rows = self._rows.with_sums(list(map(self._false_positives, self._questions, self._sums)))
         defined = self._count_defined(rows)
         ratios = rows.ratio("rate", (defined > 0) & self._has_evidence)
-        rates = rows.average(ratios, self._summary.weight)
-        low, high = rate_interval(rates)
+        rates, low, high, _ = self._average(rows, ratios)
         # Undefined tests count as not flagged, but are no evidence that a test holds its level.
         defined_share = rows.average(replace(ratios, x=defined), self._summary.weight)
         high = high / defined_share.mean
@@ -273,7 +275,7 @@ class _Rates:
         selection, nulls = question.selection, own
         if selection.item_columns or not selection.wants_kind(False):
             without_dif = replace(question, selection=selection.without_dif())
-            nulls = _add_up_flags(self._connection, without_dif)
+            [nulls] = _add_up_flags(self._connection, [without_dif])
         is_null = np.array([key[-1] == FALSE_POSITIVE for key in nulls.keys], bool)
         figures = {}
         for name, values in own.figures.items():
@@ -310,13 +312,4 @@ class _Rates:
                 f"{study.name}: the average hides inflated false positives of {label} at "
                 f"{alpha:g}, up to {highest:.1%} in {place}."
             )
-        return notes
-
-    def _studies_behind(self) -> dict[int, str]:
-        rows, count = self._rows, len(self._questions)
-        pairs = (rows.of_parts * count + rows.studies_of_parts)[self._has_evidence]
-        names = defaultdict(list)
-        for pair in np.unique(pairs).tolist():
-            row, study = divmod(pair, count)
-            names[row].append(self._questions[study].study.name)
-        return {row: " ".join(each) for row, each in names.items()}
+        return at_most_a_screenful(notes)

@@ -167,12 +167,14 @@ class Scan:
     ) -> None:
         self._connection, self._question, self._last = connection, question, last_replication
         self._columns = [*question.selection.item_columns, *item_columns]
-        if any(each.facts["form_count"] > 1 for each in question.conditions):
+        if any((each.facts["form_count"] or 1) > 1 for each in question.conditions):
             self._columns.append("form")
         self._keys: dict[Key, int] = {}
 
     def __iter__(self) -> Iterator[GroupedChunk]:
         question, conditions = self._question, list(self._question.conditions)
+        if question.study.citation:  # an imported study has no results
+            return
         names = analyses_behind(each.source for each in question.procedures)
         columns = list(dict.fromkeys(self._columns))
         chunks = read_chunks(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +12,10 @@ from difdb.errors import InputError, suggest
 from difdb.model.arrays import Indices
 from difdb.model.items import DIF_TYPES
 from difdb.model.stored import StoredCondition, StoredStudy
-from difdb.model.study import FACT_COLUMNS, ITEM_COLUMNS, Cell, Level, as_number
+from difdb.model.study import FACT_COLUMNS, ITEM_COLUMNS, Analysis, Cell, Level, Rule, as_number
 from difdb.stats.item_groups import LEFT_OUT, combinations, factorize
 from difdb.store.layouts import GROUP_COLUMNS, ItemColumns
+from difdb.summarize.analysis_columns import AnalysisColumns
 from difdb.summarize.filters import Filter, parse_filters, rounded, tidy
 
 KINDS = FALSE_POSITIVE, DETECTION = "false_positive", "detection"
@@ -32,10 +33,38 @@ class Selection:
     """The name of a measure of whole data sets, which takes items with and without DIF together."""
     group_columns: tuple[str, ...] = field(default=GROUP_COLUMNS, kw_only=True)
     """The names for the group of a test or an estimate that no factor has taken."""
+    of_analyses: AnalysisColumns | None = field(default=None, kw_only=True, compare=False)
+    """None if no column that is named is `method` or an option."""
+    analysis_values: tuple[tuple[str, Any], ...] = field(default=(), kw_only=True)
+    """Those of the `by` columns, which are alike for all the procedures of a question."""
 
     @property
     def known_item_columns(self) -> tuple[str, ...]:
         return *ITEM_COLUMNS, *self.group_columns
+
+    def is_of_analyses(self, column: str) -> bool:
+        return self.of_analyses is not None and column in self.of_analyses.levels
+
+    @property
+    def columns_of_studies(self) -> list[str]:
+        """The columns that are named, but for `method` and options."""
+        named = dict.fromkeys([*self.by, *(each.column for each in self.filters)])
+        return [column for column in named if not self.is_of_analyses(column)]
+
+    @property
+    def options_split_by(self) -> list[str]:
+        columns = self.of_analyses
+        return [columns.option(x) for x in self.by if columns and self.is_of_analyses(x)]
+
+    def place_analysis(self, source: Analysis | Rule) -> tuple[tuple[str, Any], ...] | None:
+        """Give its `analysis_values`, or None if it is filtered out."""
+        if self.of_analyses is None:
+            return ()
+        filters = [each for each in self.filters if self.is_of_analyses(each.column)]
+        values = self.of_analyses.values(source, [each.column for each in filters])
+        if not all(each.accepts(values[each.column]) for each in filters):
+            return None
+        return tuple(self.of_analyses.values(source, filter(self.is_of_analyses, self.by)).items())
 
     @property
     def cell_by(self) -> list[str]:
@@ -59,12 +88,14 @@ class Selection:
         filters = [
             each for each in self.filters if each.column not in (*self.known_item_columns, "kind")
         ]
+        filters = [each for each in filters if not self.is_of_analyses(each.column)]
         by = self.cell_by
         for cell in study.cells:
             condition = study.conditions[cell.condition_key]
             row = {name: values[name][label] for name, label in cell.labels.items()}
             row |= condition.facts
             row["condition_id"] = condition.id
+            row.update(self.analysis_values)
             if all(each.accepts(row.get(each.column)) for each in filters):
                 yield cell, tuple(map(row.get, by))
 
@@ -104,7 +135,13 @@ class Selection:
             each for each in self.filters if each.column not in (*self.known_item_columns, "kind")
         )
         filters = *kept, Filter("kind", "in", KINDS[:1])
-        return Selection(tuple(self.cell_by), filters, group_columns=self.group_columns)
+        return Selection(
+            tuple(self.cell_by),
+            filters,
+            group_columns=self.group_columns,
+            of_analyses=self.of_analyses,
+            analysis_values=self.analysis_values,
+        )
 
     def group_items(self, items: ItemColumns) -> tuple[Indices, list[Key]]:
         """Give each item's group or LEFT_OUT, and each group's values of `item_by` and its kind."""
@@ -159,6 +196,11 @@ def select(
             "--measure takes items with and without DIF together. Remove kind from --where."
         )
     known = [*labels, *selection.known_item_columns, *CONDITION_COLUMNS]
+    if not set(known).issuperset(set(selection.columns_of_studies) - {"kind"}):
+        of_analyses = AnalysisColumns(studies)  # only now, as it loads their methods
+        selection = replace(selection, of_analyses=of_analyses)
+        labels.update(of_analyses.levels)
+        known += of_analyses.levels
     for column in selection.by:
         if column not in known:
             raise InputError(f"--by: there is no column {column!r}. {suggest(column, known)}")

@@ -16,6 +16,7 @@ from difdb.model.stored import StoredStudy
 from difdb.model.study import Rule
 from difdb.stats.flags import Criteria
 from difdb.stats.measures import MEASURES, OF_P_VALUES
+from difdb.store.external import with_external_conditions
 from difdb.store.location import Target
 from difdb.store.opening import open_database
 from difdb.store.studies import read_studies
@@ -65,12 +66,12 @@ def reading_studies(
         studies = [each if retired else each.current for each in read_studies(connection, names)]
         if not studies:
             raise InputError(f"{database.label} has no studies. Add one with `difdb register`.")
-        yield connection, studies
+        yield connection, with_external_conditions(connection, studies)
 
 
 def read_request(options: QueryOptions, *, studies_named: bool = False) -> Request:
     """Check the options, as far as that can be done without a database."""
-    check_choice("weight", options.get("weight", "conditions"), Weight)
+    check_choice("weight", options.get("weight", "auto"), Weight)
     check_choice("bradley", options.get("bradley"), Strictness, optional=True)
     alphas = as_list(options.get("alpha"))
     criteria = read_criteria(options, alphas)
@@ -85,6 +86,7 @@ def read_request(options: QueryOptions, *, studies_named: bool = False) -> Reque
         where=as_list(options.get("where")),
         alphas=alphas,
         names=names,
+        methods=as_list(options.get("method")),
         rules=rules,
         criteria=criteria,
         studies_named=studies_named,

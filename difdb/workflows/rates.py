@@ -1,18 +1,23 @@
 """Rates, paired comparisons of them, and the check of the null distribution."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
+import sqlalchemy as sa
+
 from difdb.errors import InputError
 from difdb.model.query_options import OF_COMPARE, OF_NULL_CHECK, OF_RATES, QueryOptions
+from difdb.model.stored import StoredStudy
 from difdb.model.table import Table
 from difdb.store.location import Target
 from difdb.store.replications import ALL_REPLICATIONS
 from difdb.summarize.comparison import comparison_table
 from difdb.summarize.effects import check_true_effects
 from difdb.summarize.nulls import NullCheck, ask_of_nulls, check_nulls
-from difdb.summarize.pooling import ask_together, shared_alphas
-from difdb.summarize.questions import ask
+from difdb.summarize.pooled_rates import with_each_study
+from difdb.summarize.pooling import ask_together
+from difdb.summarize.questions import Request, ask, ask_one
 from difdb.summarize.rates import Summary, rate_table
 from difdb.summarize.truths import Truths, parse_truths
 from difdb.workflows.arguments import Studies, per_analysis, study_name, study_names
@@ -39,24 +44,40 @@ def rates(*studies: Studies, db: Target = None, **options: Unpack[QueryOptions])
     truths: Truths | None = None
     if options["effects"] or options["true_effect"] is not None:
         truths = parse_truths(per_analysis(options["true_effect"]), "--true-effect")
-    summary = Summary(options["weight"], options["pool"], options["bradley"], truths)
-    tables = []
+    pooled = options["pool"] or options["each_study"]
+    summary = Summary(options["weight"], pooled, options["bradley"], truths, options["fixed"])
     with reading_studies(db, study_names(studies), options["retired"]) as (connection, chosen):
-        for request in requests:
-            if summary.pooled:
-                alphas = request.alphas or shared_alphas(chosen)
-                questions = ask_together(connection, chosen, replace(request, alphas=alphas))
-            else:
-                questions = ask(connection, chosen, request)
-            if truths:
-                check_true_effects(connection, questions, truths)
-            tables.append(rate_table(connection, questions, summary))
+        tables = [_rates(connection, chosen, x, summary, options["each_study"]) for x in requests]
     if len(tables) == 1:
         return tables[0]
     # An analysis with fewer cut-offs, or none, has the same rows in several.
     rows = dict.fromkeys(tuple(row) for table in tables for row in table.rows)
     notes = dict.fromkeys(note for table in tables for note in table.notes)
     return Table(tables[0].columns, list(rows), tuple(notes))
+
+
+def _rates(
+    connection: sa.Connection,
+    studies: Sequence[StoredStudy],
+    request: Request,
+    summary: Summary,
+    each_study: bool,
+) -> Table:
+    notes: Sequence[str] = ()
+    if summary.pooled:
+        pool = ask_together(connection, studies, request)
+        questions, notes = pool.questions, pool.notes
+        if summary.effects:
+            summary = replace(summary, effects=pool.names.by_common_name(summary.effects))
+    else:
+        questions = ask(connection, studies, request)
+    if summary.effects:
+        check_true_effects(connection, questions, summary.effects)
+    table = rate_table(connection, questions, summary)
+    if each_study:
+        apart = rate_table(connection, questions, replace(summary, pooled=False))
+        table = with_each_study(table, apart)
+    return replace(table, notes=(*notes, *table.notes))
 
 
 @takes_query_options(OF_COMPARE)
@@ -75,7 +96,7 @@ def compare(
     if request.names[0] == request.names[1]:
         raise InputError(f"Both sides are {a!r}. Name two different analyses or rules.")
     with reading_studies(db, [study_name(study)], options["retired"]) as (connection, chosen):
-        [question] = ask(connection, chosen, request)
+        question = ask_one(connection, chosen[0], request)
         if question.notes:
             raise InputError(" ".join(["These cannot be compared so.", *question.notes]))
         return comparison_table(connection, question, options["weight"])

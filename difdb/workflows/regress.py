@@ -13,14 +13,15 @@ from difdb.model.query_options import OF_REGRESS, QueryOptions
 from difdb.model.stored import StoredStudy
 from difdb.model.study import ITEM_COLUMNS
 from difdb.model.table import Table
-from difdb.stats.regression.formulas import ParsedFormula, read_formula
+from difdb.stats.regression.formulas import ParsedFormula, names_in, read_formula
 from difdb.store.location import Target
+from difdb.summarize.analysis_columns import AnalysisColumns
 from difdb.summarize.filters import parse_filters, tidy
-from difdb.summarize.notes import left_out_notes
-from difdb.summarize.observations import Observations, observe
-from difdb.summarize.pooling import ask_together, shared_alphas
-from difdb.summarize.questions import Question, Request
-from difdb.summarize.regressions import Regression
+from difdb.summarize.notes import fold_notes, left_out_notes
+from difdb.summarize.pooling import Pool, ask_together
+from difdb.summarize.questions import Request
+from difdb.summarize.regression_cases import Cases, gather_cases
+from difdb.summarize.regressions import DESCRIPTIVE_VIEWS, Fitting, Regression
 from difdb.summarize.selection import CONDITION_COLUMNS
 from difdb.workflows.arguments import Studies, as_list, study_names
 from difdb.workflows.queries import read_request, reading_studies, takes_query_options
@@ -36,17 +37,19 @@ def regress(
     at: str | Sequence[str] = (),
     **options: Unpack[QueryOptions],
 ) -> Table:
-    """Regress each item's rate (a proportion) or mean effect in each condition, over all studies.
+    """Regress rates (as proportions), mean effects or estimates on the conditions and items.
 
     There is one fit for each analysis and alpha. Unless `where` or the formula names `kind`, it is
-    to the items with DIF, if any are selected.
+    to the items with DIF, if any are selected. Within one study an observation is an item in a
+    condition. Across studies the model is multilevel, with effects of studies and conditions.
 
     Args:
-        formula: `rate` or `mean_effect` on factors, item columns, condition facts, `study` and
-            `kind`, in Formulaic's notation. Parts of it run as Python, so write it yourself.
-        model: "linear" for least squares, or "binomial", which gives each study an intercept.
-        show: "coefficients" or "fitted"; for least squares also "shares" of the variance, the
-            best "subsets", or "correlations".
+        formula: `rate` or `mean_effect` on factors, item columns, condition facts, `method`,
+            options, `study` and `kind`, in Formulaic's notation. Parts of it run as Python, so
+            write it yourself.
+        model: "linear", or "binomial" for the logits of rates.
+        show: "coefficients", "fitted", or the "studies" with their weights; for the linear model
+            also "shares" of the variance, the best "subsets", or "correlations".
         at: give predictions instead, at values such as "p_difference = 0.1 and n in (200, 400)".
 
     Example:
@@ -55,31 +58,30 @@ def regress(
     check_choice("model", model, RegressionModel)
     check_choice("show", show, RegressionView)
     request = read_request(options, studies_named=bool(studies))
+    fixed, weight = options["fixed"], options["weight"]
     if request.criteria.familywise:
         raise InputError("Regression is of single items, so it cannot be familywise.")
+    if fixed and (weight != "auto" or show == "studies"):
+        raise InputError("The studies' weights are those of the multilevel model. Drop --fixed.")
     with reading_studies(db, study_names(studies), options["retired"]) as (connection, chosen):
         levels: dict[str, list[float | str]] = defaultdict(list)
         for factor in (factor for study in chosen for factor in study.factors):
             levels[factor.name] += map(tidy, factor.values.values())
-        terms = read_formula(formula, [*levels, *ITEM_COLUMNS, *CONDITION_COLUMNS, "study", "kind"])
-        if model == "binomial" and (
-            terms.outcome != "rate" or show not in ("coefficients", "fitted")
-        ):
+        known = [*levels, *ITEM_COLUMNS, *CONDITION_COLUMNS, "study", "kind"]
+        if not set(known).issuperset(names_in(formula)):
+            known += AnalysisColumns(chosen).levels
+        terms = read_formula(formula, known)
+        if model == "binomial" and (terms.outcome != "rate" or show in DESCRIPTIVE_VIEWS):
             raise InputError(
                 "--model binomial is of rates, and shows coefficients or fitted values. "
                 "For the rest, use --model linear."
             )
-        by = [name for name in (*terms.variables, "item") if name not in ("study", "kind")]
-        request = replace(request, by=by, alphas=request.alphas or shared_alphas(chosen))
-        questions, observations = _observe(connection, chosen, request, terms)
-        table = Regression(observations, terms, model, levels).table(show, as_list(at))
-        notes = left_out_notes(connection, questions, set(observations.columns["study"]))
-        for question in questions:
-            name = question.study.name
-            mixed = question.selection.mixed_factors(question.study)
-            if mixed and name in observations.columns["study"]:
-                notes.append(f"{name}: the fit pools over {', '.join(mixed)}.")
-        return replace(table, notes=(*notes, *table.notes))
+        multilevel = not fixed and (bool(at) or show not in DESCRIPTIVE_VIEWS)
+        pool, sets = _observe(connection, chosen, request, terms, multilevel=multilevel)
+        order = [each.label for question in pool.questions for each in question.procedures]
+        regression = Regression(sets, order, Fitting(model, weight, fixed, levels))
+        table = regression.table(terms.outcome, show, as_list(at))
+        return replace(table, notes=(*_scope_notes(connection, pool, sets), *table.notes))
 
 
 def _observe(
@@ -87,13 +89,26 @@ def _observe(
     studies: Sequence[StoredStudy],
     request: Request,
     model: ParsedFormula,
-) -> tuple[list[Question], Observations]:
+    *,
+    multilevel: bool,
+) -> tuple[Pool, list[Cases]]:
     named = {*model.variables, *(x.column for text in request.where for x in parse_filters(text))}
-    is_rate = model.outcome == "rate"
-    for kind in [[]] if "kind" in named else [["kind = detection"], []]:
-        of_kind = replace(request, where=[*request.where, *kind])
-        questions = ask_together(connection, studies, of_kind)
-        found = observe(connection, questions, rates=is_rate, effects=() if is_rate else None)
-        if found.series:
+    by = [name for name in model.variables if name not in ("study", "kind")]
+    for kind in [[]] if "kind" in named else [["kind = detection"], ["kind = false_positive"]]:
+        of_kind = replace(request, by=by, where=[*request.where, *kind])
+        pool = ask_together(connection, studies, of_kind, join_methods=True)
+        if sets := gather_cases(connection, pool.questions, model, multilevel=multilevel):
             break
-    return questions, found
+    return pool, sets
+
+
+def _scope_notes(connection: sa.Connection, pool: Pool, sets: Sequence[Cases]) -> list[str]:
+    answered = {
+        study for each in sets for outcome in each.rows for study in each.studies_of(outcome)
+    }
+    mixing = []
+    for question in pool.questions:
+        name = question.study.name
+        if name in answered and (mixed := question.selection.mixed_factors(question.study)):
+            mixing.append((name, f"{name}: the fit pools over {', '.join(mixed)}."))
+    return [*pool.notes, *left_out_notes(connection, pool.questions, answered), *fold_notes(mixing)]

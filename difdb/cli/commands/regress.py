@@ -28,7 +28,7 @@ def regress(
         str, typer.Option(metavar="TEXT", help='Such as "rate ~ p_difference * n".')
     ],
     studies: StudiesArgument = None,
-    model: Annotated[RegressionModel, typer.Option(help="Least squares, or logistic.")] = "linear",
+    model: Annotated[RegressionModel, typer.Option(help="Of rates, or their logits.")] = "linear",
     show: Annotated[
         RegressionView, typer.Option(help="What to print of each fit.")
     ] = "coefficients",
