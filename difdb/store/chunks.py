@@ -71,8 +71,9 @@ def read_chunks(
             {conditions[index].id: index for index in together},
         )
         groups = layout.groups(first.facts["group_count"])
+        last = min(last_replication, first.cut_at or ALL_REPLICATIONS)
         for indices, numbers, test_ids in _replications(
-            connection, index_of, first, sizes[together[0]], last_replication
+            connection, index_of, first, sizes[together[0]], last
         ):
             starts = np.diff(indices, prepend=-1) != 0
             is_new = starts if first.test_id else np.ones_like(starts)
@@ -108,7 +109,7 @@ def _sharing_chunks(
     for index, each in enumerate(conditions):
         if count := stored.get(each.id):
             forms = each.facts["form_count"] > 1 and each.id
-            shape = each.item_total, not each.test_id, forms, sizes[index]
+            shape = each.item_total, not each.test_id, forms, sizes[index], each.cut_at
             if count > room[shape]:
                 sharing[shape].append([])
                 room[shape] = chunk_size(each, sizes[index])
