@@ -13,6 +13,7 @@ from difdb.errors import DifdbError
 from difdb.execute.compute import Task, compute_task
 from difdb.execute.executors import Workers
 from difdb.execute.ledger import can_compute
+from difdb.execute.levels import with_levels
 from difdb.execute.tallies import count_again
 from difdb.manage.agreement import compare_results
 from difdb.manage.conflicts import item_differences
@@ -184,7 +185,8 @@ def check_results(
             conditions = reader.read(connection, {condition.id for condition, _ in window})
             futures = [
                 workers.executor.submit(
-                    compute_task, Task(conditions[each.id], chunk.numbers.tolist(), analyses)
+                    compute_task,
+                    with_levels(study, Task(conditions[each.id], chunk.numbers.tolist(), analyses)),
                 )
                 for each, chunk in window
             ]
