@@ -33,6 +33,7 @@ def reproduce(
     design: str | Path | None = None,
     workers: int | None = None,
     on_progress: ProgressCallback | None = None,
+    force: bool = False,
 ) -> Reproduction:
     """Register a bundled study, run it, and set its rates beside the paper's.
 
@@ -46,6 +47,7 @@ def reproduce(
         design: your edit of the bundled design, to compare in its place.
         workers: threads to compute on; by default one for each core.
         on_progress: as for `run`.
+        force: amend the stored study though it belongs to someone else.
     """
     paper = read_paper(name)
     study = load_design(design or name, replications=replications)
@@ -56,7 +58,7 @@ def reproduce(
         )
     with open_database(db, create=True) as database, database.writing() as connection:
         amended = study if design else _with_amendments(connection, study, replications)
-        stored, amendment = register_design(connection, amended)
+        stored, amendment = register_design(connection, amended, force=force)
     if amendment.changes and amendment != FIRST_REGISTRATION:
         logging.getLogger("difdb").info("%s: %s.", study.name, "; ".join(amendment.changes))
     run_to_the_end(study.name, db=db, workers=workers, on_progress=on_progress)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import difdb
+from difdb.cli.commands.catalogue import ForceOption
 from difdb.cli.progress_bar import show_progress
 from difdb.cli.shared import (
     DbOption,
@@ -37,6 +38,7 @@ def reproduce(
     estimates: Annotated[
         bool, typer.Option("--estimates", help="With --format, give biases and SDs, not rates.")
     ] = False,
+    force: ForceOption = False,
     format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:
@@ -53,6 +55,7 @@ def reproduce(
             design=design,
             workers=workers,
             on_progress=on_progress,
+            force=force,
         )
     if format == "table":
         print_sections(paper_sections(found))

@@ -1,0 +1,225 @@
+"""Robust scaling (Halpin, 2024): DIF as outliers among the items' own estimates of impact.
+
+The effect is an item's estimate of impact less the robust one, in SDs of ability. It is negative
+when the item is harder for the focal group. For slopes alone, it is that of the ratio of SDs.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from difdb.errors import InputError
+from difdb.irt.bisquare import bisquare
+from difdb.irt.fits import Fit
+from difdb.irt.scaling import Scalings, independent_errors, intercept_scalings, slope_scalings
+from difdb.methods.calibrations.model_notes import notes
+from difdb.methods.calibrations.model_options import IrtOptions, check_model
+from difdb.methods.calibrations.shared_fits import model_of, separate_fit
+from difdb.methods.calibrations.true_functioning import true_scalings
+from difdb.methods.interface import Estimate, Method
+from difdb.model.arrays import Floats, Integers, Mask
+from difdb.model.datasets import DataSets
+from difdb.model.statistics import ItemStatistics, Status
+from difdb.numerics.chi_square import chi_square_tail, chi_square_tails
+
+_ITEM_VALUES = ("statistic", "df", "p_value", "effect", "effect_se", "weight")
+_TEST_VALUES = {
+    "intercepts": ("impact", "naive_impact", "dtf"),
+    "slopes": ("spread", "naive_spread", "slope_dtf"),
+}
+_SCALINGS = {"intercepts": intercept_scalings, "slopes": slope_scalings}
+
+
+class RobustScalingOptions(IrtOptions):
+    CLASSIC: ClassVar[Mapping[str, Any]] = {"scale": "focal", "independent_items": True}
+    FEWEST_ANCHORS: ClassVar[int] = 2
+
+    parameters: Literal["intercepts", "slopes", "all"] = Field(
+        default="intercepts", description="What is scaled and tested."
+    )
+    estimator: Literal["bisquare", "mean"] = Field(
+        default="bisquare", description="How the anchors' values are averaged: robustly or plainly."
+    )
+    scale: Literal["pooled", "focal"] = Field(
+        default="pooled", description="Whose slopes are the unit: both groups', or the focal one's."
+    )
+    independent_items: bool = Field(
+        default=False, description="Ignore the covariances between different items' estimates."
+    )
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return ("intercepts", "slopes") if self.parameters == "all" else (self.parameters,)
+
+    def describe(self) -> str:
+        average = "a bisquare M estimate" if self.estimator == "bisquare" else "the mean"
+        unit = "both groups' slopes" if self.scale == "pooled" else "the focal group's slopes"
+        return (
+            f"Robust scaling of the {' and '.join(self.kinds)}. Each group is fitted on its own "
+            f"scale to {self.describe_model()}. Every item gives a value of the linking constant, "
+            f"in the units of {unit}, and is tested against {average} of the anchors' values"
+            f"{', with items taken as independent' if self.independent_items else ''}. The test "
+            "of differential test functioning sets that estimate against the mean of all items."
+        )
+
+
+class _Scaled(NamedTuple):
+    """Arrays are [value]."""
+
+    items: Integers
+    residuals: Floats
+    errors: Floats
+    """[value, :]. Of the residuals, if no item has DIF."""
+    weights: Floats
+    of_test: Floats
+    """[estimate, value or standard error], in the order of _TEST_VALUES."""
+
+
+def _scale(values: Scalings, anchors: Mask, options: RobustScalingOptions) -> _Scaled | None:
+    """Estimate the constant from the anchors' values. None if that fails."""
+    chosen = anchors[values.items]
+    if not chosen.any():
+        return None
+    weights, influence, null_influence = np.tile(chosen.astype(float), (3, 1))
+    if options.estimator == "mean":
+        t = values.y[chosen].mean()
+    else:
+        terms = np.ascontiguousarray(values.variance_terms()[:, chosen])
+        t, u = bisquare(values.y[chosen], terms, as_tests=options.independent_items)
+        precision, inside = 1 / (terms[0] + t * terms[1] + t**2 * terms[2]), (1 - u**2).clip(0)
+        weights[chosen], null_influence[chosen] = inside**2, precision
+        influence[chosen] = (inside * (1 - 5 * u**2)).clip(0) * precision
+    if np.isnan(t):
+        return None
+
+    errors = values.errors(t)
+    errors -= np.einsum("v,vn->n", null_influence / null_influence.sum(), errors)
+    robust = influence / influence.sum() if influence.any() else np.nan * influence
+    naive = np.full(len(robust), 1 / len(robust))
+    of_test = np.einsum("ev,vn->en", [robust, naive, naive - robust], values.errors(values.y))
+    estimates = t, values.y.mean(), values.y.mean() - t
+    with_se = np.column_stack([estimates, np.linalg.norm(of_test, axis=1)])
+    return _Scaled(values.items, values.y - t, errors, weights, with_se)
+
+
+def _test_items(scaled: list[_Scaled], count: int) -> dict[str, Floats]:
+    """Test all of an item's residuals at once. The effect is the mean of the first kind's."""
+    found = {name: np.full(count, np.nan) for name in _ITEM_VALUES}
+    first = scaled[0]
+    items = np.concatenate([each.items for each in scaled])
+    residuals = np.concatenate([each.residuals for each in scaled])
+    errors = np.concatenate([each.errors for each in scaled])
+    order, sizes = np.argsort(items, kind="stable"), np.bincount(items, minlength=count)
+    of_first = np.bincount(first.items, minlength=count)
+    for size, size_of_first in {*zip(sizes.tolist(), of_first.tolist(), strict=True)} - {(0, 0)}:
+        alike = (sizes == size) & (of_first == size_of_first)
+        rows = order[alike[items[order]]].reshape(-1, size)
+        covariance = np.einsum("jan,jbn->jab", errors[rows], errors[rows])
+        weighted = np.einsum("jab,jb->ja", np.linalg.pinv(covariance), residuals[rows])
+        found["statistic"][alike] = (weighted * residuals[rows]).sum(axis=1).clip(0)
+        found["df"][alike] = size
+        own = slice(size_of_first)
+        found["effect"][alike] = residuals[rows[:, own]].mean(axis=1)
+        found["effect_se"][alike] = np.sqrt(covariance[:, own, own].mean(axis=(1, 2)))
+        found["weight"][alike] = first.weights[rows[:, own]].mean(axis=1)
+    found["p_value"] = chi_square_tails(found["statistic"], np.nan_to_num(found["df"]))
+    return found
+
+
+def _scale_each_kind(
+    fit: Fit, anchors: Mask, kinds: tuple[str, ...], options: RobustScalingOptions
+) -> dict[str, _Scaled] | Status:
+    usable, errors = fit.item_status == Status.OK, fit.error_vectors
+    if errors is None or not kinds:
+        return Status.NOT_IDENTIFIED
+    if (anchors & usable).sum() < 2:
+        return Status.NO_ANCHORS
+    if options.independent_items:
+        errors = independent_errors(fit, errors, usable)
+    scaled = {}
+    for kind in kinds:
+        found = _scale(_SCALINGS[kind](fit, errors, usable, options.scale), anchors, options)
+        if found is None:
+            return Status.NOT_CONVERGED
+        scaled[kind] = found
+    return scaled
+
+
+def _test(
+    data: DataSets, options: RobustScalingOptions, anchors: Mask, tested: Mask
+) -> ItemStatistics:
+    sets, count = anchors.shape
+    status = np.zeros((sets, count), np.uint8)
+    of_items = {name: np.full((sets, count), np.nan) for name in _ITEM_VALUES}
+    of_test = {}
+    for name in (name for kind in options.kinds for name in _TEST_VALUES[kind]):
+        of_test |= {name + part: np.full(sets, np.nan) for part in ("", "_se", "_p")}
+    for each in range(sets):
+        fit, kinds = separate_fit(data, each, options), options.kinds
+        status[each] = fit.item_status
+        if not fit.converged:
+            continue
+        if model_of(data, each, options).common_slope:
+            kinds = tuple(kind for kind in kinds if kind != "slopes")
+        scaled = _scale_each_kind(fit, anchors[each], kinds, options)
+        if isinstance(scaled, Status):
+            status[each, status[each] == Status.OK] = scaled
+            continue
+        for name, values in _test_items(list(scaled.values()), count).items():
+            of_items[name][each] = values
+        for kind, found in scaled.items():
+            for name, (value, se) in zip(_TEST_VALUES[kind], found.of_test, strict=True):
+                of_test[name][each], of_test[f"{name}_se"][each] = value, se
+                null = kind == "slopes" and options.scale == "focal" and name != "slope_dtf"
+                z = (value - null) / se if se else 0.0
+                of_test[f"{name}_p"][each] = chi_square_tail(z**2, 1.0)
+    status[(status == Status.OK) & np.isnan(of_items["p_value"])] = Status.NOT_IDENTIFIED
+    found_items = ItemStatistics.of(status, of_items, notes(data, options))
+    return replace(found_items, test_estimates=of_test)
+
+
+def _check(options: RobustScalingOptions, categories: Integers) -> None:
+    check_model(options, categories)
+    if options.parameters == "slopes" and options.model in ("rasch", "1pl", "pcm"):
+        raise InputError(f"the {options.model} model has no slopes to test. Test the intercepts.")
+
+
+def _truth(kind: str, is_dtf: bool, data: DataSets, options: RobustScalingOptions) -> Floats | None:
+    found = true_scalings(data, kind, options.scale)
+    if found is None:
+        return None
+    constant, mean_of_items = found
+    return mean_of_items - constant if is_dtf else constant
+
+
+def _estimate(kind: str, meaning: str, *, is_dtf: bool = False) -> Estimate:
+    return Estimate("test", partial(_truth, kind, is_dtf), meaning, lambda o: kind in o.kinds)
+
+
+METHOD = Method(
+    "robust_scaling",
+    "Robust scaling, which needs no known anchors, with a test of differential test functioning.",
+    RobustScalingOptions,
+    _test,
+    sources=(
+        "Halpin, P. F. (2024). Differential item functioning via robust scaling. Psychometrika, "
+        "89(3), 796-821.",
+        "Halpin, P. F. (2024). Differential test functioning via robust scaling [Preprint]. "
+        "arXiv:2409.03502.",
+    ),
+    estimates={
+        "impact": _estimate("intercepts", "The focal mean less the reference mean, in SDs."),
+        "naive_impact": _estimate("intercepts", "The same from all items, with equal weights."),
+        "dtf": _estimate("intercepts", "naive_impact less impact.", is_dtf=True),
+        "spread": _estimate("slopes", "The focal SD over the reference SD; pooled, its logarithm."),
+        "naive_spread": _estimate("slopes", "The same from all items, with equal weights."),
+        "slope_dtf": _estimate("slopes", "naive_spread less spread.", is_dtf=True),
+        "weight": Estimate("item", meaning="The item's weight in the estimate, from 0 to 1."),
+    },
+    ordered=True,
+    check=_check,
+)
