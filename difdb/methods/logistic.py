@@ -6,19 +6,23 @@ often in small groups, so the curved form has Rao's score test there.
 """
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from difdb.methods.calibrations.model_options import ModelOptions, check_model
+from difdb.methods.covariates import sources
 from difdb.methods.interface import GROUP, DeclaredEstimates, Estimate, Method, once
+from difdb.methods.options import refuse_idle
+from difdb.methods.scores.abilities import estimate_abilities
 from difdb.methods.scores.matching_options import ScoreOptions
 from difdb.methods.scores.regressions import INTERACTION, MODERATOR, SCORE, coefficients, regress
 from difdb.methods.scores.samples import MatchedSample
 from difdb.methods.scores.score_table import on_score_table
 from difdb.methods.scores.shared_formulas import size_class
-from difdb.model.arrays import Floats
+from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
 from difdb.numerics import logistic_fits
@@ -40,20 +44,41 @@ class LogisticOptions(ScoreOptions):
     FOR_REAL_DATA: ClassVar[Mapping[str, Any]] = {"curve": "cubic"}
     USES_STRATA: ClassVar[bool] = False
 
+    match: Literal["total", "rest", "block", "theta"] = Field(  # type: ignore[assignment]
+        default="total",
+        description="The score with the studied item, without it, or within the item's own block; "
+        "or ability under an IRT model.",
+    )
+    model: Literal["auto", "rasch", "1pl", "2pl", "3pl", "grm", "pcm", "gpcm"] = Field(
+        default="auto",
+        description="The model for theta; auto is the one that generated the data, or that they "
+        "favour.",
+    )
     hypothesis: Literal["both", "uniform", "nonuniform"] = Field(
         default="both", description="Test the group and its interaction with the score, or one."
     )
     test: Literal["lrt", "wald"] = Field(default="lrt", description="Likelihood ratio or Wald.")
     curve: Literal["linear", "cubic"] = Field(
         default="linear",
-        description="The logit as a function of the score. In analyze the default is cubic, since "
-        "under impact a line takes an item's curvature for DIF.",
+        description="The logit as a function of the score. In analyze, and for theta, the default "
+        "is cubic, since under impact a line takes an item's curvature for DIF.",
     )
     along: str = Field(
         default=GROUP,
         min_length=1,
         description="The groups, or a continuous covariate to take their place.",
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _curve_for_theta(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A line in theta cannot follow an item that can be guessed."""
+        return {"curve": "cubic", **given} if given.get("match") == "theta" else given
+
+    @model_validator(mode="after")
+    def _check_model(self) -> Self:
+        refuse_idle(self, "model", used=self.match == "theta", needs="match is theta")
+        return self
 
     def moderators(self) -> tuple[str, ...]:
         return (self.along,)
@@ -77,7 +102,21 @@ class LogisticOptions(ScoreOptions):
 
     @property
     def needs_list(self) -> bool:
-        return self.along != GROUP
+        return self.along != GROUP or self.match == "theta"
+
+    def abilities(self, data: DataSets, anchors: Mask) -> Floats | None:
+        if self.match != "theta":
+            return None
+        return estimate_abilities(data, ModelOptions(model=self.model), anchors)
+
+    def describe_score(self) -> str:
+        if self.match != "theta":
+            return super().describe_score()
+        model = ModelOptions(model=self.model).describe_model()
+        return f"their posterior mean of ability, from one fit of all persons to {model}"
+
+    def sources(self) -> tuple[str, ...]:
+        return (*super().sources(), *([sources.CHOI] if self.match == "theta" else []))
 
 
 @on_score_table
@@ -221,6 +260,12 @@ ESTIMATES: DeclaredEstimates = {
     ),
 }
 
+
+def _check(options: LogisticOptions, categories: Integers) -> None:
+    if options.match == "theta":
+        check_model(ModelOptions(model=options.model), categories)
+
+
 METHOD = Method(
     "logistic",
     "Logistic regression on the matching score; proportional odds for ordered categories.",
@@ -230,5 +275,7 @@ METHOD = Method(
     ordered=True,
     many_groups=True,
     takes_weights=True,
+    check=_check,
+    sources=(sources.SWAMINATHAN_ROGERS,),
     terms=lambda groups, levels, categories: categories - 1 + levels + 2 * max(groups - 1, 1),
 )

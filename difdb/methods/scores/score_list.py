@@ -50,7 +50,8 @@ class ScoreList(MatchedSample):
         scores = np.where(kept, self.scores, np.nan)
         by_response = _count(self.responses, scores, self.groups, self.group_count, self.categories)
         persons, status = screen(by_response, len(self.categories))
-        status[self.status == Status.TOO_MANY_MISSING] = Status.TOO_MANY_MISSING
+        for reason in Status.TOO_MANY_MISSING, Status.NOT_CONVERGED:
+            status[self.status == reason] = reason
         return replace(self, scores=scores, persons=persons, status=status)
 
 
@@ -105,6 +106,9 @@ def _make_list(data: DataSets, options: ScoreOptions, anchors: Mask) -> ScoreLis
 
     by_response = _count(responses, scores, groups, len(sizes), data.categories)
     counted, status = screen(by_response, items, None if options.missing == "estimate" else sizes)
+    abilities = options.abilities(data, anchors)
+    if abilities is not None:
+        status[np.isnan(abilities[:, :, 0]) & (status == Status.OK)] = Status.NOT_CONVERGED
     listed = ScoreList(
         responses=responses,
         scores=scores,
@@ -114,7 +118,7 @@ def _make_list(data: DataSets, options: ScoreOptions, anchors: Mask) -> ScoreLis
         weights=np.ones(person_count)
         if data.weights is None
         else data.weights / data.weights.mean(),
-        abilities=options.abilities(data, anchors),
+        abilities=abilities,
         status=status,
         persons=counted,
         persons_in_whole=counted,

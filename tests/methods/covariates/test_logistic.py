@@ -82,3 +82,25 @@ def test_a_constant_covariate_gives_no_test_and_a_nominal_one_is_refused():
     assert (run(data, "logistic", along="age").status == Status.NOT_IDENTIFIED).all()
     with pytest.raises(InputError, match="'region' has unordered categories"):
         run(data, "logistic", along="region")
+
+
+def test_on_theta_it_matches_a_regression_on_the_posterior_mean():
+    """The items are R's mirt's estimates for everybody, and the studied one joins the anchors."""
+    data, items = load("twopl"), expected("twopl", "irt_2pl")["group=pooled"]
+    answers, nodes = data.responses[0], np.linspace(-6, 6, 61)
+    logits = items["a"][:, None] * nodes + items["d"][:, None]
+    chances = 1 / (1 + np.exp((1 - 2 * answers[..., None]) * logits))
+    for options, used in ({}, slice(None)), ({"anchors": ["i07:i16"]}, np.r_[0, 6:16]):
+        posterior = chances[:, used].prod(axis=1) * np.exp(-(nodes**2) / 2)
+        theta = posterior @ nodes / posterior.sum(axis=1)
+        terms = np.c_[np.ones(1300), theta, data.groups, data.groups * theta]
+        small, large = (sm.Logit(answers[:, 0], terms[:, :n]).fit(disp=0) for n in (2, 4))
+        found = run(data, "logistic", match="theta", model="2pl", classic=True, **options)
+        assert found.statistic[0, 0] == pytest.approx(2 * (large.llf - small.llf), rel=1e-3)
+        assert found.estimates["b_score"][0, 0] == pytest.approx(large.params[1], rel=1e-3)
+
+
+def test_theta_is_the_remedy_for_guessing_with_impact():
+    data = simulate(7, 40, 3000, 15, impact=0.6, c=0.2)
+    assert flags(run(data, "logistic", along="age", curve="cubic")).mean() > 0.1
+    assert_holds_alpha(flags(run(data, "logistic", along="age", match="theta")))
