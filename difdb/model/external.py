@@ -6,6 +6,8 @@ from typing import Any
 
 from difdb.model.study import Analysis
 
+MOST_CONDITIONS = 99_999
+
 
 @dataclass(frozen=True)
 class ExternalRate:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from difdb.errors import InputError, suggest
 from difdb.model.labels import PrintedNames
+from difdb.model.table_display import Excerpt, shown_rows
 
 if TYPE_CHECKING:
     import pandas
@@ -23,7 +24,7 @@ def as_rows(columns: Iterable[Any]) -> list[tuple[Any, ...]]:
     return list(zip(*(nan_to_none(column.tolist()) for column in columns), strict=True))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Table:
     """Rows of plain Python values, with None for NULL. Iterating gives a dict for each row."""
 
@@ -41,6 +42,16 @@ class Table:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (dict(zip(self.columns, row, strict=True)) for row in self.rows)
+
+    def __repr__(self) -> str:
+        return self._excerpt().as_text()
+
+    def _repr_html_(self) -> str:
+        return self._excerpt().as_html()
+
+    def _excerpt(self) -> Excerpt:
+        shown = replace(self, rows=shown_rows(self.rows)).as_printed()
+        return Excerpt(shown.columns, shown.rows, len(self), self.notes)
 
     def column(self, name: str) -> list[Any]:
         """Give one column's values."""

@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from difdb.model.external import ExternalStudy
+from difdb.model.external import MOST_CONDITIONS, ExternalStudy
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import FACT_COLUMNS, Cell, Factor, Level, as_number
 from difdb.store import tables
@@ -18,7 +18,6 @@ from difdb.store.dialects import among, insert_rows
 from difdb.store.option_values import write_option_values
 from difdb.store.tables import external_conditions, external_levels, external_rates
 
-MOST_CONDITIONS = 99_999
 ITEM_TEXTS = ("item", "block", "dif_type")
 ITEM_NUMBERS = ("form", "a", "b", "c", *tables.DIFFERENCES)
 
@@ -26,10 +25,20 @@ RateColumns = dict[str, NDArray[Any]]
 """The columns of `external_rates`, each [rate], with NaN for a number that is not known."""
 
 
+def find_same_rates(connection: sa.Connection, study: StoredStudy, fingerprint: int) -> str | None:
+    """The name of another imported study with this fingerprint."""
+    columns = tables.studies.c
+    others = columns.citation.is_not(None), columns.name.is_not(None), columns.id != study.id
+    return connection.scalar(sa.select(columns.name).where(*others, columns.seed == fingerprint))
+
+
 def write_external(
-    connection: sa.Connection, held: StoredStudy, study: ExternalStudy
+    connection: sa.Connection, held: StoredStudy, study: ExternalStudy, fingerprint: int
 ) -> StoredStudy:
-    """Put an imported study in place of all that a held one has."""
+    """Put an imported study in place of all that a held one has.
+
+    A fingerprint of its rates stands in the place of a seed, which also tells whose data they are.
+    """
     for table in (external_conditions, tables.analyses, tables.alphas):
         connection.execute(table.delete().where(table.c.study_id == held.id))
     part = {"study_id": held.id, "retired": False}
@@ -47,7 +56,7 @@ def write_external(
     write_option_values(connection, {key: each.options for key, each in analyses.items()})
     _write_conditions(connection, held.id, study, {x.name: key for key, x in analyses.items()})
     texts = {"description": study.description, "citation": study.citation}
-    return revise(connection, held, document=study.document, **texts)
+    return revise(connection, held, document=study.document, seed=fingerprint, **texts)
 
 
 def _write_conditions(

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from difdb import methods
+from difdb.model.analysis_names import levels_in_name
 from difdb.model.option_text import option_text
 from difdb.model.stored import StoredStudy
 from difdb.model.study import RESERVED_NAMES, Analysis, Level, Rule
@@ -20,11 +21,13 @@ class AnalysisColumns:
         self._options: dict[tuple[str, str, str], Mapping[str, Any]] = {}
         self.levels: dict[str, list[Level]] = {}
         """By column, the values that occur."""
+        names = set()
         for study in studies:
+            names.update(x.name.partition(" ")[0] for x in (*study.analyses, *study.rules))
             for analysis in study.analyses:
                 self._options_of(analysis)
         found: dict[str, dict[Any, None]] = {}
-        for options in self._options.values():
+        for options in (*self._options.values(), *map(levels_in_name, sorted(names))):
             for name, value in options.items():
                 found.setdefault(name, {})[value] = None
         taken = {*RESERVED_NAMES, *GROUP_COLUMNS}
@@ -49,8 +52,11 @@ class AnalysisColumns:
         return self._names[column]
 
     def values(self, source: Analysis | Rule, columns: Iterable[str]) -> dict[str, Any]:
-        """None where a method has no such option. A rule has none."""
-        options = self._options_of(source) if isinstance(source, Analysis) else {}
+        """None where a method has no such option."""
+        # A factor that only analyses use stands in their names. An option of that name wins.
+        options: dict[str, Any] = levels_in_name(source.name.partition(" ")[0])
+        if isinstance(source, Analysis):
+            options |= self._options_of(source)
         return {column: options.get(self._names[column]) for column in columns}
 
 

@@ -1,5 +1,6 @@
 """Putting one question to studies whose results are to be pooled."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -126,6 +127,9 @@ def _join_variants(
             titles[rest] = method if len(family) > 1 else label
         titles = tell_apart(titles, {rest: rest for rest in families})
         labels = {label: titles[rest] for rest, family in families.items() for label in family}
+    for factor in split_by:  # one that only analyses use, and so stands in their names
+        level = re.compile(rf"\.{re.escape(factor)}-.*?(?=\.[A-Za-z_]\w*-| |$)")
+        labels = {label: level.sub("", title) for label, title in labels.items()}
     joined = []
     for question in questions:
         procedures = [x._replace(label=labels.get(x.label, x.label)) for x in question.procedures]

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from difdb import methods
+from difdb.model.analysis_names import levels_in_name
 from difdb.model.stored import Part, StoredStudy
 from difdb.model.study import Analysis, Rule
 from difdb.store.holdings import conditions_with_gaps
@@ -45,9 +46,13 @@ class CommonNames:
                     settings[identity] = _settings_of_rule(rule, own)
             for name, found in identities[-1].items():
                 names[found][name] += 1
+
+        def is_asked(name: str) -> bool:
+            return name in asked or not levels_in_name(name).keys().isdisjoint(asked)
+
         preferred = {}
         for found, counts in names.items():
-            preferred[found] = max(counts, key=lambda name: (name in asked, counts[name]))
+            preferred[found] = max(counts, key=lambda name: (is_asked(name), counts[name]))
         labels = tell_apart(preferred, settings)
 
         self.settings = {labels[found]: each for found, each in settings.items()}
