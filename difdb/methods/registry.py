@@ -35,6 +35,10 @@ _BUILT_IN = (
     "irt_wald",
     "irt_score",
     "rasch_wald",
+    "robust_scaling",
+    "residual",
+    "rmsd",
+    "drf",
 )
 
 
