@@ -26,6 +26,9 @@ from .workflows.designs import design_schema as design_schema
 from .workflows.designs import new as new
 from .workflows.designs import register as register
 from .workflows.exporting import export as export
+from .workflows.forest import forest as forest
+from .workflows.importing import Import as Import
+from .workflows.importing import import_rates as import_rates
 from .workflows.inspecting import follow_status as follow_status
 from .workflows.inspecting import responses as responses
 from .workflows.inspecting import show as show

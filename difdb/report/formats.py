@@ -10,13 +10,13 @@ from math import isfinite
 from typing import Any, TextIO
 
 from difdb.model.table import Table
+from difdb.model.table_display import display as display
+from difdb.model.table_display import text_width
 
 _GAP = "  "
 _NARROWEST_TEXT = 20
 _MOST_KEYS = 4
 _WIDEST_UNWRAPPED = 24
-# Line breaks, terminal codes, marks that reorder text, and what XML cannot hold.
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]+")
 _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@]|[+-](?![\d.]*(?:\d\.?[eE][+-]?\d+)?\Z))")
 # A number, perhaps with its error and marks, or the marks alone. "2pl" and "1, 2" are text.
 _FIGURE = re.compile(r"(?:< ?|[+-])?\.?\d(?!.*(?:[^\W\d_]{2}|[,;:] )).*|\W*")
@@ -25,15 +25,6 @@ _FIGURE = re.compile(r"(?:< ?|[+-])?\.?\d(?!.*(?:[^\W\d_]{2}|[,;:] )).*|\W*")
 def write_table(table: Table, format: str, stream: TextIO) -> None:
     """Write the rows of `table` as "table", "csv" or "json"."""
     _WRITERS[format](table, stream)
-
-
-def display(value: Any) -> str:
-    """Give a value as people read it: on one line, with floats to four significant digits."""
-    if value is None:
-        return ""
-    if isinstance(value, float):
-        return f"{value:.0f}" if 9999.5 <= abs(value) < 1e15 else f"{value + 0:.4g}"
-    return _CONTROLS.sub(" ", str(value))
 
 
 def as_spreadsheet_text(value: Any) -> Any:
@@ -76,8 +67,8 @@ def page_widths(table: Table) -> list[int]:
     header, *body = as_text(table)
     widths = []
     for index, is_number in enumerate(numeric_columns(table)):
-        longest = max((_width(row[index]) for row in body), default=0)
-        word = min(_WIDEST_UNWRAPPED, max(map(_width, header[index].split()), default=0))
+        longest = max((text_width(row[index]) for row in body), default=0)
+        word = min(_WIDEST_UNWRAPPED, max(map(text_width, header[index].split()), default=0))
         widths.append(max(word, longest if is_number else min(longest, _WIDEST_UNWRAPPED)))
     return widths
 
@@ -116,15 +107,7 @@ def as_text(table: Table) -> list[Sequence[str]]:
 
 
 def _widths(lines: Sequence[Sequence[str]]) -> list[int]:
-    return [max(map(_width, column)) for column in zip(*lines, strict=True)]
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
+    return [max(map(text_width, column)) for column in zip(*lines, strict=True)]
 
 
 def _write_terminal(table: Table, stream: TextIO) -> None:
@@ -137,7 +120,7 @@ def _write_terminal(table: Table, stream: TextIO) -> None:
     for line in lines:
         padded = []
         for text, width, to_the_right in zip(line, widths, numeric, strict=True):
-            padding = " " * (width - _width(text))
+            padding = " " * (width - text_width(text))
             padded.append(padding + text if to_the_right else text + padding)
         stream.write(_GAP.join(padded).rstrip() + "\n")
 
@@ -151,8 +134,8 @@ def _wrapped(lines: list[Sequence[str]], numeric: list[bool], room: int) -> list
     floors = {
         index: max(
             _NARROWEST_TEXT,
-            _width(column[0]),
-            *(_width(word) for text in set(column) for word in text.split(" ")),
+            text_width(column[0]),
+            *(text_width(word) for text in set(column) for word in text.split(" ")),
         )
         for index, column in enumerate(zip(*lines, strict=True))
         if not numeric[index]
@@ -170,7 +153,7 @@ def _wrap(text: str, width: int) -> list[str]:
     first, *words = text.split(" ")
     lines = [first]
     for word in words:
-        if _width(lines[-1]) + 1 + _width(word) <= width:
+        if text_width(lines[-1]) + 1 + text_width(word) <= width:
             lines[-1] += f" {word}"
         elif word:
             lines.append(word)

@@ -11,7 +11,7 @@ from difdb.report.formats import display, fit_to_terminal
 
 Sections = list[tuple[str, Table]]
 
-_TITLES = {
+TITLES = {
     "detection": "Detection",
     "false_positive": "False positives",
     "fdr": "False discovery rate",
@@ -52,10 +52,10 @@ def _sections(table: Table, by: tuple[str, ...]) -> Iterable[tuple[str, list[Row
     for row in table:
         key = tuple(map(row.pop, by))
         sections.setdefault((row["study"], row["kind"]), []).append({**row, "key": key})
-    kinds = dict.fromkeys([*_TITLES, *table.column("kind")])
+    kinds = dict.fromkeys([*TITLES, *table.column("kind")])
     for study, kind in product(dict.fromkeys(table.column("study")), kinds):
         if rows := sections.get((study, kind)):
-            yield f"{study}: {_TITLES.get(kind, kind)}, % (Monte Carlo error)", rows
+            yield f"{study}: {TITLES.get(kind, kind)}, % (Monte Carlo error)", rows
 
 
 def paper_tables(rates: Table, *, fit: bool = True) -> Sections:
@@ -77,7 +77,7 @@ def pivot(rows: Sequence[RowByName], by: tuple[str, ...]) -> Table:
         name = heading(row)
         if rules[name] > 1:  # several cut-offs
             name += f", {row['criteria']}"
-        marks = _marks(row)
+        marks = marks_of(row)
         cell = _figure(row, "rate", "mcse") + (f" {marks}" if "v" in marks else marks)
         cells.setdefault(name, {})[row["key"]] = cell
     for row in rows:
@@ -110,7 +110,7 @@ def comparison_tables(comparison: Table) -> Sections:
                 *row["key"],
                 row["alpha"],
                 *(_figure(row, f"rate_{side}", f"mcse_{side}") for side in "ab"),
-                _figure(row, "difference", "mcse") + _marks(row),
+                _figure(row, "difference", "mcse") + marks_of(row),
                 _interval(row),
                 _figure(row, "agreement", "agreement_mcse"),
             )
@@ -133,7 +133,7 @@ def heading(row: RowByName) -> str:
     return f"{row['analysis']} {display(row['alpha']).removeprefix('0')}".strip()
 
 
-def _marks(row: RowByName) -> str:
+def marks_of(row: RowByName) -> str:
     verdict = row.get("bradley")
     shown = row["kind"] == "false_positive" or verdict == "inflated"
     marks = ""
@@ -146,9 +146,13 @@ def _marks(row: RowByName) -> str:
     return marks + _VERDICT_MARKS.get(verdict or "", "") * shown
 
 
+def legend_of_marks(rows: Sequence[RowByName]) -> list[str]:
+    used = set().union(*map(marks_of, rows))
+    return [f"{mark} {meaning}" for mark, meaning in _LEGEND.items() if mark in used]
+
+
 def _notes(rows: list[RowByName], *name: str) -> tuple[str, ...]:
-    used = set().union(*map(_marks, rows))
-    notes = [f"{mark} {meaning}" for mark, meaning in _LEGEND.items() if mark in used]
+    notes = legend_of_marks(rows)
     for column in ("criteria", "studies"):
         pairs = dict.fromkeys((*map(row.get, name), row[column]) for row in rows if row.get(column))
         alike = len({pair[-1] for pair in pairs}) == 1 and all(row[column] for row in rows)
