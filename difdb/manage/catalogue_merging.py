@@ -58,7 +58,8 @@ def hold_counterpart(connection: sa.Connection, source: CatalogueEntry) -> Store
     there = hold_named(connection, name_of_counterpart(connection, here))
     if there is None:
         return create_study(connection, here.name, here.seed)
-    if there.seed == here.seed and there.seed_name != here.seed_name:
+    is_alike = bool(there.citation) == bool(here.citation)
+    if not is_alike or (there.seed == here.seed and there.seed_name != here.seed_name):
         raise ConflictError(
             f"The target has another study named {here.name!r}, which draws other data. Nothing "
             "was copied. Give one of them another name with `difdb rename`, and copy again."

@@ -11,6 +11,7 @@ from difdb.manage.activity import amendments_and_runs
 from difdb.manage.ancestry import standing_entries, united
 from difdb.manage.catalogue import change, hold, refuse_taken_name
 from difdb.manage.guards import is_forced, require_right
+from difdb.manage.importing import restore_imported
 from difdb.manage.registration import amend
 from difdb.model.documents import with_names
 from difdb.model.history import was_amended_apart
@@ -82,7 +83,10 @@ def restore_study(connection: sa.Connection, deleted: Deleted, name: str) -> Sto
     study = create_study(connection, name, kept.seed)
     restore_populations(connection, study.id, kept)
     replace_history(connection, study.id, kept.history_entries())
-    study = _restore_design(connection, study, kept)
+    if kept.seed_name is None:
+        study = restore_imported(connection, study, kept.document)
+    else:
+        study = _restore_design(connection, study, kept)
     study = revise(connection, study, owner=study.owner if deleted.was_own else kept.owner)
     log.copy_to_log(connection, study.id, deleted.log)
     settings = Settings(name).after(deleted.log)

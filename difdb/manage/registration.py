@@ -53,6 +53,10 @@ def consider(
     connection: sa.Connection, stored: StoredStudy | None, design: Study, *, force: bool = False
 ) -> tuple[Study, Amendment]:
     """Give the design as it would be stored, and what registering it would do; or refuse it."""
+    if stored and stored.citation:
+        raise ConflictError(
+            f"An imported study is named {stored.name!r}. Give the design another `name`."
+        )
     design, notes = with_own_data(connection, stored, design)
     if not stored or not stored.conditions:
         return design, replace(FIRST_REGISTRATION, notes=notes or ())

@@ -12,6 +12,7 @@ import numpy as np
 from difdb.errors import DifdbError, InputError
 from difdb.manage import contents
 from difdb.manage.finding import Search, find
+from difdb.manage.importing import refuse_if_imported
 from difdb.manage.revisions import as_of_revision, find_revision
 from difdb.manage.status import by_analysis, by_condition, by_failure, by_run, by_study
 from difdb.model.choices import StatusBy, StudyPart, check_choice
@@ -22,6 +23,7 @@ from difdb.model.stored import Named, asked_of
 from difdb.model.study import Condition
 from difdb.model.table import Table
 from difdb.store.conditions import ConditionReader, read_populations
+from difdb.store.external import with_external_conditions
 from difdb.store.history import read_history
 from difdb.store.location import Target
 from difdb.store.opening import open_database
@@ -120,6 +122,7 @@ def show(
         [stored] = read_studies(connection, [study_name(study)])
         if revision is not None and what != "history":
             stored = as_of_revision(connection, stored, revision)
+        [stored] = with_external_conditions(connection, [stored])
         match what:
             case "overview" if revision is not None:
                 return contents.overview(stored)
@@ -161,7 +164,7 @@ def show_design(
         write_stored_design(Path(out), document, populations)
     elif populations:
         raise InputError(f"{study!r} draws on a file of responses. Write both with --out FILE.")
-    return upgrade_document(document)
+    return document if stored.citation else upgrade_document(document)
 
 
 def show_items(
@@ -225,6 +228,7 @@ def _read_condition(
     """Give the chosen condition, and the replication's checksum if it has been run."""
     with open_database(db) as database, database.reading() as connection:
         [stored] = read_studies(connection, [study_name(study)])
+        refuse_if_imported(stored, "items or responses")
         place = contents.one_condition(stored, condition_id, as_list(where))
         run = read_replications(connection, place, after=min(replication, 2**31) - 1, count=1)
         checksum = int(run.checksums[0]) if replication in run.numbers.tolist() else None

@@ -11,7 +11,9 @@ from difdb.manage import audit
 from difdb.manage.audit import Mismatch
 from difdb.manage.copying import copy_study
 from difdb.manage.deleting import hide_study, read_deleted, restore_study
+from difdb.manage.gained_options import list_gained_options
 from difdb.manage.guards import is_forced, refuse_if_locked
+from difdb.manage.importing import copy_imported, refuse_if_imported
 from difdb.manage.own_notes import missing_generator
 from difdb.manage.redoing import rebuild_caches
 from difdb.manage.status import obstacle
@@ -49,6 +51,7 @@ def verify(
     with open_database(db) as database, local_workers(workers) as pool:
         with database.reading() as connection:
             [stored] = read_studies(connection, [study_name(study)])
+            refuse_if_imported(stored, "results to verify")
             if found := list(audit.check_references(connection, stored)):
                 advice = "Rows are missing, so nothing further was checked. Restore a backup."
                 return Table(Mismatch._fields, found, (advice,))
@@ -90,6 +93,9 @@ def copy(study: str, *, to: str | Path, db: Target = None, force: bool = False) 
         with source.reading() as connection:
             [stored] = read_studies(connection, [study_name(study)])
         with open_database(to, create=True) as target:
+            if stored.citation:
+                copy_imported(source, stored, target, force=force)
+                return 0
             return copy_study(source, stored, target, force=force)
 
 
@@ -152,6 +158,8 @@ def db_upgrade(*, db: Target = None, backup: bool = True) -> str:
     """
     with open_database(db, allow_older=True) as database:
         version, old_file = maintenance.upgrade(database, back_up_first=backup)
+        with database.writing() as connection:
+            list_gained_options(connection)
     if version == newest_version():
         return f"{database.label} already has schema {version}."
     done = f"Upgraded {database.label} from schema {version} to {newest_version()}."
