@@ -60,7 +60,7 @@ def _flag(name: str) -> str:
 
 
 def _from_text(name: str, option: QueryOption, given: Any) -> Any:
-    if name == "by":
+    if name in ("by", "name"):
         return split_commas(given)
     if not option.is_per_analysis:
         return given

@@ -47,8 +47,9 @@ def list_estimate(
 
     listed = np.ones(shape, bool)
     if has_items:
-        listed = ~np.isnan(values["value"]) | _tested(found, groups)
-        listed[~listed.any(axis=(1, 2))] = True  # so that it shows as missing
+        tested = _tested(found, groups)
+        tests_no_items = ~tested.any(axis=(1, 2), keepdims=True)
+        listed = ~np.isnan(values["value"]) | tested | tests_no_items
     row, group, item = np.nonzero(listed)
     flat = {part: each[listed] for part, each in values.items()}
     return Estimates(row, np.ones_like(row), groups[group], positions[item], flat)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from difdb.errors import InputError, suggest
 from difdb.methods.anchors import check_anchors, check_selection, run_on_anchors
 from difdb.methods.estimates import estimates_of, kept_estimates, read_keep, read_truth, with_truths
-from difdb.methods.interface import GROUP, Method, Options
+from difdb.methods.interface import GROUP, SHARED_ESTIMATES, Method, Options
 from difdb.methods.options import AnchorOptions, read_options, spell_out_classic
 from difdb.methods.per_group import run_in_pairs
 from difdb.methods.registry import find_method, installed_version
@@ -39,7 +39,7 @@ def resolve_analysis(
     found = find_method(method)
     stated = spell_out_classic(name, found, options)
     # These say what to store and how to judge it, and change no result.
-    keep = read_keep(name, found, [] if found.has_option("keep") else stated.pop("keep", []))
+    asked = [] if found.has_option("keep") else stated.pop("keep", [])
     truth = {} if found.has_option("truth") else stated.pop("truth", {})
     given = {**found.options.FOR_REAL_DATA, **stated} if real_data else stated
     fixed, following = (given, {}) if real_data else _split_following(found, given)
@@ -48,7 +48,9 @@ def resolve_analysis(
             f"Analysis {name!r}: per_group cannot follow a factor. Write two analyses."
         )
     read = read_options(name, found, fixed, from_text=from_text)
-    shown = [each for each in found.estimates if estimates_of(found)[each].applies(read)]
+    keep = read_keep(name, found, read, asked)
+    known = estimates_of(found, read)
+    shown = [x for x in known if x not in SHARED_ESTIMATES and known[x].applies(read)]
     kept = kept_estimates(found, read, (*keep, *shown) if real_data else keep)
     return Analysis(
         name,
@@ -74,7 +76,7 @@ def _split_following(
 
 def as_installed(analysis: Analysis) -> Analysis:
     """A stored analysis under its method's present version, keeping what that still estimates."""
-    known = estimates_of(find_method(analysis.method))
+    known = estimates_of(*_read(analysis))
     keep = [name for name in analysis.estimates if name in known]
     options = {**analysis.options, "keep": keep} if keep else analysis.options
     return resolve_analysis(analysis.name, analysis.method, options)

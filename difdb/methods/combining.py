@@ -15,7 +15,16 @@ def combine(parts: Sequence[ItemStatistics], join: Callable[..., NDArray[Any]]) 
     """Make each array by calling `join` with that array of every part. Data sets are axis 0."""
 
     def join_named(arrays: Sequence[Mapping[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
-        return {name: join(*(each[name] for each in arrays)) for name in arrays[0]}
+        # A user's method may give a standard error for some data sets only.
+        shapes = {name: x.shape[1:] for each in arrays for name, x in each.items()}
+        joined = {}
+        for name, shape in shapes.items():
+            own = [
+                each[name] if name in each else np.full((len(part.status), *shape), np.nan)
+                for part, each in zip(parts, arrays, strict=True)
+            ]
+            joined[name] = join(*own)
+        return joined
 
     fields: dict[str, Any] = join_named([_tests_of(part) for part in parts])
     by_group = zip(*(part.by_group for part in parts), strict=True)

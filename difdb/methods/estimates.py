@@ -25,10 +25,11 @@ _IN_ANCHOR = Estimate("item", _has_no_dif, "1 if the item was an anchor, and 0 i
 _PERSONS = Estimate("item", meaning="How many persons the item's test rests on.")
 
 
-def estimates_of(method: Method) -> dict[str, Estimate]:
+def estimates_of(method: Method, options: Options | None = None) -> dict[str, Estimate]:
     """Those that a method declares, and those that come from its anchors and its matching."""
     found = {}
-    for name, declared in method.estimates.items():
+    further = options.further_estimates() if options else {}
+    for name, declared in {**method.estimates, **further}.items():
         found[name] = declared if isinstance(declared, Estimate) else Estimate(declared)
     if issubclass(method.options, AnchorOptions):
         found.setdefault("in_anchor", _IN_ANCHOR)
@@ -37,14 +38,14 @@ def estimates_of(method: Method) -> dict[str, Estimate]:
     return found
 
 
-def read_keep(analysis: str, method: Method, given: Any) -> tuple[str, ...]:
+def read_keep(analysis: str, method: Method, options: Options, given: Any) -> tuple[str, ...]:
     """The estimates that an analysis asks for by name. A user's method asks for all its own."""
     names = [part.strip() for part in given.split(",")] if isinstance(given, str) else given
     if not isinstance(names, list | tuple) or not all(isinstance(each, str) for each in names):
         raise InputError(
             f"Analysis {analysis!r}: keep cannot be {given!r}; it should be a list of names."
         )
-    known = estimates_of(method)
+    known = estimates_of(method, options)
     for name in names:
         if name not in known:
             raise InputError(
@@ -60,7 +61,7 @@ def kept_estimates(
     """Those of the test and of groups, and those in `keep`, each with its kind as it is stored."""
     in_pairs = options.per_group and not method.tests_each_group
     kept = {}
-    for name, estimate in estimates_of(method).items():
+    for name, estimate in estimates_of(method, options).items():
         is_usual = estimate.kind in ("test", "group") and estimate.applies(options)
         if is_usual or name in keep:
             kept[name] = KIND_PER_GROUP[estimate.kind] if in_pairs else estimate.kind
@@ -95,7 +96,7 @@ def with_truths(
     if data.is_dif is None:
         return found
     of_items, of_test = dict(found.estimates), dict(found.test_estimates)
-    for name, estimate in estimates_of(method).items():
+    for name, estimate in estimates_of(method, options).items():
         if estimate.truth and options.keeps(name):
             truth = estimate.truth(data, options)
             if truth is not None:

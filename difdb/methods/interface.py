@@ -87,6 +87,10 @@ class Options(BaseModel):
         """What DIF is tested along: GROUP, or covariates by name."""
         return (GROUP,)
 
+    def further_estimates(self) -> DeclaredEstimates:
+        """Those whose names depend on these options, such as one for each covariate."""
+        return {}
+
     def sources(self) -> tuple[str, ...]:
         """Full references that these options add to the method's, such as for the linking."""
         return ()

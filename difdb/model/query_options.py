@@ -18,7 +18,7 @@ class QueryOption:
 
     @property
     def is_per_analysis(self) -> bool:
-        return (self.metavar or "").startswith("[NAME=]")
+        return (self.metavar or "").startswith(("[NAME=]", "[ANALYSIS=]"))
 
 
 class QueryOptions(TypedDict, total=False):
@@ -91,6 +91,13 @@ class QueryOptions(TypedDict, total=False):
             'The effect of a DIF item, such as "-4 * a * b_difference".', metavar="[NAME=]EXPR"
         ),
     ]
+    name: Annotated[
+        str | Sequence[str], QueryOption("An estimate, such as focal_mean.", (), "NAME")
+    ]
+    truth: Annotated[
+        str | float | Mapping[str | None, str | float] | None,
+        QueryOption('Its true value, such as "b + b_difference".', metavar="[ANALYSIS=]EXPR"),
+    ]
     retired: Annotated[bool, QueryOption("Include what was dropped from the design.", False)]
 
 
@@ -101,8 +108,16 @@ QUERY_OPTIONS: dict[str, tuple[Any, QueryOption]] = {
 
 # Which of them each question takes
 FLAG_RULE = ("adjust", "effect_class", "min_effect")
-OF_RATES = tuple(QUERY_OPTIONS)
-OF_COMPARE = ("by", "where", "alpha", *FLAG_RULE, "familywise", "undefined", "weight", "retired")
+OF_ESTIMATE = ("name", "truth")
+OF_RATES = tuple(name for name in QUERY_OPTIONS if name not in OF_ESTIMATE)
+OF_COMPARE = (
+    *("by", "where", "alpha", *FLAG_RULE, "familywise", "undefined"),
+    *("weight", *OF_ESTIMATE, "retired"),
+)
+OF_ESTIMATES = (
+    *(*OF_ESTIMATE, "by", "where", "analysis", "method"),
+    *("alpha", "undefined", "weight", "retired"),
+)
 OF_NULL_CHECK = ("by", "where", "analysis", "method", "retired")
 OF_REGRESS = (
     *("where", "alpha", "analysis", "method", *FLAG_RULE, "familywise", "undefined"),

@@ -1,18 +1,19 @@
 """Storing and reading estimates, and which outcomes lack those that an amendment asked for."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
-from difdb.model.arrays import Floats, Integers
+from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.ranges import as_ranges
 from difdb.model.results import Estimates
 from difdb.model.statistics import ESTIMATE_PARTS, EstimateKind
 from difdb.model.stored import Part, StoredStudy
 from difdb.model.study import Analysis
-from difdb.store.dialects import among, insert_missing, update_rows
+from difdb.store.dialects import among, fetch_tuples, insert_missing, update_rows
+from difdb.store.layouts import Layout
 from difdb.store.numbers import fetch_numbers, places_among
 from difdb.store.tables import analyses, estimate_names, estimate_values, outcomes
 from difdb.store.tallies import Pair, Progress
@@ -48,7 +49,7 @@ def write_kept_estimates(
 def find_name_ids(connection: sa.Connection, names: Collection[str]) -> dict[str, int]:
     """The ids of those of the names that any study has stored."""
     query = sa.select(estimate_names.c.name, estimate_names.c.id)
-    return dict(connection.execute(query.where(estimate_names.c.name.in_(names))).tuples().all())
+    return dict(fetch_tuples(connection, query.where(estimate_names.c.name.in_(names))))
 
 
 def make_name_ids(connection: sa.Connection, names: Collection[str]) -> dict[str, int]:
@@ -107,6 +108,34 @@ def read_estimates(
         estimates = Estimates(places_among(outcome_ids, ids), form, group, position, parts)
         found[name] = estimates.in_order()
     return found
+
+
+def read_estimate_columns(
+    connection: sa.Connection,
+    outcome_ids: Integers,
+    name: str,
+    layout: Layout,
+    shape: tuple[int, int],
+    parts: Sequence[str],
+) -> tuple[Mask, dict[str, Floats]]:
+    """Give where an estimate is stored, and some parts of it, each as [row, column].
+
+    `shape` has the number of the layout's blocks, and their width.
+    """
+    blocks, width = shape
+    column = (_COLUMNS.position if layout.has_items else _COLUMNS.form) - 1
+    if layout.focal:
+        column += _COLUMNS.group_number.cast(sa.Integer) * width
+    name_id = find_name_ids(connection, [name]).get(name, 0)
+    place = _COLUMNS.outcome_id * (blocks * width) + column
+    read = _fetch(connection, outcome_ids, name_id, [place, *_COLUMNS[*parts]])
+    ids, columns = np.divmod(read[0].astype(np.int64), blocks * width)
+    places = places_among(outcome_ids, ids), columns
+    listed = np.zeros((len(outcome_ids), blocks * width), bool)
+    listed[places] = True
+    values = np.full((len(parts), *listed.shape), np.nan)
+    values[:, *places] = read[1:]
+    return listed, dict(zip(parts, values, strict=True))
 
 
 def _fetch(

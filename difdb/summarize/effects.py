@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,9 @@ from difdb.model.results import Wanted
 from difdb.model.study import Analysis
 from difdb.model.table import as_rows
 from difdb.stats.flags import PLAIN
-from difdb.stats.item_groups import Ratio
 from difdb.stats.measures import Figures
 from difdb.stats.monte_carlo import Averages
+from difdb.stats.performance import covers, mean_of, root_of
 from difdb.store.stored_results import stores_any
 from difdb.summarize.answer_rows import AnswerRows, Heading
 from difdb.summarize.filters import rounded
@@ -34,7 +33,6 @@ EFFECT_COLUMNS = (
 )
 
 _RATIOS = ("effect", "variance", "bias", "coverage", "against_focal", "for_focal")
-_Z = NormalDist().inv_cdf(0.975)
 
 
 def by_analysis(question: Question) -> Question:
@@ -90,11 +88,10 @@ def summarize_effects(
     def unless_cancelling(found: Averages) -> list[Floats]:
         return [np.where(cancels, np.nan, found.mean), np.where(cancels, np.nan, found.mcse)]
 
-    sd = np.sqrt(variance.mean)
     infinite = rows.total(rows.counts("infinite"))
     columns = [
         *unless_cancelling(effect),
-        *(sd, variance.mcse / np.where(sd > 0, 2 * sd, 1)),
+        *root_of(variance),
         *unless_cancelling(bias),
         *(coverage.mean, coverage.mcse),
         *(against_focal.mean, against_focal.mcse, for_focal.mean, for_focal.mcse),
@@ -134,10 +131,6 @@ def _gather(connection: sa.Connection, question: Question, truths: Truths) -> Gr
     def count(grouped: GroupedChunk) -> list[Counted]:
         chunk, groups = grouped.chunk, grouped.groups
 
-        def mean_of(values: Floats) -> Ratio:
-            known = ~np.isnan(values)
-            return Ratio(groups.count(known, values), groups.count(known))
-
         wanted = dict.fromkeys(names, Wanted(("effect", "effect_se")))
         harder = rounded(chunk.items["p_difference"])[chunk.tests]
         is_dif = chunk.items["is_dif"][chunk.tests]
@@ -149,15 +142,16 @@ def _gather(connection: sa.Connection, question: Question, truths: Truths) -> Gr
             with_dif = truth.of(grouped, is_dif & grouped.selected) if truth else np.nan
             error = effect - np.where(is_dif, with_dif, 0.0)
             se = results.values["effect_se"]
-            figures: Figures = {
-                "effect": mean_of(effect),
-                "variance": mean_of(spreads[name].squares(grouped, effect)),
-                "bias": mean_of(error),
-                "coverage": mean_of(np.where(np.isnan(error + se), np.nan, abs(error) <= _Z * se)),
-                "against_focal": mean_of(np.where(harder > 0, effect, np.nan)),
-                "for_focal": mean_of(np.where(harder < 0, effect, np.nan)),
-                "infinite": groups.count(grouped.infinite_effects(name, results)),
+            terms = {
+                "effect": effect,
+                "variance": spreads[name].squares(grouped, effect),
+                "bias": error,
+                "coverage": covers(error, se),
+                "against_focal": np.where(harder > 0, effect, np.nan),
+                "for_focal": np.where(harder < 0, effect, np.nan),
             }
+            figures: Figures = {key: mean_of(each, groups) for key, each in terms.items()}
+            figures["infinite"] = groups.count(grouped.infinite_effects(name, results))
             counted.append((results.succeeded, figures))
         return counted
 

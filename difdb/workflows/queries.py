@@ -80,7 +80,7 @@ def read_request(options: QueryOptions, *, studies_named: bool = False) -> Reque
         _check_measure(measure, options)
     if criteria.size_adjusted:
         others = *FLAG_RULE, *_OF_ONE_KIND, "measure"
-        _refuse(options, others, "--size-adjusted gives the power of plain p-values")
+        refuse_options(options, others, "--size-adjusted gives the power of plain p-values")
     return Request(
         by=as_list(options.get("by")),
         where=as_list(options.get("where")),
@@ -97,14 +97,14 @@ def read_request(options: QueryOptions, *, studies_named: bool = False) -> Reque
 def _check_measure(measure: str, options: QueryOptions) -> None:
     if measure not in MEASURES:
         raise InputError(f"--measure is {measure!r}; give one of {', '.join(MEASURES)}.")
-    _refuse(options, _OF_ONE_KIND, "--measure takes items with and without DIF together")
+    refuse_options(options, _OF_ONE_KIND, "--measure takes items with and without DIF together")
     if measure in OF_P_VALUES:
-        _refuse(
+        refuse_options(
             options, ("alpha", *FLAG_RULE), f"--measure {measure} ranks p-values, without flags"
         )
 
 
-def _refuse(options: QueryOptions, names: Sequence[str], reason: str) -> None:
+def refuse_options(options: QueryOptions, names: Sequence[str], reason: str) -> None:
     for name in names:
         if options.get(name):
             raise InputError(

@@ -7,24 +7,26 @@ from typing import Unpack
 import sqlalchemy as sa
 
 from difdb.errors import InputError
-from difdb.model.query_options import OF_COMPARE, OF_NULL_CHECK, OF_RATES, QueryOptions
+from difdb.model.query_options import FLAG_RULE, OF_COMPARE, OF_NULL_CHECK, OF_RATES, QueryOptions
 from difdb.model.stored import StoredStudy
 from difdb.model.table import Table
 from difdb.store.location import Target
 from difdb.store.replications import ALL_REPLICATIONS
 from difdb.summarize.comparison import comparison_table
 from difdb.summarize.effects import check_true_effects
+from difdb.summarize.estimate_comparison import estimate_comparison_table
 from difdb.summarize.nulls import NullCheck, ask_of_nulls, check_nulls
 from difdb.summarize.pooled_rates import with_each_study
 from difdb.summarize.pooling import ask_together
 from difdb.summarize.questions import Request, ask, ask_one
 from difdb.summarize.rates import Summary, rate_table
 from difdb.summarize.truths import Truths, parse_truths
-from difdb.workflows.arguments import Studies, per_analysis, study_name, study_names
+from difdb.workflows.arguments import Studies, as_list, per_analysis, study_name, study_names
 from difdb.workflows.queries import (
     one_cutoff_at_a_time,
     read_request,
     reading_studies,
+    refuse_options,
     takes_query_options,
 )
 
@@ -87,6 +89,7 @@ def compare(
     """Give the paired difference of two rates, A's minus B's, and how often the two agree.
 
     Only the items and data sets that both have tested count. `a` and `b` are analyses or rules.
+    With `name`, it compares that estimate of the two in place of their flags.
 
     Example:
         compare("kennedy-1994", "lr_uniform", "mh", by="n", alpha=0.05).to_pandas()
@@ -95,10 +98,25 @@ def compare(
     request = read_request(options)
     if request.names[0] == request.names[1]:
         raise InputError(f"Both sides are {a!r}. Name two different analyses or rules.")
+    names = as_list(options["name"])
+    truths = parse_truths(per_analysis(options["truth"]), "--truth")
+    if len(names) > 1 or (truths and not names):
+        raise InputError("Give one --name: the estimate to compare.")
+    if names:
+        refuse_options(options, (*FLAG_RULE, "familywise"), "--name compares estimates, not flags")
     with reading_studies(db, [study_name(study)], options["retired"]) as (connection, chosen):
         question = ask_one(connection, chosen[0], request)
         if question.notes:
             raise InputError(" ".join(["These cannot be compared so.", *question.notes]))
+        if names:
+            return estimate_comparison_table(
+                connection,
+                question,
+                names[0],
+                truths=truths,
+                alphas=list(request.alphas),
+                weight=options["weight"],
+            )
         return comparison_table(connection, question, options["weight"])
 
 

@@ -3,6 +3,7 @@ import pytest
 import difdb
 from difdb.store import replications
 from tests.summarize.by_hand import fill
+from tests.summarize.groups_lab import groups_lab, postgres_groups, sqlite_groups  # noqa: F401
 
 
 @pytest.fixture(scope="session")

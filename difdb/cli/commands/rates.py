@@ -1,4 +1,4 @@
-"""rates, compare and null-check."""
+"""rates, estimates, compare and null-check."""
 
 from typing import Annotated, Any
 
@@ -14,7 +14,8 @@ from difdb.cli.shared import (
     print_laid_out,
     print_table,
 )
-from difdb.model.query_options import OF_COMPARE, OF_NULL_CHECK, OF_RATES
+from difdb.model.query_options import OF_COMPARE, OF_ESTIMATES, OF_NULL_CHECK, OF_RATES
+from difdb.report.estimates_layout import estimate_comparison_tables, estimate_tables
 from difdb.report.rates_layout import comparison_tables, paper_tables
 
 app = typer.Typer()
@@ -33,6 +34,18 @@ def rates(
 
 
 @app.command()
+@with_query_options(OF_ESTIMATES)
+def estimates(
+    studies: StudiesArgument = None,
+    format: FormatOption = "table",
+    db: DbOption = None,
+    **options: Any,
+) -> None:
+    """Give the bias, RMSE, coverage and rejection rate of estimates."""
+    print_laid_out(difdb.estimates(*studies or (), db=db, **options), format, estimate_tables)
+
+
+@app.command()
 @with_query_options(OF_COMPARE)
 def compare(
     study: StudyArgument,
@@ -43,7 +56,8 @@ def compare(
     **options: Any,
 ) -> None:
     """Compare two analyses on the data sets that both have."""
-    print_laid_out(difdb.compare(study, a, b, db=db, **options), format, comparison_tables)
+    layout = estimate_comparison_tables if "name" in options else comparison_tables
+    print_laid_out(difdb.compare(study, a, b, db=db, **options), format, layout)
 
 
 @app.command()
