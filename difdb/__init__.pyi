@@ -25,6 +25,7 @@ from .workflows.designs import Registration as Registration
 from .workflows.designs import design_schema as design_schema
 from .workflows.designs import new as new
 from .workflows.designs import register as register
+from .workflows.estimates import estimates as estimates
 from .workflows.exporting import export as export
 from .workflows.forest import forest as forest
 from .workflows.importing import Import as Import

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from difdb.errors import InputError, suggest
+from difdb.methods.estimates import estimates_of
 from difdb.methods.interface import Method
 from difdb.model.table import Table
 from difdb.plugins.functions import own_functions
@@ -110,6 +111,10 @@ def list_methods() -> Table:
             (method.name, method.version, key, _default(field), _choices(field), field.description)
             for key, field in method.options.model_fields.items()
         ]
+        if estimates := estimates_of(method):
+            kinds = ", ".join(f"{name} ({each.kind})" for name, each in estimates.items())
+            meaning = "Estimates to store. Those of the test and of groups always are."
+            rows.append((method.name, method.version, "keep", "", kinds, meaning))
         if classic := method.options.classic_values():
             settings = ", ".join(f"{key} = {json.dumps(value)}" for key, value in classic.items())
             meaning = f"The textbook form: short for {settings}."

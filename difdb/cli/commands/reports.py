@@ -11,7 +11,7 @@ from difdb.cli.shared import DbOption, ModulesOption, StudyArgument, say, split_
 from difdb.model.choices import (
     FigureFormat,
 )
-from difdb.model.query_options import OF_RATES
+from difdb.model.query_options import OF_ESTIMATE, OF_RATES
 
 app = typer.Typer()
 
@@ -80,7 +80,7 @@ def report(
 
 
 @app.command()
-@with_query_options([name for name in OF_RATES if name != "pool"])
+@with_query_options([*(name for name in OF_RATES if name != "pool"), *OF_ESTIMATE])
 def export(
     study: StudyArgument,
     out: Annotated[
@@ -99,12 +99,26 @@ def export(
             "--rates", help="Write rates. Raw results take only --where, --analysis and --retired."
         ),
     ] = False,
+    estimates: Annotated[
+        bool, typer.Option("--estimates", help="Write each stored estimate; --name chooses some.")
+    ] = False,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="With --estimates, write their bias, RMSE and so on.")
+    ] = False,
     db: DbOption = None,
     **options: Any,
 ) -> None:
-    """Write raw results or rates to a file."""
+    """Write raw results, estimates or rates to a file."""
     count = difdb.export(
-        study, out, db=db, each_cell=each_cell, rates=rates, overwrite=overwrite, **options
+        study,
+        out,
+        db=db,
+        each_cell=each_cell,
+        rates=rates,
+        estimates=estimates,
+        summary=summary,
+        overwrite=overwrite,
+        **options,
     )
     say(f"Wrote {count:,} {'rates' if rates else 'rows'} to {out}.")
 
