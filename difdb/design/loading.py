@@ -16,6 +16,7 @@ from difdb.design.factors import Factors, Labels, Varying, in_condition
 from difdb.design.labels import check_labels
 from difdb.design.option_factors import check_following, expand_analyses, factors_followed
 from difdb.design.people import GroupPlan, group_sizes, plan_groups
+from difdb.design.python_values import as_plain_design
 from difdb.design.reading import DataFiles, normalize_design, read_design
 from difdb.design.simulated import ModelledConditions
 from difdb.design.upgrades import StoredDocument, settle_distributions, upgrade_document
@@ -51,7 +52,8 @@ def load_design(
     if replications is not None:
         validate(language.Replications, replications, "The number of replications")
     if isinstance(source, Mapping):
-        return _expand(source, DataFiles(Path(), populations), replications, stored_document)
+        with as_plain_design(source) as plain:
+            return _expand(plain, DataFiles(Path(), populations), replications, stored_document)
     path = find_design(source)
     with located(f"{source}: "):
         files = DataFiles(path.parent, populations)
