@@ -35,4 +35,4 @@ def estimates(*studies: Studies, db: Target = None, **options: Unpack[QueryOptio
             alphas=list(dict.fromkeys(request.alphas)),
             weight=options["weight"],
         )
-        return with_printed_names(connection, table, chosen)
+        return with_printed_names(connection, chosen, table)

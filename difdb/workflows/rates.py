@@ -10,6 +10,7 @@ from difdb.errors import InputError
 from difdb.model.query_options import FLAG_RULE, OF_COMPARE, OF_NULL_CHECK, OF_RATES, QueryOptions
 from difdb.model.stored import StoredStudy
 from difdb.model.table import Table
+from difdb.store.labels import with_printed_names
 from difdb.store.location import Target
 from difdb.store.replications import ALL_REPLICATIONS
 from difdb.summarize.comparison import comparison_table
@@ -55,7 +56,7 @@ def rates(*studies: Studies, db: Target = None, **options: Unpack[QueryOptions])
     # An analysis with fewer cut-offs, or none, has the same rows in several.
     rows = dict.fromkeys(tuple(row) for table in tables for row in table.rows)
     notes = dict.fromkeys(note for table in tables for note in table.notes)
-    return Table(tables[0].columns, list(rows), tuple(notes))
+    return replace(tables[0], rows=list(rows), notes=tuple(notes))
 
 
 def _rates(
@@ -79,7 +80,7 @@ def _rates(
     if each_study:
         apart = rate_table(connection, questions, replace(summary, pooled=False))
         table = with_each_study(table, apart)
-    return replace(table, notes=(*notes, *table.notes))
+    return with_printed_names(connection, studies, replace(table, notes=(*notes, *table.notes)))
 
 
 @takes_query_options(OF_COMPARE)
@@ -109,7 +110,7 @@ def compare(
         if question.notes:
             raise InputError(" ".join(["These cannot be compared so.", *question.notes]))
         if names:
-            return estimate_comparison_table(
+            table = estimate_comparison_table(
                 connection,
                 question,
                 names[0],
@@ -117,7 +118,9 @@ def compare(
                 alphas=list(request.alphas),
                 weight=options["weight"],
             )
-        return comparison_table(connection, question, options["weight"])
+        else:
+            table = comparison_table(connection, question, options["weight"])
+        return with_printed_names(connection, chosen, table)
 
 
 @takes_query_options(OF_NULL_CHECK)
@@ -138,4 +141,6 @@ def null_check(
     request = read_request(options, studies_named=bool(studies))
     with reading_studies(db, study_names(studies), options["retired"]) as (connection, chosen):
         questions = ask_of_nulls(connection, chosen, request)
-        return check_nulls(connection, questions, replications or ALL_REPLICATIONS)
+        check = check_nulls(connection, questions, replications or ALL_REPLICATIONS)
+        tables = check.tests, check.quantiles
+        return NullCheck(*(with_printed_names(connection, chosen, each) for each in tables))
