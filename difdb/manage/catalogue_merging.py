@@ -14,7 +14,7 @@ from difdb.model.stored import StoredStudy
 from difdb.store.catalogue import write_settings
 from difdb.store.designs import create_study, hold_named, revise
 from difdb.store.dialects import Lock, lock
-from difdb.store.history import read_history
+from difdb.store.history import find_by_history, read_history
 from difdb.store.log import copy_to_log, read_log
 from difdb.store.queue import count_pending
 from difdb.store.signatures import user_name
@@ -44,10 +44,14 @@ def read_catalogue_entry(connection: sa.Connection, stored: StoredStudy) -> Cata
     return CatalogueEntry(stored, history, log, settings, is_own)
 
 
-def name_of_counterpart(connection: sa.Connection, study: StoredStudy) -> str:
-    """A study of another database is known by the data that it draws, whatever its name here."""
+def name_of_counterpart(connection: sa.Connection, source: CatalogueEntry) -> str:
+    """A study of another database is known by the data that it draws, whatever its name here.
+
+    An imported study draws none, and is known by its history.
+    """
+    study = source.stored
     if study.seed_name is None:
-        return study.name
+        return find_by_history(connection, source.history) or study.name
     return read_seeds(connection).get((study.seed_name, study.seed), study.name)
 
 
@@ -55,7 +59,7 @@ def hold_counterpart(connection: sa.Connection, source: CatalogueEntry) -> Store
     """Take sole hold of the study that a copy goes into. A new one has no parts yet."""
     here = source.stored
     lock(connection, Lock.NAMES, 0)
-    there = hold_named(connection, name_of_counterpart(connection, here))
+    there = hold_named(connection, name_of_counterpart(connection, source))
     if there is None:
         return create_study(connection, here.name, here.seed)
     is_alike = bool(there.citation) == bool(here.citation)

@@ -30,7 +30,7 @@ def overview(study: StoredStudy) -> Table:
     counts = sorted({each.replications for each in current.conditions.values()})
     rows = [
         ("study", study.name, study.description),
-        ("seed", str(study.seed), ""),
+        ("imported", "", study.citation) if study.citation else ("seed", str(study.seed), ""),
         ("conditions", str(len(current.conditions)), f"in {len(current.cells)} cells"),
         ("replications", " to ".join(map(str, sorted({counts[0], counts[-1]}))), ""),
         ("alphas", ", ".join(map(str, current.alphas)), ""),

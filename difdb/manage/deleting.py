@@ -43,11 +43,16 @@ def hide_study(connection: sa.Connection, name: str, *, force: bool, purge: bool
     study = hold(connection, name)
     require_right(connection, study, "delete", force=force)
     log.copy_to_log(connection, study.id, amendments_and_runs(connection, study.id, name))
-    stored = count_stored(connection, study)
-    detail = f"deletes the study, with {stored:,} replications x analyses"
+    detail = f"deletes the study with {describe_holdings(connection, study)}"
     kept = None if purge else vars(keep(connection, study))
     log.add_to_log(connection, study, "delete", detail, [study.seed_name, study.seed], kept=kept)
     revise(connection, study, name=None, seed_name=None)
+
+
+def describe_holdings(connection: sa.Connection, study: StoredStudy) -> str:
+    if study.citation:
+        return "its imported rates"
+    return f"its {count_stored(connection, study):,} replications x analyses"
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,7 @@ def restore_study(connection: sa.Connection, deleted: Deleted, name: str) -> Sto
     log.copy_to_log(connection, study.id, deleted.log)
     settings = Settings(name).after(deleted.log)
     study = write_settings(connection, study, replace(settings, name=name))
-    log.add_to_log(connection, study, "restore", "restores the study, without its results")
+    log.add_to_log(connection, study, "restore", "restores the study")
     if name != deleted.name:
         study = change(connection, study, "rename", f"renames {deleted.name} to {name}", name)
     return study

@@ -19,7 +19,7 @@ def refuse_outdated_results(source: Database, here: Snapshot, target: Database) 
     Nothing is removed on the other side, which may hold far more than can be made again soon.
     """
     with target.reading() as connection:
-        study_id = find_study(connection, name_of_counterpart(connection, here.stored))
+        study_id = find_study(connection, name_of_counterpart(connection, here.catalogue))
         if not study_id or not any(
             entry.recomputed for entry in [*here.history, *read_history(connection, study_id)]
         ):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from difdb.errors import InputError
+from difdb.manage.importing import refuse_if_imported
 from difdb.model.history import HistoryEntry
 from difdb.model.stored import Part, StoredStudy, parts_of, wanted_replications
 from difdb.model.study import Factor
@@ -29,6 +30,7 @@ def as_of_revision(connection: sa.Connection, study: StoredStudy, number: int) -
     """Only the cells, analyses, alphas and replications that a revision had."""
     from difdb.design.loading import asked_by  # slow to import
 
+    refuse_if_imported(study, "earlier revisions")
     entry = find_revision(connection, study, number)
     later = [each for each in read_history(connection, study.id) if entry.token in each.earlier]
     asked = asked_by(entry.document, read_populations(connection, study.id))

@@ -17,7 +17,12 @@ from difdb.store.catalogue import read_owners, read_settings
 from difdb.store.queue import count_pending, count_pending_by_study
 from difdb.store.runs import Run, read_runs, read_runs_by_study
 from difdb.store.studies import read_study
-from difdb.store.surveys import count_conditions, count_results, read_current_analyses
+from difdb.store.surveys import (
+    count_conditions,
+    count_imported_conditions,
+    count_results,
+    read_current_analyses,
+)
 from difdb.store.tallies import Progress, read_failures, read_progress
 from difdb.summarize.notes import percent_done
 
@@ -93,6 +98,7 @@ def by_study(connection: sa.Connection, studies: Sequence[StoredStudy | Named]) 
     conditions, analyses = count_conditions(connection, ids), read_current_analyses(connection, ids)
     results, queued = count_results(connection, ids), count_pending_by_study(connection)
     runs = read_runs_by_study(connection, [each for each in ids if each in queued])
+    imported = count_imported_conditions(connection)
     rows, notes = [], []
     for study in studies:
         own, waiting = settings[study.id], queued.get(study.id, Counter())
@@ -104,6 +110,8 @@ def by_study(connection: sa.Connection, studies: Sequence[StoredStudy | Named]) 
         state = "failures" if failed else "done"
         if pending:
             state = "running" if alive else "pending"
+        elif study.id in imported:
+            state, conditions[study.id], analyses[study.id] = "imported", imported[study.id], {}
         speed = _speed(all_runs)
         row = {
             "study": study.name,

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from difdb.model.history import FIRST_FORMAT, HistoryEntry, merge_histories
 from difdb.store.dialects import insert_rows
 from difdb.store.signatures import now, whoami
-from difdb.store.tables import amendments
+from difdb.store.tables import amendments, studies
 
 
 def read_history(connection: sa.Connection, study_id: int) -> list[HistoryEntry]:
@@ -30,6 +30,13 @@ def read_history(connection: sa.Connection, study_id: int) -> list[HistoryEntry]
         recomputed, surplus = tuple(row.recomputed or ()), row.surplus or {}
         entries.append(HistoryEntry(token, *facts, frozenset(earlier), recomputed, surplus))
     return merge_histories(entries)
+
+
+def find_by_history(connection: sa.Connection, history: Sequence[HistoryEntry]) -> str | None:
+    """The name of a study that has any of these entries."""
+    query = sa.select(studies.c.name).join(amendments).where(studies.c.name.is_not(None))
+    tokens = [entry.token for entry in history]
+    return connection.execute(query.where(amendments.c.token.in_(tokens))).scalar()
 
 
 def add_to_history(

@@ -10,7 +10,7 @@ from difdb.model.stored import StoredStudy
 from difdb.model.study import Analysis
 from difdb.store.dialects import among, fetch_tuples
 from difdb.store.studies import as_analysis_or_rule
-from difdb.store.tables import analyses, conditions, log, progress, studies
+from difdb.store.tables import analyses, conditions, external_conditions, log, progress, studies
 from difdb.store.tallies import read_progress
 
 
@@ -20,6 +20,12 @@ def count_conditions(connection: sa.Connection, study_ids: Collection[int]) -> d
         among(connection, conditions.c.study_id, study_ids), conditions.c.replications > 0
     )
     return dict(fetch_tuples(connection, query.group_by(conditions.c.study_id)))
+
+
+def count_imported_conditions(connection: sa.Connection) -> dict[int, int]:
+    """By study id, for every study that was imported."""
+    study_id = external_conditions.c.study_id
+    return dict(fetch_tuples(connection, sa.select(study_id, sa.func.count()).group_by(study_id)))
 
 
 def read_current_analyses(
@@ -55,10 +61,11 @@ def count_stored(connection: sa.Connection, study: StoredStudy) -> int:
 
 
 def read_texts(connection: sa.Connection) -> list[tuple[int, str]]:
-    """Every name, description and note, with its study's id."""
+    """Every name, description, citation and note, with its study's id."""
     query = sa.union_all(
         sa.select(studies.c.id, studies.c.name).where(studies.c.name.is_not(None)),
         sa.select(studies.c.id, studies.c.description),
+        sa.select(studies.c.id, studies.c.citation).where(studies.c.citation.is_not(None)),
         sa.select(log.c.study_id, log.c.detail).where(log.c.action == "note"),
     )
     return fetch_tuples(connection, query)

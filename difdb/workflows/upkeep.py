@@ -10,7 +10,7 @@ from difdb.execute.ledger import can_compute
 from difdb.manage import audit
 from difdb.manage.audit import Mismatch
 from difdb.manage.copying import copy_study
-from difdb.manage.deleting import hide_study, read_deleted, restore_study
+from difdb.manage.deleting import describe_holdings, hide_study, read_deleted, restore_study
 from difdb.manage.gained_options import list_gained_options
 from difdb.manage.guards import is_forced, refuse_if_locked
 from difdb.manage.importing import copy_imported, refuse_if_imported
@@ -23,9 +23,9 @@ from difdb.store.integrity import database_faults
 from difdb.store.location import Target
 from difdb.store.log import forget_kept
 from difdb.store.opening import newest_version, open_database
+from difdb.store.queue import count_pending
 from difdb.store.removal import finish_deletions, unfinished_deletions
 from difdb.store.studies import find_study, hold_study, read_studies
-from difdb.store.surveys import count_stored
 from difdb.workflows.arguments import Modules, Studies, load_methods, study_name, study_names
 from difdb.workflows.catalogue import checked_name
 
@@ -108,8 +108,7 @@ def describe_deletion(study: str, db: Target, force: bool, purge: bool) -> str:
         [stored] = read_studies(connection, [study])
         refuse_if_locked(stored, "delete")
         is_forced(connection, study, stored.owner, "delete", force=force)
-        count = count_stored(connection, stored)
-    return f"Delete {study} with its {count:,} replications x analyses, for good?"
+        return f"Delete {study} with {describe_holdings(connection, stored)}?"
 
 
 def delete(study: str, *, db: Target = None, force: bool = False, purge: bool = False) -> None:
@@ -134,8 +133,10 @@ def restore(
     name: str | None = None,
     to: str | Path | None = None,
     methods_from: Modules = (),
-) -> None:
+) -> int:
     """Register a deleted study again from the log. `run` then gives the same results as before.
+
+    Gives how many pairs of replication and analysis are pending.
 
     Args:
         name: a name to restore it under, in place of its last.
@@ -146,9 +147,10 @@ def restore(
     with open_database(db) as database, database.reading() as connection:
         deleted = read_deleted(connection, study_name(study))
     with open_database(to or db, create=True) as database, database.writing() as connection:
-        restore_study(connection, deleted, name)
+        stored = restore_study(connection, deleted, name)
         if not to:
             forget_kept(connection, deleted.study_id)
+        return sum(count_pending(connection, stored.id).values())
 
 
 def db_upgrade(*, db: Target = None, backup: bool = True) -> str:

@@ -34,7 +34,7 @@ def test_the_log_outlives_a_study_and_brings_it_back(db, member, tmp_path):
     with pytest.raises(difdb.InputError, match="ann deleted it, and `difdb restore renamed`"):
         difdb.show("renamed", db=db)
     bob = member("bob", db)
-    difdb.restore("renamed", db=bob)
+    assert difdb.restore("renamed", db=bob) == 4
     assert difdb.run(db=bob).computed == 4
     assert (
         snapshot(db),
@@ -140,3 +140,17 @@ def test_a_later_entry_wins_over_one_from_a_clock_that_is_ahead(tmp_path):
     difdb.include("small", db=laptop)
     difdb.copy("small", db=laptop, to=lab)
     assert not status_of(lab)["excluded"]
+
+
+def test_an_imported_study_is_renamed_copied_and_restored_like_any(db, tmp_path):
+    archive = tmp_path / "archive.sqlite"
+    difdb.import_rates("kennedy-1994", name="printed", db=db)
+    rates = [row[1:] for row in difdb.rates(db=db).rows]
+    difdb.copy("printed", db=db, to=archive)
+    difdb.rename("printed", "thesis", db=db)
+    difdb.copy("thesis", db=db, to=archive)
+    difdb.delete("thesis", db=archive)
+    assert difdb.restore("thesis", db=archive) == 0
+    [row] = difdb.status(db=archive, search="kennedy", method="mh", where="focal_n >= 400")
+    assert (row["study"], row["state"], row["conditions"]) == ("thesis", "imported", 40)
+    assert [row[1:] for row in difdb.rates(db=archive).rows] == rates

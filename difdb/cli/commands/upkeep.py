@@ -105,8 +105,10 @@ def restore(
     db: DbOption = None,
 ) -> None:
     """Register a deleted study again, from the log."""
-    difdb.restore(study, db=db, name=name, to=to, methods_from=methods_from or ())
-    say(f"Restored {name or study}. `difdb run {name or study}` makes its results again.")
+    pending = difdb.restore(study, db=db, name=name, to=to, methods_from=methods_from or ())
+    say(f"Restored {name or study}.")
+    if pending:
+        say(f"`difdb run {name or study}` makes its {pending:,} replications x analyses again.")
 
 
 @db_app.command()
