@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise, product
@@ -12,17 +12,21 @@ from difdb.design import limits
 from difdb.design.item_rows import ItemRows, Surroundings, locations_of
 from difdb.design.language import Block, Test
 from difdb.design.parameters import per_item, read_drawn, squeeze
+from difdb.design.testlets import Testlets
 from difdb.design.validation import canonical, collecting, digest, list_problems, show, validate
 from difdb.errors import InputError, suggest
 from difdb.model.item_names import ItemNames
+from difdb.model.items import usual_value
 from difdb.model.recipes import BlockRecipe, DistributionRecipe, TestRecipe, as_json
 from difdb.simulate.assembly import settle_blocks
 from difdb.simulate.item_draws import DECIMALS, GRADED, MODELS
 from difdb.simulate.streams import Draws
+from difdb.simulate.traits import ABILITY
 
 ONLY_BLOCK = "test"
-_BLOCK_PARAMETERS = ("a", "b", "c", "nuisance_a", "thresholds")
-_NEUTRAL = {"a": 1, "b": 0, "c": 0, "nuisance_a": 0, "a_difference": 0, "b_difference": 0}
+_STEP_KEYS = {"thresholds": "b", "intercepts": "d"}
+_BLOCK_PARAMETERS = ("a", "b", "c", "d", "u", "nuisance_a", *_STEP_KEYS)
+_NO_NUMBERS = ("item", "block", "model", "trait", "compensatory", "testlet", "b", "d", *_STEP_KEYS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +72,6 @@ class TestPlan:
     """Each item's model; None where a bank has several."""
     recipe: TestRecipe
     declared: dict[str, Any]
-    has_nuisance: bool
 
 
 @dataclass(frozen=True)
@@ -83,14 +86,15 @@ class _Planned:
 
 def plan_test(test: Test, study: str) -> TestPlan:
     """Resolve the test of one cell. `study` is the source of what is drawn once."""
+    testlets = Testlets()
     if test.blocks is None:
-        blocks = [_plan_block(test, ONLY_BLOCK, "test", test.scale)]
-    elif beside := test.given(*Block.model_fields):
+        blocks = [_plan_block(test, ONLY_BLOCK, "test", test.scale, testlets)]
+    elif beside := test.given(*Block.model_fields, *test.model_extra or ()):
         raise InputError(f"test has both blocks and {beside[0]}. Move {beside[0]} into a block.")
     else:
         present = {name: block for name, block in test.blocks.items() if block.count != 0}
         blocks = [
-            _plan_block(block, name, f"test.blocks.{name}", test.scale)
+            _plan_block(block, name, f"test.blocks.{name}", test.scale, testlets)
             for name, block in present.items()
         ]
     items = ItemList(
@@ -112,24 +116,23 @@ def plan_test(test: Test, study: str) -> TestPlan:
             steps=max(items.categories) - 1,
         ),
         declared={"scale": canonical(test.scale), "blocks": [_declare(each) for each in blocks]},
-        has_nuisance=any("nuisance_a" in (*each.columns, *each.bank) for each in recipes),
     )
 
 
-def surroundings_in(block: Any) -> Surroundings:
+def surroundings_in(block: Any, traits: Collection[str]) -> Surroundings:
     """Say what a block's keys, as the file has them, mean for its table."""
     if not isinstance(block, dict):
-        return Surroundings()
-    given = {key: block[key] for key in ("model", *_BLOCK_PARAMETERS) if key in block}
+        return Surroundings(traits=traits)
+    given = {key: block[key] for key in ("model", *_BLOCK_PARAMETERS, "testlet_sd") if key in block}
     try:
         check_row = partial(_flatten, block=validate(Block, given, ""))
     except InputError:  # it has a factor, or a fault that is reported with its cell
         check_row = None
     model = given.get("model")
-    return Surroundings(model if model in MODELS else None, list(given), check_row)
+    return Surroundings(model if model in MODELS else None, list(given), check_row, traits)
 
 
-def _plan_block(block: Block, name: str, key: str, scale: float) -> _Planned:
+def _plan_block(block: Block, name: str, key: str, scale: float, testlets: Testlets) -> _Planned:
     table = _source_rows(block, key)
     rows, problems = [], list[str]()
     for row, place in zip(table.rows, table.places, strict=True):
@@ -142,7 +145,7 @@ def _plan_block(block: Block, name: str, key: str, scale: float) -> _Planned:
         raise InputError(list_problems(problems))
     count = block.count if block.bank and block.count else len(rows)
     listed = _as_columns(rows)
-    filled = _fill_columns(block, table, count, key)
+    filled = _fill_columns(block, table, count, key) | testlets.columns(block, table, count, key)
     _check_models(block, rows, filled, key)
     categories = [row["categories"] for row in rows]
     random_columns = [
@@ -218,11 +221,15 @@ def _flatten(row: dict[str, Any], place: str, block: Block) -> dict[str, Any]:
     """Give a row as the simulator's columns, with its model and its number of categories."""
     model = row.get("model", block.model)
     locations = locations_of(row, model)
-    if locations.keys() == {"b1"} and model not in ("grm", "gpcm"):
-        locations = {"b": locations["b1"]}  # with one step, every model is the dichotomous one
-    own_steps = [] if "b" in locations else list(locations.values())
-    steps = len(own_steps or block.thresholds or ())
-    if not locations and block.b is None and not steps:
+    if row.keys() & {"d", "intercepts"} and "a" not in row and block.a is None:
+        raise InputError(f"{place} has an intercept but no a. Add the slope.")
+    if locations.keys() in ({"b1"}, {"d1"}) and model not in ("grm", "gpcm"):
+        # With one step, every model is the dichotomous one.
+        locations = {name[0]: value for name, value in locations.items()}
+    own_steps = [value for name, value in locations.items() if name[1:]]
+    block_steps = block.thresholds or block.intercepts or ()
+    steps = len(own_steps or block_steps)
+    if not locations and not block.given("b", "d") and not steps:
         raise InputError(
             f"{place} has no difficulty. Give b, or thresholds for an ordered item. If a file has "
             'them under other names, say so, as in { file = "...", columns = { b = "..." } }.'
@@ -236,26 +243,38 @@ def _flatten(row: dict[str, Any], place: str, block: Block) -> dict[str, Any]:
         if "model" in row:
             raise InputError(f"{place} is {model}, which needs thresholds. Add them.")
         model = None  # a binary row in a table of mixed formats
-    given_steps = own_steps or [x for x in block.thresholds or () if isinstance(x, float)]
+    given_steps = own_steps or [x for x in block_steps if isinstance(x, float)]
+    if "d1" in locations or (block.intercepts and not own_steps):
+        if model == "grm" and any(later >= earlier for earlier, later in pairwise(given_steps)):
+            raise InputError(f"{place} is graded, so its intercepts must fall. Correct them.")
+        given_steps = []
     if model == "grm" and any(later <= earlier for earlier, later in pairwise(given_steps)):
         raise InputError(
             f"{place} has the thresholds {show(canonical(given_steps))}, but a graded item's must "
             "rise. Values that fall throughout are mostly intercepts, or offsets from a location: "
             "see `convention` in the manual. Otherwise the item may be gpcm, or mistyped."
         )
+    if model == "4pl" and "u" not in row and block.u is None:
+        raise InputError(f"{place} is 4pl but has no u. Add it, or change the model.")
     model = _name_model(model, row.get("a", block.a), row.get("c", block.c), place)
-    values = {key: row[key] for key in _NEUTRAL if key in row} | locations
+    values = {key: value for key, value in row.items() if key not in _NO_NUMBERS} | locations
     rounded = {key: canonical(round(value, DECIMALS)) for key, value in values.items()}
+    if row.get("trait", ABILITY) != ABILITY:
+        rounded[f"{row['trait']}_own"] = 1
+    if row.get("compensatory") is False:
+        rounded["noncompensatory"] = 1
     return rounded | {"model": MODELS.index(model), "categories": max(steps, 1) + 1}
 
 
 def _name_model(stated: str | None, a: Any, c: Any, place: str) -> str:
     """Check a stated model against the parameters given, or name the binary one that has them."""
+    if stated == "4pl":  # which the simulator knows by its u
+        return "3pl"
     if c and stated not in (None, "3pl"):
         raise InputError(f"{place} is {stated}, which has no c. Remove c, or change the model.")
     if stated == "3pl" and c is None:
         raise InputError(f"{place} is 3pl but has no c. Add it, or change the model.")
-    return stated or ("3pl" if c else "2pl" if a else "1pl")
+    return stated or ("3pl" if c else "1pl" if a is None else "2pl")
 
 
 def _check_models(
@@ -270,8 +289,13 @@ def _check_models(
 
 def _as_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
     keys = sorted({key for row in rows for key in row} - {"categories"})
-    columns = {key: [row.get(key, _NEUTRAL.get(key)) for row in rows] for key in keys}
-    return {key: values for key, values in columns.items() if set(values) != {_NEUTRAL.get(key)}}
+    columns = {key: [row.get(key, _neutral(key)) for row in rows] for key in keys}
+    return {key: values for key, values in columns.items() if set(values) != {_neutral(key)}}
+
+
+def _neutral(column: str) -> int | None:
+    """Give the value with which a column can be left out, if there is one."""
+    return None if column == "model" or column[1:].isdigit() else usual_value(column)
 
 
 def _absent_slopes(table: ItemRows, block: Block) -> list[str]:
@@ -286,18 +310,32 @@ def _absent_slopes(table: ItemRows, block: Block) -> list[str]:
 def _fill_columns(block: Block, table: ItemRows, count: int, key: str) -> dict[str, Any]:
     """Give the parameters that the block sets for all of its items."""
     present = {column for row in table.rows for column in row}
-    present |= {"b"} if "d" in present else set()
-    present |= {"b", "thresholds"} if present & {"thresholds", "intercepts"} else set()
-    filled = {}
-    for column in block.given(*_BLOCK_PARAMETERS):
+    present |= {"b", "d"} if present & {"b", "d"} else set()
+    present |= {"b", "d", *_STEP_KEYS} if present & _STEP_KEYS.keys() else set()
+    for first, second in product(("b", "thresholds"), ("d", "intercepts")):
+        if len(block.given(first, second)) == 2:
+            raise InputError(f"{key} has both {first} and {second}. Keep one.")
+    filled: dict[str, Any] = {}
+    for column in block.given(
+        *_BLOCK_PARAMETERS, "trait", "compensatory", *block.model_extra or ()
+    ):
+        given = getattr(block, column)
         if column in present:
             raise InputError(f"{key}.{column} is also given by the rows of {key}. Keep one.")
-        if column == "thresholds":
-            for step, value in enumerate(block.thresholds or (), 1):
-                filled[f"b{step}"] = per_item(value, count, f"{key}.thresholds[{step}]")
+        if column in _STEP_KEYS:
+            for step, value in enumerate(given, 1):
+                name = f"{_STEP_KEYS[column]}{step}"
+                filled[name] = per_item(value, count, f"{key}.{column}[{step}]")
+        elif column == "trait":
+            traits = given if isinstance(given, list) else [given]
+            for trait in sorted(set(traits) - {ABILITY}):
+                is_own = [int(each == trait) for each in traits]
+                filled[f"{trait}_own"] = per_item(is_own, count, f"{key}.trait")
+        elif column == "compensatory":
+            filled["noncompensatory"] = int(not given)
         else:
-            filled[column] = per_item(getattr(block, column), count, f"{key}.{column}")
-    return {column: values for column, values in filled.items() if values != _NEUTRAL.get(column)}
+            filled[column] = per_item(given, count, f"{key}.{column}")
+    return {column: values for column, values in filled.items() if values != _neutral(column)}
 
 
 def _name_items(blocks: Sequence[_Planned], *, by_block: bool) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 from difdb.design import limits
 from difdb.design.blocks import ItemList
 from difdb.design.factors import Labels
-from difdb.design.people import GroupPlan, plan_missing
+from difdb.design.people import REFERENCE, GroupPlan, plan_missing
 from difdb.design.validation import digest
 from difdb.model.items import ItemSets
 from difdb.model.recipes import Recipe, TestRecipe, as_json
@@ -48,12 +48,12 @@ class Draft:
         recipes, has_missing = list(setting.recipe.groups), setting.recipe.has_missing
         for index, group in enumerate(groups):
             described = {"size": setting.groups[index].size, **setting.declared_groups[index]}
-            if missing := plan_missing(group, setting.items):
+            if missing := plan_missing(group, setting.items, setting.recipe.booklets):
                 described["missing"] = as_json(missing)
                 recipes[index] = replace(recipes[index], missing=missing)
                 has_missing |= not missing.as_wrong
             declared["groups"][group.name] = described
-        if len(groups) > 2:
+        if len(groups) > 2 or groups[0].name != REFERENCE:
             declared["group_order"] = [group.name for group in groups]
         recipe = replace(setting.recipe, groups=tuple(recipes), has_missing=has_missing)
         return cls(digest([study, declared]), declared, recipe, setting, labels)

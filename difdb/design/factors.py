@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from difdb.design.item_rows import ItemRows
 from difdb.design.validation import canonical, show
 from difdb.errors import InputError, suggest
+from difdb.model.expressions import parse_expression
 from difdb.model.stored import describe_labels
 from difdb.model.study import RESERVED_NAMES, Factor, Level, as_number
 
@@ -16,6 +19,7 @@ Labels = Mapping[str, str]
 Value = TypeVar("Value")
 
 REFERENCE = r"^\$[A-Za-z_]\w*(\.[^.]+)*$"
+_MENTION = re.compile(r"\$([A-Za-z_]\w*)((?:\.\w+)*)")
 
 
 def label_of(value: Any) -> str | None:
@@ -32,6 +36,28 @@ def label_of(value: Any) -> str | None:
 def _is_reference(node: Any) -> bool:
     # A LiteralText is of another type.
     return type(node) is str and node.startswith("$") and bool(re.match(REFERENCE, node))
+
+
+def _has_part(value: Any, parts: Sequence[str]) -> bool:
+    if not parts:
+        return True
+    return isinstance(value, dict) and parts[0] in value and _has_part(value[parts[0]], parts[1:])
+
+
+def _part_of(value: Any, parts: Sequence[str], text: str, name: str, label: str) -> Any:
+    for part in parts:
+        if not _has_part(value, [part]):
+            raise InputError(
+                f"{show(text)} asks for a part that level {label!r} of {name} lacks. "
+                f"Make the level a table with the key {part!r}."
+            )
+        value = value[part]
+    return value
+
+
+def _as_operand(value: Any) -> str:
+    """A level that is text is itself a piece of formula."""
+    return f"({int(value) if isinstance(value, bool) else value})"
 
 
 def _advise_literal(text: str) -> str:
@@ -58,34 +84,47 @@ class Factors:
 
     def used_by(self, node: Any, key: str, within: tuple[str, ...] = ()) -> set[str]:
         """Give the factors that `node` depends on, directly or through a level."""
-        if not _is_reference(node):
-            self._refuse_formula(node, key)
+        if type(node) is not str:
             return {
                 name
                 for _, each, at in _children(node, key)
                 for name in self.used_by(each, at, within)
             }
-        name = node[1:].partition(".")[0]
-        if name not in self.levels:
-            raise InputError(
-                f"{key} is {show(node)}, but there is no factor {name!r}. Add it to [factors]"
-                f"{_advise_literal(node)} "
-                f"{suggest(name, self.levels) if self.levels else ''}".strip()
-            )
-        if name in within:
-            raise InputError(f"{key} is {show(node)}, so {name} depends on itself. Give a value.")
-        if name not in self._used:
-            self._used[name] = self.used_by(self.levels[name], f"factors.{name}", (*within, name))
-        return {name, *self._used[name]}
-
-    def _refuse_formula(self, node: Any, key: str) -> None:
-        for name in re.findall(r"\$(\w+)", node) if type(node) is str else ():
-            if name in self.levels:
+        names = [name for name, _ in _MENTION.findall(node)]
+        if _is_reference(node) and names[0] not in self.levels:
+            raise InputError(self._no_factor(node, names[0], key))
+        used = set()
+        for name in filter(self.levels.__contains__, names):
+            if name in within:
                 raise InputError(
-                    f'{key} is {show(node)}, but "${name}" must stand alone, in no formula. '
-                    f"Give each level its values, as in {name} = {{ small = {{ x = 1, y = 2 }} }}, "
-                    f'and write "${name}.x"{_advise_literal(node)}'
+                    f"{key} is {show(node)}, so {name} depends on itself. Give a value."
                 )
+            if name not in self._used:
+                self._used[name] = self.used_by(
+                    self.levels[name], f"factors.{name}", (*within, name)
+                )
+            used |= {name, *self._used[name]}
+        if used and not _is_reference(node):
+            self._check_formula(node, names, key)
+        return used
+
+    def _no_factor(self, text: str, name: str, key: str) -> str:
+        return (
+            f"{key} is {show(text)}, but there is no factor {name!r}. Add it to [factors]"
+            f"{_advise_literal(text)} {suggest(name, self.levels) if self.levels else ''}"
+        ).strip()
+
+    def _check_formula(self, text: str, names: Sequence[str], key: str) -> None:
+        for name in names:
+            if name not in self.levels:
+                raise InputError(self._no_factor(text, name, key))
+        try:
+            parse_expression(_MENTION.sub(r"`\1\2`", text))
+        except InputError as error:
+            raise InputError(
+                f'{key} is {show(text)}, which is neither a factor alone, as in "${names[0]}", nor '
+                f'arithmetic, as in "${names[0]} / 2". Correct it{_advise_literal(text)}'
+            ) from error
 
     def fill(self, node: Any, labels: Labels) -> Any:
         """Give `node` with each "$name" or "$name.part" replaced by its value in a cell."""
@@ -93,18 +132,37 @@ class Factors:
             return {key: self.fill(value, labels) for key, value in node.items()}
         if isinstance(node, list):
             return [self.fill(value, labels) for value in node]
-        if not _is_reference(node):
+        if type(node) is not str or "$" not in node:
             return node
-        name, *parts = node[1:].split(".")
-        value = self.fill(self.levels[name][labels[name]], labels)
-        for part in parts:
-            if not isinstance(value, dict) or part not in value:
-                raise InputError(
-                    f"{show(node)} asks for a part that level {labels[name]!r} of {name} lacks. "
-                    f"Make the level a table with the key {part!r}."
-                )
-            value = value[part]
-        return value
+        if _is_reference(node):
+            name, *parts = node[1:].split(".")
+            value = self.fill(self.levels[name][labels[name]], labels)
+            # "$size.b / 2" could name the part "b / 2".
+            if _MENTION.fullmatch(node) or _has_part(value, parts):
+                return _part_of(value, parts, node, name, labels[name])
+        if not any(name in self.levels for name, _ in _MENTION.findall(node)):
+            return node
+        return self._compute(node, labels)
+
+    def _compute(self, text: str, labels: Labels) -> Any:
+        """Give the value of arithmetic on levels. A covariate's formula only gets them put in."""
+        formula = parse_expression(_MENTION.sub(r"`$\1\2`", text))
+        values = {name: self.fill(name, labels) for name in formula.names if name.startswith("$")}
+        for name, value in values.items():
+            if label_of(value) is None or (
+                isinstance(value, list) and len(values) < len(formula.names)
+            ):
+                raise InputError(f"{show(text)} needs a number for {name}, which is {show(value)}.")
+        if len(values) < len(formula.names):
+            return _MENTION.sub(lambda found: _as_operand(values[found[0]]), text)
+        try:
+            result = formula.evaluate(values)
+        except ValueError as error:
+            raise InputError(f"{show(text)} has lists of different lengths. Use one.") from error
+        if np.isnan(result).any():
+            raise InputError(f"{show(text)} has no finite value. Check its divisions and roots.")
+        # So that 0.1 * 3 is the same condition as 0.3.
+        return canonical(np.vectorize(lambda x: float(f"{x:.13g}"), [float])(result).tolist())
 
     def rewrite(
         self, node: Any, path: Sequence[str], change: Callable[[Any, str], Any], key: str
@@ -120,6 +178,22 @@ class Factors:
                 if path[0] in ("*", index):
                     node[index] = self.rewrite(value, path[1:], change, at)
         return node
+
+    def read_tables(
+        self, design: Any, path: Sequence[str], read: Callable[[Any, str], Any], key: str = ""
+    ) -> None:
+        """Put checked rows in place of the tables at `path`. One with "$name" awaits its cell."""
+
+        def read_unless_varied(table: Any, key: str) -> Any:
+            if not self.used_by(table, key):
+                return read(table, key)
+            if isinstance(table, dict):
+                raise InputError(
+                    f"{key} cannot vary by its parts. Make each level a whole table, with its file."
+                )
+            return table
+
+        self.rewrite(design, path, read_unless_varied, key)
 
     def find_label(self, name: str, given: Any, key: str) -> str:
         """Give the label that a `crossing` entry means; 0.5 finds "0.50"."""

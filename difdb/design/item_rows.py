@@ -21,6 +21,7 @@ from difdb.design.validation import (
     list_problems,
     located,
     show,
+    trait_keys,
     validate,
 )
 from difdb.errors import InputError, suggest
@@ -33,12 +34,15 @@ _STEP_COLUMNS = {
     for key, letter in (("thresholds", "b"), ("intercepts", "d"))
 }
 STEPS = Field(min_length=1, max_length=limits.CATEGORIES - 1)
-Model = Literal["1pl", "2pl", "3pl", "grm", "gpcm"]
+Model = Literal["1pl", "2pl", "3pl", "4pl", "grm", "gpcm"]
 Text = Annotated[str, Field(min_length=1, max_length=100)]
 
 
 class Row(Section):
     """A row of an item table. Give one of b, thresholds, d and intercepts."""
+
+    model_config = trait_keys("a|b|d", "As in a block.")
+    __pydantic_extra__: dict[str, Number] = Field(init=False)
 
     item: Text | None = None
     """The item's name. By default its position, after the block's name if there are blocks."""
@@ -46,12 +50,14 @@ class Row(Section):
     """The block to report the item under, such as a subtest."""
     model: Model | None = None
     """Overrides the block's model."""
-    a: Annotated[float, Field(gt=0, le=100)] | None = None
+    a: Annotated[float, Field(ge=0, le=100)] | None = None
     """The slope."""
     b: Number | None = None
     """The difficulty."""
     c: Annotated[float, Field(ge=0, lt=1)] | None = None
     """The lower asymptote."""
+    u: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The upper asymptote."""
     thresholds: Annotated[list[Number], STEPS] | None = None
     """The steps of an ordered item. In a file, the columns b1, b2 and so on."""
     d: Number | None = None
@@ -60,6 +66,14 @@ class Row(Section):
     """In a file, d1, d2 and so on. For gpcm, category k has the logit D (k a theta + dk)."""
     nuisance_a: Number | None = None
     """The slope on the nuisance trait."""
+    trait: Text | None = None
+    """The trait that a and b are on. By default `ability`."""
+    compensatory: bool | None = None
+    """As in a block."""
+    testlet: Text | None = None
+    """A name that the items of one testlet share."""
+    testlet_sd: Annotated[float, Field(ge=0, le=100)] | None = None
+    """The SD of the testlet effect."""
     a_difference: Number | None = None
     """Added to a in the focal groups."""
     b_difference: Number | None = None
@@ -116,6 +130,8 @@ class Surroundings:
     model: str | None = None
     parameters: Collection[str] = ()
     check_row: Callable[[dict[str, Any], str], Any] | None = None
+    traits: Collection[str] = ()
+    """Those that the design declares."""
 
 
 def read_rows(given: Any, folder: Path, key: str, around: Surroundings) -> ItemRows:
@@ -163,17 +179,30 @@ def _read_file(file: TableFile, folder: Path, key: str, around: Surroundings) ->
     from difdb.files.item_tables import Reading, read_item_table
     from difdb.files.item_tables.names import key_of, role_of
 
+    further = _further_columns(around)
     for name in file.columns if isinstance(file.columns, dict) else ():
-        if role_of(key_of(name)) is None:
+        if role_of(key_of(name)) is None and name not in (*further, "testlet"):
             known = [each for each in Row.model_fields if each not in _STEP_COLUMNS]
-            advice = suggest(name, [*known, "b1", "b2", "d1", "d2"])
+            advice = suggest(name, [*known, *further, "b1", "b2", "d1", "d2"])
             raise InputError(f"{key}.columns has the unknown key {name!r}. {advice}")
-    settings = file.model_dump(exclude={"file", "scale"}, exclude_none=True)
     reading = Reading(
-        **settings, model=around.model, given_beside=around.parameters, most_items=limits.POSITIONS
+        **file.model_dump(exclude={"file", "scale"}, exclude_none=True),
+        model=around.model,
+        given_beside=around.parameters,
+        further=further,
+        most_items=limits.POSITIONS,
     )
     with located(f"{key}: "):
         return read_item_table(folder / file.file, reading)
+
+
+def _further_columns(around: Surroundings) -> list[str]:
+    """A file's column such as trait or se_a means something only if the design gives it a use."""
+    further = ["testlet_sd", "compensatory", "nuisance_b", "nuisance_d"]
+    further += ["testlet"] if "testlet_sd" in around.parameters else []
+    if traits := [name for name in around.traits if name != "nuisance"]:
+        further += ["trait", *(f"{name}_{x}" for name in ["ability", *traits] for x in "abd")]
+    return further
 
 
 def _where_to_say(problems: Sequence[str], key: str, given: Any) -> str:
@@ -192,8 +221,7 @@ def _faulty_values(row: dict[str, Any], place: str) -> list[str]:
 
 
 def _validate_row(row: dict[str, Any], place: str) -> Any:
-    if type(row.get("item")) is int:
-        row = row | {"item": str(row["item"])}
+    row = row | {key: str(row[key]) for key in ("item", "testlet") if type(row.get(key)) is int}
     with located(f"{place}: "):
         return validate(Row, row, "", whole="The row")
 
@@ -207,13 +235,17 @@ def _check_row(row: dict[str, Any], place: str) -> dict[str, Any]:
             "location, work each out and give them as thresholds; if one only repeats the other, "
             "remove it."
         )
-    if checked.given("d", "intercepts") and checked.a is None:
-        raise InputError(f"{place} has an intercept but no a. Add the slope.")
     return dict(canonical(checked.model_dump(exclude_none=True)))
 
 
 def locations_of(row: dict[str, Any], model: str | None) -> dict[str, float]:
-    """Give a row's b, or its thresholds as b1, b2 and so on, from whichever form it has."""
+    """Give a row's b, or its thresholds as b1, b2 and so on, from whichever form it has.
+
+    Without a slope above 0, intercepts stay as they are: d, or d1, d2 and so on.
+    """
+    if not row.get("a") and row.keys() & {"d", "intercepts"}:
+        intercepts = zip(_STEP_COLUMNS["intercepts"], row.get("intercepts", ()), strict=False)
+        return dict(intercepts) or {"d": row["d"]}
     if "d" in row:
         return {"b": -row["d"] / row["a"]}
     thresholds = row.get("thresholds", [])

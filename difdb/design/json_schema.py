@@ -6,14 +6,13 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from difdb.design import language
-from difdb.design.factors import REFERENCE
 from difdb.design.item_rows import Row, TableFile
+from difdb.design.plain_tables import PlainFile, PlainRows
 from difdb.design.validation import either
 from difdb.methods import list_methods
 
-_TABLE = Annotated[Any, either(text=str, table=TableFile, list=list[Row])]
 _LEVEL = {"$ref": "#/$defs/Level"}
-_FIXED_PARTS = ("Analysis", "Rule", "Crossing", "Override", "TableFile")
+_FIXED_PARTS = ("Analysis", "Rule", "Crossing", "Override", "TableFile", "PlainFile")
 
 
 class _TomlSchema(GenerateJsonSchema):
@@ -27,8 +26,21 @@ class _TomlSchema(GenerateJsonSchema):
         return {key: x for key, x in generated.items() if key != "default" or x is not None}
 
     def is_instance_schema(self, schema: Any) -> Any:
-        """An item table, the one value that is read before it is validated."""
-        return self.generate_inner(TypeAdapter(_TABLE).core_schema)
+        """A table of rows, the one kind of value that is read before it is validated."""
+        kind = schema["cls"]
+        file, row = (PlainFile, kind.ROW) if issubclass(kind, PlainRows) else (TableFile, Row)
+        table = Annotated[Any, either(text=str, table=file, list=list[row])]  # type: ignore[valid-type]
+        return self.generate_inner(TypeAdapter(table).core_schema)
+
+    def model_schema(self, schema: Any) -> Any:
+        generated = super().model_schema(schema)
+        if keys := generated.pop("traitKeys", None):
+            value = generated["additionalProperties"] | {"description": keys["description"]}
+            generated |= {
+                "patternProperties": {keys["pattern"]: value},
+                "additionalProperties": False,
+            }
+        return generated
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -45,10 +57,11 @@ def design_json_schema() -> dict[str, Any]:
     parts = schema["$defs"]
     for name, part in parts.items():
         if name not in _FIXED_PARTS:
-            part["properties"] = {key: _open(each) for key, each in part["properties"].items()}
+            for keys in part.keys() & {"properties", "patternProperties"}:
+                part[keys] = {key: _open(each) for key, each in part[keys].items()}
     for key in language.VARYING:
         schema["properties"][key] = _open(schema["properties"][key])
-    level = {"type": "string", "pattern": REFERENCE, "description": "A factor's level."}
+    level = {"type": "string", "pattern": r"\$[A-Za-z_]", "description": "A level, or arithmetic."}
     literal = {
         "type": "object",
         "properties": {"literal": {"type": "string"}},

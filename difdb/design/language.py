@@ -1,31 +1,30 @@
 """The design file, key by key. The JSON Schema and the reference page come from these models."""
 
-import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from difdb.design import limits
 from difdb.design.item_rows import STEPS, ItemRows, Model
 from difdb.design.labels import Labels
-from difdb.design.parameters import Distribution, Number, Spaced
-from difdb.design.validation import Section, either
+from difdb.design.person_keys import Clusters, Covariate, Group, Measurement, Rotation, Trait
+from difdb.design.plain_tables import ChangeRows
+from difdb.design.validation import Section, either, trait_keys
+from difdb.design.value_types import (
+    Axis,
+    Code,
+    ItemEntry,
+    Listed,
+    Scalar,
+    Share,
+    Size,
+    Values,
+    Variable,
+)
+from difdb.design.value_types import Name as Name
 from difdb.model.recipes import Drawn
 
-
-def _check_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
-        raise ValueError(
-            f"cannot be {name!r}. Use up to 100 letters, digits and the marks _ - . +, "
-            "starting with a letter or a digit."
-        )
-    return name
-
-
-Name = Annotated[str, AfterValidator(_check_name)]
-Size = Annotated[int, Field(ge=2, le=limits.GROUP_SIZE)]
 Replications = Annotated[int, Field(ge=1, le=limits.REPLICATIONS)]
-Share = Annotated[float, Field(ge=0, le=1)]
 RatioPart = Annotated[float, Field(gt=0, le=1e9)]
 
 
@@ -34,7 +33,7 @@ class Total(Section):
 
     total: Annotated[int, Field(ge=4, le=limits.GROUPS * limits.GROUP_SIZE)]
     """Persons in all groups together."""
-    ratio: Annotated[Any, either(number=RatioPart, list=list[RatioPart])]
+    ratio: Annotated[Any, either(number=RatioPart, list=list[RatioPart])] = 1
     """A number for each group, or one number: the reference group's size to each other's."""
 
 
@@ -49,13 +48,7 @@ class EffectTruth(Section):
     """The smallest absolute effect that counts as DIF."""
 
 
-ItemEntry = Annotated[Any, either(number=int, text=str)]
-Code = Annotated[Any, either(number=float, text=str)]
-Scalar = Annotated[Any, either(number=Number, table=Distribution)]
-Axis = Annotated[list[Number], Field(min_length=1)]
-Values = Annotated[
-    Any, either(number=Number, list=Axis, table=Distribution, **{"from": Spaced, "to": Spaced})
-]
+SomeEntries = Annotated[list[ItemEntry], Field(min_length=1)]
 Sizes = Annotated[Any, either(number=Size, list=list[Size], table=Total)]
 Truth = Annotated[Any, either(list=list[ItemEntry], table=EffectTruth)]
 
@@ -80,6 +73,13 @@ class Grid(Section):
 class Block(Section):
     """Items from one source: `items`, `bank`, `grid`, or just a `count` with parameters."""
 
+    model_config = trait_keys(
+        "a|b|d",
+        "The slope on another trait, as in speed_a; and for a noncompensatory item its difficulty "
+        "or intercept there.",
+    )
+    __pydantic_extra__: dict[str, Values] = Field(init=False)
+
     items: ItemRows | None = None
     """An item table: a file, or a list of rows."""
     bank: ItemRows | None = None
@@ -98,10 +98,24 @@ class Block(Section):
     """The difficulty, where the source has none. With `thresholds`, it is added to each."""
     c: Values | None = None
     """The lower asymptote, where the source has none. By default 0."""
+    d: Values | None = None
+    """In place of b: the intercept, for the logit D (a theta + d). It is added to any steps."""
+    u: Values | None = None
+    """The upper asymptote, where the source has none. By default 1."""
     nuisance_a: Values | None = None
     """The slope on the nuisance trait, where the source has none. By default 0."""
+    trait: Annotated[Any, either(text=Variable, list=list[Variable])] | None = None
+    """The trait that a and b are on. By default `ability`. A list repeats over the items."""
+    compensatory: bool = True
+    """If false, the chances on each of an item's traits are multiplied."""
+    testlet_size: Annotated[int, Field(ge=1, le=limits.FORM_ITEMS)] | None = None
+    """Each run of this many items is a testlet. With `testlet_sd` alone, the block is one."""
+    testlet_sd: Listed | None = None
+    """The SD of a person's testlet effect, which is added to theta. A list has each testlet's."""
     thresholds: Annotated[list[Scalar], STEPS] | None = None
     """A value for each step of an ordered item. A graded item's are sorted if any is drawn."""
+    intercepts: Annotated[list[Scalar], STEPS] | None = None
+    """In place of thresholds, as in a row. A graded item's are put in falling order likewise."""
     drawn: Drawn | None = None
     """When the bank is sampled and the distributions are drawn. Needed if there are any."""
     forms: Annotated[int, Field(ge=1, le=limits.FORMS)] = 1
@@ -118,7 +132,12 @@ class Test(Block):
 
 
 class Dif(Section):
-    """Some items, and how they differ in the focal groups."""
+    """Some items, and how they differ in some groups or along a covariate."""
+
+    model_config = trait_keys(
+        "a|a_ratio|d", "As for the nuisance trait: speed_a, speed_a_ratio, shared_speed_a, speed_d."
+    )
+    __pydantic_extra__: dict[str, Values] = Field(init=False)
 
     items: list[ItemEntry] | None = None
     """Positions from 1, or names."""
@@ -130,8 +149,27 @@ class Dif(Section):
     """Which items a count or share takes."""
     block: str | None = None
     """Choose within this block. Alone, it chooses the whole block."""
-    groups: Annotated[list[str], Field(min_length=1)] | None = None
-    """The focal groups that differ. By default all."""
+    groups: Annotated[Any, either(text=Literal["all"], list=SomeEntries)] | None = None
+    """The groups that change, by name or position. By default the focal ones, or all for `along`
+    and `when`."""
+    cell_share: Share | None = None
+    """Change only this share of the cells of these items by these groups, drawn at random."""
+    cell_count: Annotated[int, Field(ge=0)] | None = None
+    """The same as a number of cells."""
+    groups_per_item: Annotated[int, Field(ge=0)] | None = None
+    """Draw this many of the groups for each of the items."""
+    items_per_group: Annotated[int, Field(ge=0)] | None = None
+    """Draw this many of the items for each of the groups."""
+    along: str | None = None
+    """A covariate. The changes are for each SD from its mean, unless there is a cut."""
+    cut: Measurement | None = None
+    """The changes are for persons above this value of the covariate."""
+    quantile: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The changes are for persons above this quantile of it, in each data set."""
+    when: dict[str, Annotated[Any, either(number=float, text=str, list=list[Code])]] | None = None
+    """The changes are for persons who have these levels, of all the covariates named."""
+    changes: ChangeRows | None = None
+    """A table with a row for each item, or item and group, of amounts to add."""
     table: ItemRows | None = None
     """The focal groups' parameters, by item name or else in order. Blank cells change nothing."""
     a: Values | None = None
@@ -140,10 +178,18 @@ class Dif(Section):
     """Added to b, or to every threshold."""
     c: Values | None = None
     """Added to c."""
+    d: Values | None = None
+    """Added to the intercept, or to every step's. Beside it, a change of a keeps the intercept."""
+    u: Values | None = None
+    """Added to the upper asymptote."""
+    testlet_sd: Values | None = None
+    """Added to the SD of the testlet effect."""
     nuisance_a: Values | None = None
     """Added to the slope on the nuisance trait."""
     thresholds: Annotated[list[Scalar], STEPS] | None = None
     """Added to the thresholds, one by one."""
+    intercepts: Annotated[list[Scalar], STEPS] | None = None
+    """Added to the intercepts of an ordered item, one by one."""
     a_ratio: Values | None = None
     """Multiplies a. Ratios apply before shifts."""
     b_ratio: Values | None = None
@@ -166,49 +212,6 @@ class Dif(Section):
     """Give every second item the opposite change."""
     drawn: Drawn | None = None
     """When random positions and distributions are drawn. Needed if there are any."""
-
-
-class Nuisance(Section):
-    """A second trait: linear in ability, plus normal noise."""
-
-    mean: Number = 0
-    """Its mean."""
-    sd: Annotated[float, Field(gt=0, le=100)] = 1
-    """Its standard deviation."""
-    correlation: Annotated[float, Field(ge=-1, le=1)] = 0
-    """Its correlation with ability."""
-
-
-class Missing(Section):
-    """Responses that are not given."""
-
-    rate: Annotated[float, Field(ge=0, lt=1)] = 0
-    """The chance that a response is missing, completely at random."""
-    wrong_rate: Annotated[float, Field(ge=0, lt=1)] | None = None
-    """The chance for a response that would score 0, if that differs: not at random."""
-    items: list[ItemEntry] | None = None
-    """The items that these rates apply to. By default all."""
-    unfinished: Share = 0
-    """The chance that a person stops before the end."""
-    last: Annotated[int, Field(ge=1)] | None = None
-    """Whoever stops leaves from 1 to this many of the last items, each number as likely."""
-    as_wrong: bool = False
-    """Score what is missing as 0."""
-
-
-class Group(Section):
-    """The persons of one group."""
-
-    size: Size | None = None
-    """Persons in each replication and form, unless the design gives `sizes`."""
-    ability: Distribution | None = None
-    """By default the standard normal."""
-    nuisance: Nuisance | None = None
-    """A second trait, for items with a `nuisance_a`. By default standard normal, uncorrelated."""
-    missing: Missing | None = None
-    """By default none."""
-    source: Code | None = Field(default=None, alias="from")
-    """The value of the population's group column to draw from. Groups may share one."""
 
 
 class Population(Section):
@@ -342,6 +345,10 @@ class Fixed(Section):
 
 Groups = dict[Name, Group]
 Entries = list[Dif]
+Traits = Annotated[dict[Variable, Trait], Field(max_length=limits.TRAITS - 1)]
+Covariates = Annotated[dict[Variable, Covariate], Field(max_length=limits.COVARIATES)]
+_NamedBooklets = Annotated[dict[Name, SomeEntries], Field(min_length=1, max_length=limits.BOOKLETS)]
+Booklets = Annotated[Any, either(table=_NamedBooklets, parts=Rotation)]
 
 
 class Design(Fixed):
@@ -353,6 +360,14 @@ class Design(Fixed):
     """All group sizes at once: one for each, a list in the order of `groups`, or a total."""
     groups: Groups | None = None
     """The group `reference` and the focal groups. By default, `reference` and `focal`."""
+    traits: Traits = Field(default={})
+    """Traits besides ability, by name."""
+    covariates: Covariates = Field(default={})
+    """Variables of the persons, by name."""
+    clusters: Clusters | None = None
+    """By default persons are independent."""
+    booklets: Booklets | None = None
+    """Each booklet's blocks or items, in order; or a rotation. By default all get all items."""
     test: Test | None = None
     """The items. Needed unless there is a `population`."""
     dif: Entries = Field(default=[])
@@ -365,3 +380,5 @@ class Design(Fixed):
 
 VARYING = tuple(key for key in Design.model_fields if key not in Fixed.model_fields)
 """The keys in which "$factor" stands for a level."""
+MODELLED = ("test", "dif", "traits", "covariates", "clusters", "booklets")
+"""The keys that only responses from item response models can have."""

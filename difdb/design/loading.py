@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from difdb.design import language
+from difdb.design import language, limits
 from difdb.design.analyses import check_analyses, read_analyses, read_rules
 from difdb.design.bundled import find_design
 from difdb.design.crossing import list_cells, override_replications
@@ -15,7 +15,13 @@ from difdb.design.drafts import Draft, Setting
 from difdb.design.factors import Factors, Labels, Varying, in_condition
 from difdb.design.labels import check_labels
 from difdb.design.option_factors import check_following, expand_analyses, factors_followed
-from difdb.design.people import GroupPlan, group_sizes, plan_groups
+from difdb.design.people import (
+    GroupPlan,
+    group_sizes,
+    needs_two_groups,
+    plan_groups,
+    read_group_tables,
+)
 from difdb.design.python_values import as_plain_design
 from difdb.design.reading import DataFiles, normalize_design, read_design
 from difdb.design.simulated import ModelledConditions
@@ -200,9 +206,15 @@ def _draft_cells(
         source = SampledConditions(design, factors, files)
     else:
         source = ModelledConditions(design, factors, files.folder, study)
-    groups = Varying(
-        factors, design.get("groups", {"reference": {}, "focal": {}}), "groups", plan_groups
-    )
+    groups = _vary_groups(design, factors, files.folder, study)
+    count = 0
+    for labels in cells:
+        count += len(plans := groups.at(labels))
+        if len(plans) == 1 and not design.get("covariates"):
+            raise InputError(needs_two_groups([plans[0].name]))
+        limits.check_limit(
+            count, limits.ALL_GROUPS, "The cells have {} groups or more", "Use fewer."
+        )
     sizes = Varying(factors, design.get("sizes"), "sizes", _read_sizes)
     drafts = []
     for labels in cells:
@@ -211,6 +223,16 @@ def _draft_cells(
             setting = source.draft(labels, plans, group_sizes(plans, sizes.at(labels)))
             drafts.append(Draft.of(setting, plans, labels, study))
     return source, drafts
+
+
+def _vary_groups(
+    design: dict[str, Any], factors: Factors, folder: Path, study: str
+) -> Varying[tuple[GroupPlan, ...]]:
+    def plan(given: Any) -> tuple[GroupPlan, ...]:
+        return plan_groups(read_group_tables({"groups": given}, factors, folder)["groups"], study)
+
+    given = read_group_tables(design, factors, folder).get("groups", {"reference": {}, "focal": {}})
+    return Varying(factors, given, "groups", plan)
 
 
 def _read_sizes(given: Any) -> Any:

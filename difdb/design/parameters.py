@@ -84,7 +84,8 @@ class Distribution(Section):
         needed, optional = _KEYS[name]
         if absent := [key for key in needed if key not in self.model_fields_set]:
             raise ValueError(f"is {name}, which needs {' and '.join(absent)}. Add what is missing.")
-        if idle := sorted(self.model_fields_set - {"distribution", "weight", *needed, *optional}):
+        own = self.model_fields_set & Distribution.model_fields.keys()
+        if idle := sorted(own - {"distribution", "weight", *needed, *optional}):
             raise ValueError(
                 f"is {name}, which has no {idle[0]}. Set distribution, or keep to "
                 f"{', '.join((*needed, *optional))}."
@@ -217,4 +218,4 @@ def read_drawn(part: Any, key: str, *, random: bool) -> Drawn | None:
             f'{key} is random, so it must say when it is drawn. Add drawn = "study" (once), '
             '"condition" or "replication".'
         )
-    return part.drawn if random else None
+    return cast(Drawn, part.drawn) if random else None

@@ -63,7 +63,7 @@ def read_population(
         for note in read.notes:
             logging.getLogger("difdb").info("%s: %s", given.file, note.replace("'focal'", "'keep'"))
     names = tuple(sorted(read.group_names))
-    groups = np.array([names.index(name) for name in read.group_names], np.int8)[read.groups]
+    groups = np.array([names.index(name) for name in read.group_names], np.uint8)[read.groups]
     responses = np.ascontiguousarray(read.responses)
     return _described(
         Population("", read.item_names, names, responses, groups, read.weights, read.criteria)

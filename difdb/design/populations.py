@@ -60,7 +60,7 @@ class SampledConditions:
     """Drafts each cell's condition, reading each file once."""
 
     def __init__(self, design: dict[str, Any], factors: Factors, data_files: DataFiles) -> None:
-        if clash := [key for key in ("test", "dif") if key in design]:
+        if clash := [key for key in language.MODELLED if key in design]:
             raise InputError(f"population has real responses, so it takes no {clash[0]}. Keep one.")
         self._design, self._factors, self._data_files = design, factors, data_files
         self._rewrite(partial(_refuse_varying_file, factors))
@@ -167,7 +167,7 @@ def _refuse_varying_file(factors: Factors, given: Any, key: str) -> Any:
 def _check_groups(given: language.Population, groups: Sequence[GroupPlan]) -> None:
     for group in groups:
         key = f"groups.{group.name}"
-        if traits := group.given.given("ability", "nuisance"):
+        if traits := group.given.given("ability", "nuisance", "traits", "covariates", "booklets"):
             raise InputError(
                 f"{key} is drawn from real persons, so it has no {traits[0]}. Remove it."
             )

@@ -1,5 +1,6 @@
 """Conditions whose responses come from item response models."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,34 +10,35 @@ from typing import Any
 
 import numpy as np
 
-from difdb.design import language, limits
+from difdb.design import language, limits, person_variables
 from difdb.design.blocks import ItemList, TestPlan, plan_test, surroundings_in
+from difdb.design.booklets import plan_booklets
 from difdb.design.dif import declare_dif, plan_dif
+from difdb.design.dif_scope import GroupNames
 from difdb.design.drafts import Draft, Setting
 from difdb.design.factors import Factors, Labels, Varying, in_condition
 from difdb.design.item_rows import Surroundings, read_rows
 from difdb.design.people import GroupPlan
+from difdb.design.person_variables import Variables, plan_variables
+from difdb.design.plain_tables import ChangeRows
+from difdb.design.takers import Takers, describe_groups, plan_takers
 from difdb.design.validation import digest, validate
-from difdb.errors import InputError
-from difdb.model.items import ItemSets, split_tests
-from difdb.model.recipes import (
-    STANDARD_NORMAL,
-    STANDARD_NUISANCE,
-    GroupRecipe,
-    Recipe,
-    TestRecipe,
-    as_json,
-)
-from difdb.model.study import Condition, Group
+from difdb.errors import InputError, suggest
+from difdb.model.items import ItemSets, item_facts, split_tests
+from difdb.model.recipes import PLAIN_PERSONS, BookletRecipe, GroupRecipe, TestRecipe, as_json
+from difdb.model.study import Condition
 from difdb.simulate.assembly import (
     build_tests,
     check_redrawing,
     settle_blocks,
     settle_dif,
 )
+from difdb.simulate.persons import impact_draws, settle_impact
 from difdb.simulate.streams import Draws
+from difdb.simulate.traits import ABILITY, NUISANCE
 
 _ITEMS_AT_ONCE = 10_000
+_TRAIT_KEY = re.compile(r"(?:shared_)?(\w+?)_(a|b|d|own|a_ratio)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +51,14 @@ class _Test:
     has_nuisance: bool
     has_dif: bool
     drawn: set[str]
+    testlet_count: int
 
 
 @dataclass(frozen=True, eq=False)
-class _Entries:
-    """Compared by identity, so that it can key a cache."""
+class _Given:
+    """A part of the design. Compared by identity, so that it can key a cache."""
 
-    entries: list[language.Dif]
+    value: Any
 
 
 class ModelledConditions:
@@ -65,44 +68,47 @@ class ModelledConditions:
         if "test" not in design:
             raise InputError("test is missing. Add [test] with scale and items, or [population].")
         self._factors, self._folder, self._study = factors, folder, study
+        self._traits = _declared_traits(design, factors)
         self._read_tables(design)
         self._tests = Varying(factors, design["test"], "test", self._read_test)
         self._entries = Varying(factors, design.get("dif", []), "dif", self._read_entries)
+        of_persons = {key: design[key] for key in person_variables.KEYS if key in design}
+        self._variables = Varying(factors, of_persons, "", plan_variables)
+        self._booklets = Varying(factors, design.get("booklets"), "booklets", _read_booklets)
         self._combine = cache(partial(_combine, study=study))
-        self._plan = cache(_plan_for_groups)
+        self._names = cache(lambda groups: tuple([(x.name, x.table) for x in groups]))
+        self._plan = cache(partial(_plan_for_groups, study=study))
         self._plans: dict[str, tuple[_Test, TestRecipe]] = {}
-        self._stored_items = 0
+        self._stored_items = self._stored_cells = 0
 
     def _read_tables(self, design: dict[str, Any]) -> dict[str, Any]:
-        """Put checked rows in place of each item table. One with a "$name" waits for its cell."""
+        """Put checked rows in place of each table of items, or of changes to them."""
 
         def read(table: Any, key: str, around: Surroundings) -> Any:
-            if not self._factors.used_by(table, key):
-                return read_rows(table, self._folder, key, around)
-            if isinstance(table, dict):
-                raise InputError(
-                    f"{key} cannot vary by its parts. Make each level a whole table, with its file."
-                )
-            return table
+            return read_rows(table, self._folder, key, around)
 
         def read_block(block: Any, key: str) -> Any:
             for source in "items", "bank":
                 if isinstance(block, dict) and source in block:
-                    in_block = partial(read, around=surroundings_in(block))
-                    self._factors.rewrite(block, [source], in_block, key)
+                    in_block = partial(read, around=surroundings_in(block, self._traits))
+                    self._factors.read_tables(block, [source], in_block, key)
             return block
 
         self._factors.rewrite(design, ["test"], read_block, "")
         self._factors.rewrite(design, ["test", "blocks", "*"], read_block, "")
         # A table of focal parameters has the test's models, and need not have every parameter.
-        around = Surroundings(surroundings_in(design.get("test")).model)
-        self._factors.rewrite(design, ["dif", "*", "table"], partial(read, around=around), "")
+        around = Surroundings(surroundings_in(design.get("test"), ()).model, traits=self._traits)
+        self._factors.read_tables(design, ["dif", "*", "table"], partial(read, around=around))
+        read_changes = partial(ChangeRows.read, folder=self._folder, most=limits.CHANGES)
+        self._factors.read_tables(design, ["dif", "*", "changes"], read_changes)
         return design
 
     def _read_test(self, given: Any) -> TestPlan:
-        if isinstance(given, dict) and given.keys() <= language.Test.model_fields.keys() - {
-            "scale"
-        }:
+        if (
+            isinstance(given, dict)
+            and "scale" not in given
+            and all(map(language.Test.takes, given))
+        ):
             raise InputError(
                 "test.scale is missing. Add scale = 1.7 if the slopes are on the normal metric, or "
                 "scale = 1 if they are on the logistic one."
@@ -110,38 +116,45 @@ class ModelledConditions:
         test = validate(language.Test, self._read_tables({"test": given})["test"], "test")
         return plan_test(test, self._study)
 
-    def _read_entries(self, given: Any) -> _Entries:
+    def _read_entries(self, given: Any) -> _Given:
         if isinstance(given, dict):
             raise InputError("dif is a list of entries. Write [[dif]] with double brackets.")
-        return _Entries(validate(language.Entries, self._read_tables({"dif": given})["dif"], "dif"))
+        return _Given(validate(language.Entries, self._read_tables({"dif": given})["dif"], "dif"))
 
     def draft(self, labels: Labels, groups: tuple[GroupPlan, ...], sizes: list[int]) -> Setting:
-        names = tuple([group.name for group in groups])
-        test = self._combine(self._tests.at(labels), self._entries.at(labels), names)
-        traits, declared, identity = self._plan(test, groups)
-        if identity not in self._plans or test.drawn:
+        variables, entries = self._variables.at(labels), self._entries.at(labels)
+        test = self._combine(self._tests.at(labels), entries, self._names(groups), variables)
+        _check_person_values(test, variables, sum(sizes))
+        shares = tuple([round(n / sum(sizes), 9) for n in sizes]) if variables.covariates else ()
+        takers, identity = self._plan(test, groups, variables, self._booklets.at(labels), shares)
+        if identity not in self._plans or test.drawn or takers.is_drawn:
             self._count_stored(test)
         if identity not in self._plans:
-            self._plans[identity] = test, replace(test.recipe, groups=traits)
+            recipe = takers.recipe
+            self._plans[identity] = (
+                test,
+                replace(test.recipe, groups=recipe.groups, persons=recipe.persons),
+            )
         return Setting(
             items=test.items,
-            declared=test.declared,
-            groups=tuple(
-                Group(group.name, size, *group.moments)
-                for group, size in zip(groups, sizes, strict=True)
-            ),
-            declared_groups=declared,
-            recipe=Recipe(traits),
+            declared={**test.declared, **takers.declared},
+            groups=describe_groups(takers.recipe, sizes, takers.moments),
+            declared_groups=takers.declared_groups,
+            recipe=takers.recipe,
             test=identity,
         )
 
     def _count_stored(self, test: _Test) -> None:
-        self._stored_items += sum(map(len, test.items.forms))
+        positions = sum(map(len, test.items.forms))
+        self._stored_items += positions
+        self._stored_cells += positions * len(test.recipe.groups)
         for block in test.recipe.blocks:
             if block.bank and block.drawn == "replication":
                 self._stored_items += len(block.bank["source"])
-        what = "The study's tests hold {} items or more"
-        limits.check_limit(self._stored_items, limits.STORED_ITEMS, what, "Split the study.")
+        what, advice = "The study's tests hold {} items or more", "Split the study."
+        limits.check_limit(self._stored_items, limits.STORED_ITEMS, what, advice)
+        what = "The study's tests hold {} item-by-group cells or more"
+        limits.check_limit(self._stored_cells, limits.STORED_CELLS, what, advice)
 
     def finish(self, drafts: Sequence[Draft]) -> Iterator[Condition]:
         sharing: dict[str, list[Draft]] = defaultdict(list)
@@ -149,55 +162,139 @@ class ModelledConditions:
             sharing[draft.setting.test].append(draft)
         for identity, same in sharing.items():
             test, recipe = self._plans[identity]
+            same = [_with_own_impact(draft) for draft in same]
+            # True effect sizes, and any parameter that is solved for one, follow the impact.
+            impact = impact_draws(recipe.groups) if test.has_dif else set()
             finish: Callable[[TestRecipe, Sequence[Draft]], Iterator[Condition]] = _fixed
-            if test.drawn:
-                finish = _redrawn if "replication" in test.drawn else _drawn_for_each
-            yield from finish(recipe, same)
+            if "replication" in {*test.drawn, *impact}:
+                finish = _redrawn
+            elif test.drawn:
+                finish = _drawn_for_each
+            if "condition" in impact:
+                for draft in same:
+                    yield from finish(replace(recipe, groups=draft.recipe.groups), [draft])
+            else:
+                yield from finish(recipe, same)
 
 
-def _combine(test: TestPlan, given: _Entries, groups: tuple[str, ...], study: str) -> _Test:
-    entries = plan_dif(given.entries, test, groups, study)
+def _declared_traits(design: dict[str, Any], factors: Factors) -> list[str]:
+    """Name the traits of all cells, since a table of items is read once for all."""
+    names: list[str] = []
+
+    def collect(traits: Any, key: str) -> Any:
+        names.extend(traits if isinstance(traits, dict) else ())
+        return traits
+
+    factors.used_by(design.get("traits"), "traits")
+    factors.rewrite(design, ["traits"], collect, "")
+    return names
+
+
+def _read_booklets(given: Any) -> _Given:
+    return _Given(None if given is None else validate(language.Booklets, given, "booklets"))
+
+
+def _combine(
+    test: TestPlan, given: _Given, groups: GroupNames, variables: Variables, study: str
+) -> _Test:
+    entries, contrasts = plan_dif(given.value, test, groups, variables.persons, study)
+    columns: set[str] = set()
+    testlets = [0]
+    for block in test.recipe.blocks:
+        columns.update(block.columns, block.bank)
+        testlets += np.ravel(block.columns.get("testlet", 0)).tolist()  # type: ignore[arg-type]
     changed: set[str] = set()
     for entry in entries:
         changed.update(entry.changes, entry.table)
-    has_nuisance = test.has_nuisance or bool(changed & {"nuisance_a", "shared_nuisance_a"})
-    columns: set[str] = set()
-    for block in test.recipe.blocks:
-        columns.update(block.columns, block.bank)
+    written = [key for entry in given.value for key in entry.model_extra or ()]
+    _check_traits(sorted({*columns, *changed, *written}), variables)
+    loaded = {
+        found[1]
+        for key in columns | changed
+        if (found := _TRAIT_KEY.fullmatch(key)) and found[2] == "a"
+    }
+    loads_on_nuisance = any(
+        name == NUISANCE or (name in variables.traits and variables.traits[name].nuisance)
+        for name in loaded
+    )
     drawn = {block.drawn for block in test.recipe.blocks} | {entry.drawn for entry in entries}
+    names = [name for name, _ in groups]
     return _Test(
-        recipe=replace(test.recipe, dif=entries),
+        recipe=replace(
+            test.recipe,
+            dif=entries,
+            groups=[GroupRecipe(name) for name in names],
+            persons=replace(variables.persons, contrasts=contrasts),
+        ),
         items=test.items,
         declared={"test": test.declared}
-        | ({"dif": declare_dif(entries, groups)} if entries else {}),
-        has_nuisance=has_nuisance,
-        has_dif=bool(entries or has_nuisance or columns & {"a_difference", "b_difference"}),
+        | ({"dif": declare_dif(entries, contrasts, names)} if entries else {}),
+        has_nuisance=NUISANCE in loaded or variables.formulas_use_nuisance,
+        has_dif=bool(entries or loads_on_nuisance or columns & {"a_difference", "b_difference"}),
         drawn={when for when in drawn if when},
+        testlet_count=max(testlets),
     )
 
 
-def _plan_for_groups(
-    test: _Test, groups: tuple[GroupPlan, ...]
-) -> tuple[tuple[GroupRecipe, ...], list[dict[str, Any]], str]:
-    """Give the groups' traits, the same without defaults, and a hash of what decides the test."""
-    recipes, traits, declared = [], [], []
-    for group in groups:
-        if group.source is not None:
+def _check_traits(keys: Sequence[str], variables: Variables) -> None:
+    known = [ABILITY, NUISANCE, *variables.traits]
+    for found in filter(None, map(_TRAIT_KEY.fullmatch, keys)):
+        name, is_own = found[1], found[2] == "own"
+        if name not in known:
             raise InputError(
-                f"groups.{group.name}.from needs a [population]. Add one, or remove it."
+                f"Items have {f'trait = {name!r}' if is_own else found[0]}, but there is no trait "
+                f"{name!r}. Add [traits.{name}]. {suggest(name, known)}"
             )
-        nuisance = group.nuisance if test.has_nuisance else None
-        recipes.append(GroupRecipe(group.name, group.ability, nuisance))
-        traits.append(as_json(GroupRecipe(ability=group.ability, nuisance=nuisance)))
-        unusual = GroupRecipe(
-            ability=None if group.ability == STANDARD_NORMAL else group.ability,
-            nuisance=None if nuisance == STANDARD_NUISANCE else nuisance,
-        )
-        declared.append(as_json(unusual))
-    # True effect sizes rest on the focal abilities, and on all traits if there is a nuisance.
-    relevant = traits if test.has_nuisance else traits[1:] if test.has_dif else None
-    identity = digest([test.declared, relevant, [group.name for group in groups]])
-    return tuple(recipes), declared, identity
+        if is_own and (name == NUISANCE or variables.traits[name].nuisance):
+            raise InputError(
+                f"Items have trait = {name!r}, which is a nuisance. For an item that measures "
+                f"only that, write a = 0 and {name}_a."
+            )
+
+
+def _check_person_values(test: _Test, variables: Variables, persons: int) -> None:
+    each = 1 + test.has_nuisance + len(variables.traits) + len(variables.covariates)
+    each += test.testlet_count + len(test.recipe.persons.contrasts)
+    what = "A replication has {} values of traits, covariates and testlets"
+    limits.check_limit(persons * each, limits.PERSON_VALUES, what, "Use fewer persons.")
+
+
+def _plan_for_groups(
+    test: _Test,
+    groups: tuple[GroupPlan, ...],
+    variables: Variables,
+    given_booklets: _Given,
+    shares: tuple[float, ...],
+    study: str,
+) -> tuple[Takers, str]:
+    """Also gives a hash of what decides the test."""
+    booklets: Sequence[BookletRecipe] = plan_booklets(given_booklets.value, test.items)
+    for name in sorted(variables.covariates.keys() & set(test.items.names)):
+        raise InputError(f"covariates.{name} has the name of an item. Rename one of them.")
+    persons = replace(test.recipe.persons, group_shares=shares)
+    takers = plan_takers(
+        groups, variables, persons, booklets, study, has_nuisance=test.has_nuisance
+    )
+    traits = [as_json(replace(group, name="", booklets=())) for group in takers.recipe.groups]
+    changes_reference = any(0 in entry.groups for entry in test.recipe.dif)
+    # True effect sizes rest on the focal abilities, and with other variables on all persons.
+    relevant: Any = traits[1:] if test.has_dif else None
+    if test.has_nuisance or variables.traits or changes_reference or persons != PLAIN_PERSONS:
+        relevant = [traits, as_json(persons)]
+    elif test.has_dif and takers.is_drawn:
+        relevant = traits
+    return takers, digest([test.declared, relevant, [group.name for group in groups]])
+
+
+def _with_own_impact(draft: Draft) -> Draft:
+    """Draw the means and SDs that each condition draws for itself."""
+    if "condition" not in impact_draws(draft.recipe.groups):
+        return draft
+    recipe = replace(
+        draft.recipe, groups=settle_impact(draft.recipe.groups, "condition", draft.key)
+    )
+    groups = describe_groups(recipe, [group.size for group in draft.setting.groups])
+    return replace(draft, recipe=recipe, setting=replace(draft.setting, groups=groups))
 
 
 def _fixed(recipe: TestRecipe, drafts: Sequence[Draft]) -> Iterator[Condition]:
@@ -243,4 +340,5 @@ def _facts(recipe: TestRecipe, tests: ItemSets) -> dict[str, Any]:
         "scale": recipe.scale,
         "model": kinds.pop() if len(kinds) == 1 else "mixed",
         "dif_item_share": round(int(np.count_nonzero(is_dif)) / is_dif.size, 12),
+        "item_facts": item_facts(tests),
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
-from typing import Annotated, Any, Union
+from typing import Annotated, Any, Union, cast
 
 from pydantic import (
     BaseModel,
@@ -49,16 +49,29 @@ class Section(BaseModel):
     @validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict) and cls.model_config["extra"] == "forbid":
-            known = _keys(cls)
+        if isinstance(given, dict):
             for key in given:
-                if key not in known:
-                    raise ValueError(f"has the unknown key {key!r}. {suggest(key, known)}")
+                if not cls.takes(key):
+                    raise ValueError(f"has the unknown key {key!r}. {suggest(key, _keys(cls))}")
         return given
+
+    @classmethod
+    def takes(cls, key: str) -> bool:
+        if key in _keys(cls):
+            return True
+        if extra := cast(dict[str, Any] | None, cls.model_config.get("json_schema_extra")):
+            return bool(re.match(extra["traitKeys"]["pattern"], key, re.ASCII))
+        return cls.model_config["extra"] == "allow"
 
     def given(self, *keys: str) -> list[str]:
         """Give those of the keys that the file sets."""
         return [key for key in keys if key in self.model_fields_set]
+
+
+def trait_keys(endings: str, meaning: str) -> ConfigDict:
+    """Let a section have keys such as speed_a, which begin with the name of any trait."""
+    keys = {"pattern": rf"^[A-Za-z]\w*_({endings})$", "description": meaning}
+    return ConfigDict(extra="allow", json_schema_extra={"traitKeys": cast(Any, keys)})
 
 
 @cache

@@ -14,6 +14,11 @@ from difdb.model.study import Population
 _STARTER = Path(__file__).with_name("starter.toml")
 
 
+def name_for_file(path: Path) -> str:
+    """Give the name of the study that is written to this file."""
+    return re.sub(r"[^\w.+-]+", "-", path.stem).strip(".+-")[:100] or "my-study"
+
+
 def write_new_design(path: Path, source: str | None = None) -> list[Path]:
     """Write the starter, or the bundled design `source` with the files that it reads.
 
@@ -21,8 +26,7 @@ def write_new_design(path: Path, source: str | None = None) -> list[Path]:
     """
     if source is None:
         text = _STARTER.read_text(encoding="utf-8")
-        name = re.sub(r"[^\w.+-]+", "-", path.stem).strip(".+-")[:100]
-        return _write({path: text.replace('"my-study"', f'"{name or "my-study"}"', 1)})
+        return _write({path: text.replace('"my-study"', f'"{name_for_file(path)}"', 1)})
     if source not in bundled_studies():
         advice = suggest(source, bundled_studies())
         raise InputError(f"There is no bundled study {source!r}. {advice}")

@@ -2,18 +2,18 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Indices, Integers, Mask
+from difdb.model.recipes import CovariateKind as CovariateKind
 from difdb.model.truth import Truth
 
 MISSING = -1
 
 GroupCodes = NDArray[np.int16]
-CovariateKind = Literal["continuous", "ordinal", "nominal"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +63,14 @@ class DataSets:
 
     def kind_of(self, covariate: str) -> CovariateKind:
         return self.covariate_kinds.get(covariate, "continuous")
+
+    def as_written(self, covariate: str) -> NDArray[np.object_]:
+        """Give a covariate as a table shows it: levels by their labels, and None if unknown."""
+        values, known = self.covariates[covariate], ~np.isnan(self.covariates[covariate])
+        written = np.where(known, values, np.array(None))
+        if labels := self.covariate_levels.get(covariate):
+            written[known] = np.array(labels, object)[values[known].astype(np.intp)]
+        return written
 
     def select(self, sets: Indices | slice) -> "DataSets":
         """Give some of the data sets, with the shared work that is kept as an object for each."""

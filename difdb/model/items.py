@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from operator import itemgetter
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -47,7 +47,14 @@ class ItemParameters(ItemArrays):
     thresholds: Floats
     """[test, group, item, step], padded with NaN. The last axis is empty if all are binary."""
     further: Mapping[str, Floats] = field(default_factory=dict)
-    """Those that only some tests have, such as u, or speed_a for the slope on the trait speed."""
+    """Those that only some tests have: u; testlet, its number from 1, and testlet_sd; for a trait
+    such as speed, the slope speed_a, the intercept speed_d, and speed_own, which is 1 where a and b
+    are on that trait; noncompensatory, 1 or 0; and shifted, as `Truth` explains it."""
+
+
+def usual_value(parameter: str) -> int:
+    """Give the value that a parameter has where nothing is said of it."""
+    return int(parameter in ("a", "u"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +71,22 @@ class TrueDif(ItemArrays):
 
 
 @dataclass(frozen=True, eq=False)
+class CovariateDif:
+    """DIF along covariates. Arrays have contrasts in place of groups: [test, contrast, item].
+
+    A contrast compares the reference group's item with that of persons who are one SD above the
+    mean, above a cut, or at certain levels.
+    """
+
+    names: tuple[str, ...]
+    """Each contrast's covariates, such as "age" or "sex:region"."""
+    contrasts: tuple[str, ...]
+    """Each one in words, such as "age above 50"."""
+    parameters: ItemParameters
+    truth: TrueDif
+
+
+@dataclass(frozen=True, eq=False)
 class ItemSets:
     """One test, or one for each of several replications when items are redrawn.
 
@@ -76,16 +99,43 @@ class ItemSets:
     forms: tuple[int, ...]
     """Each item's form, from 1, in rising order."""
     models: NDArray[np.str_]
-    """[test, item]: 1pl, 2pl, 3pl, grm, gpcm, or observed for an item of a real population."""
+    """[test, item]: 1pl to 4pl, grm, gpcm, or observed for an item of a real population."""
     parameters: ItemParameters
     truth: TrueDif
     sources: NDArray[np.str_] | None = None
     """[test, item]. The bank item that fills each position, or "" where there is none."""
+    along: CovariateDif | None = None
 
     @property
     def is_dif(self) -> Mask:
-        """[test, item]. An item has DIF if it differs for any focal group."""
-        return np.asarray(self.truth.dif_type.any(axis=1))
+        """[test, item]. An item has DIF if it differs for any focal group or along a covariate."""
+        between_groups = np.asarray(self.truth.dif_type.any(axis=1))
+        if self.along is None:
+            return between_groups
+        return np.asarray(between_groups | self.along.truth.dif_type.any(axis=1))
+
+    def dif_along(self) -> NDArray[np.object_]:
+        """Say [test, item] what each item differs along: "none", or such as "group+age"."""
+        sources = {"group": self.truth.dif_type.any(axis=1)}
+        if self.along:
+            for index, name in enumerate(self.along.names):
+                sources[name] = sources.get(name, False) | (self.along.truth.dif_type[:, index] > 0)
+        words = np.full(self.models.shape, "none", object)
+        for name, differs in sources.items():
+            words[differs] = [name if x == "none" else f"{x}+{name}" for x in words[differs]]
+        return words
+
+
+def item_facts(tests: ItemSets) -> dict[str, float]:
+    """Give the facts of a condition that follow from its tests, averaged over these."""
+    further = tests.parameters.further
+    cells = further.get("shifted", tests.truth.dif_type)
+    along = tests.along.truth.dif_type.any(axis=1).mean() if tests.along else 0
+    return {
+        "testlet_count": int(further["testlet"].max()) if "testlet" in further else 0,
+        "dif_cell_share": round(int(np.count_nonzero(cells)) / max(cells.size, 1), 12),
+        "covariate_dif_share": round(float(along), 12),
+    }
 
 
 def combine_tests(parts: Sequence[ItemSets], rows: Any = slice(None)) -> ItemSets:
@@ -100,28 +150,40 @@ def combine_tests(parts: Sequence[ItemSets], rows: Any = slice(None)) -> ItemSet
             ]
         return np.asarray(np.concatenate(arrays)[rows])
 
+    return _from_parts(parts, join)
+
+
+def split_tests(tests: ItemSets) -> Iterator[ItemSets]:
+    """Give each test on its own."""
+
+    def take(row: int, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        return arrays[0][row : row + 1]
+
+    return (_from_parts([tests], partial(take, row)) for row in range(len(tests.models)))
+
+
+def _from_parts(
+    parts: Sequence[ItemSets], join: Callable[[Sequence[NDArray[Any]]], NDArray[Any]]
+) -> ItemSets:
+    """Give tests like the first, with each array made by `join` from those of all the parts."""
+
     def join_fields(records: Sequence[Arrays]) -> Arrays:
         arrays = [record.arrays() for record in records]
         joined = {name: join([each[name] for each in arrays]) for name in arrays[0]}
         return records[0].with_arrays(joined)
 
+    def join_dif(records: Sequence[Any]) -> dict[str, Any]:
+        return {
+            "parameters": join_fields([each.parameters for each in records]),
+            "truth": join_fields([each.truth for each in records]),
+        }
+
     sources = [part.sources for part in parts if part.sources is not None]
+    along = [part.along for part in parts if part.along is not None]
     return replace(
         parts[0],
         models=join([part.models for part in parts]),
-        parameters=join_fields([part.parameters for part in parts]),
-        truth=join_fields([part.truth for part in parts]),
         sources=join(sources) if sources else None,
+        along=replace(along[0], **join_dif(along)) if along else None,
+        **join_dif(parts),
     )
-
-
-def split_tests(tests: ItemSets) -> Iterator[ItemSets]:
-    """Give each test on its own."""
-    for row in (slice(index, index + 1) for index in range(len(tests.models))):
-        yield replace(
-            tests,
-            models=tests.models[row],
-            parameters=tests.parameters.map(itemgetter(row)),
-            truth=tests.truth.map(itemgetter(row)),
-            sources=None if tests.sources is None else tests.sources[row],
-        )

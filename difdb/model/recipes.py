@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 Drawn = Literal["study", "condition", "replication"]
 Real = int | float
+CovariateKind = Literal["continuous", "ordinal", "nominal"]
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,112 @@ STANDARD_NUISANCE = NuisanceRecipe(0, 1, 0)
 
 
 @dataclass(frozen=True)
+class TraitRecipe:
+    """A further trait in one group: linear in ability, plus normal noise."""
+
+    name: str
+    mean: Real = 0
+    sd: Real = 1
+    correlations: tuple[Real, ...] = ()
+    """With ability and with each earlier trait; empty if all are 0."""
+    is_nuisance: bool = False
+
+
+@dataclass(frozen=True)
+class ImpactRecipe:
+    """A group's ability mean and SD, where one is drawn. Its `ability` then has 0 and 1."""
+
+    mean: Real | DistributionRecipe
+    sd: Real | DistributionRecipe
+    mean_drawn: Drawn | None = None
+    sd_drawn: Drawn | None = None
+    mean_sd: Real = 0
+    """The SD of the mean's distribution, while that is still to be drawn."""
+
+
+@dataclass(frozen=True)
+class CovariateRecipe:
+    name: str
+    kind: CovariateKind = "continuous"
+    distribution: DistributionRecipe | None = None
+    """Of a continuous covariate, or of a formula's noise."""
+    levels: tuple[str, ...] = ()
+    shares: tuple[Real, ...] = ()
+    correlations: tuple[Real, ...] = ()
+    """Of its underlying normal variable with each earlier one's; empty if all are 0."""
+    ability: Real | tuple[Real, ...] = 0
+    ability_sd_ratio: Real | tuple[Real, ...] = 1
+    """These two are for each SD, or have a value for each level."""
+    formula: str | None = None
+    per_cluster: bool = False
+    hidden: bool = False
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether ability depends on it."""
+        return self.ability != 0 or self.ability_sd_ratio != 1
+
+
+@dataclass(frozen=True)
+class ClusterRecipe:
+    size: int
+    icc: Real = 0
+    mixed: bool = False
+    """Whether a cluster has persons of all groups."""
+
+
+@dataclass(frozen=True)
+class ContrastRecipe:
+    """A number for each person, along which items have DIF: the product of these parts."""
+
+    along: str | None = None
+    cut: Real | None = None
+    quantile: Real | None = None
+    """With one of these two, 1 above it and otherwise 0. Without, the SDs from the mean."""
+    when: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    """Covariates, each with the codes of the levels for which the number is not 0."""
+    groups: tuple[int, ...] = ()
+    """Likewise the groups; empty for all."""
+
+    @property
+    def covariates(self) -> list[str]:
+        named = [name for name, _ in self.when]
+        return list(dict.fromkeys([self.along, *named] if self.along else named))
+
+    @property
+    def is_linear(self) -> bool:
+        return self.along is not None and self.cut is None and self.quantile is None
+
+
+@dataclass(frozen=True)
+class PersonsRecipe:
+    """What the persons of all groups have in common."""
+
+    covariates: tuple[CovariateRecipe, ...] = ()
+    """Those of clusters come first, and those with a formula last."""
+    clusters: ClusterRecipe | None = None
+    cut_from: str | None = None
+    """The covariate whose lowest values make the reference group, unless `descending`."""
+    descending: bool = False
+    contrasts: tuple[ContrastRecipe, ...] = ()
+    group_shares: tuple[Real, ...] = ()
+    """Of all persons. Given only with covariates, whose distribution can rest on them."""
+
+    def covariate(self, name: str) -> CovariateRecipe:
+        return next(each for each in self.covariates if each.name == name)
+
+
+PLAIN_PERSONS = PersonsRecipe()
+
+
+@dataclass(frozen=True)
+class BookletRecipe:
+    name: str
+    items: tuple[int, ...]
+    """In the order in which they are given."""
+
+
+@dataclass(frozen=True)
 class MissingRecipe:
     """Which of a group's responses are blanked."""
 
@@ -83,6 +190,13 @@ class GroupRecipe:
     pool: int | None = None
     """In place of traits: the group of a real population that persons are drawn from."""
     missing: MissingRecipe | None = None
+    impact: ImpactRecipe | None = None
+    traits: tuple[TraitRecipe, ...] = ()
+    """Those that follow ability and any `nuisance`."""
+    covariates: tuple[CovariateRecipe, ...] = ()
+    """Those whose distribution or shares are the group's own."""
+    booklets: tuple[int, ...] = ()
+    """Those that the group is given; empty for all."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +206,8 @@ class BlockRecipe:
     name: str
     count: int
     columns: Mapping[str, ItemValues | list[str]]
-    """Any of model, a, b, c, nuisance_a, a_difference, b_difference and source; and b1, b2, ...,
-    which are added to b."""
+    """Any of model, a, b, c, d, nuisance_a, a_difference, b_difference and source; b1, b2, ...,
+    which are added to b, and d1, d2, ...; and the further parameters of `ItemParameters`."""
     bank: Mapping[str, list[Real | None] | list[str]] = field(default_factory=dict)
     """Such columns, of whose rows the block takes a sample."""
     sort: tuple[str, ...] = ()
@@ -120,6 +234,13 @@ class DifRecipe:
     """The parameter that is moved to meet an area or a p-value difference."""
     balanced: bool = False
     drawn: Drawn | None = None
+    contrast: int | None = None
+    """For DIF along covariates, its place among the persons' contrasts."""
+    cells: Literal["all", "item", "group"] | None = None
+    cell_count: int | None = None
+    """How many item-by-group cells are drawn: over all, for each item, or for each group."""
+    cell_groups: list[int] | None = None
+    """For cells that are listed: the group that goes with each of `items`."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +255,7 @@ class TestRecipe:
     """The most that any item has."""
     dif: Sequence[DifRecipe] = ()
     groups: Sequence[GroupRecipe] = ()
+    persons: PersonsRecipe = PLAIN_PERSONS
 
 
 @dataclass(frozen=True)
@@ -163,6 +285,8 @@ class Recipe:
     replace: bool = False
     criteria: tuple[str, ...] = ()
     generator: GeneratorRecipe | None = None
+    persons: PersonsRecipe = PLAIN_PERSONS
+    booklets: tuple[BookletRecipe, ...] = ()
 
 
 def as_json(value: Any) -> Any:
@@ -177,7 +301,8 @@ def as_json(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: as_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [as_json(each) for each in value] if value and is_dataclass(value[0]) else [*value]
+        is_nested = value and (is_dataclass(value[0]) or isinstance(value[-1], tuple))
+        return [as_json(each) for each in value] if is_nested else [*value]
     return value
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Indices, Mask
 from difdb.model.items import ItemParameters, ItemSets, TrueDif
+from difdb.model.recipes import PLAIN_PERSONS, ContrastRecipe, PersonsRecipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +24,13 @@ class Truth:
     """The positions of the data sets' form."""
     scale: float | None = None
     """D. None where no item response model is known."""
+    persons: PersonsRecipe = PLAIN_PERSONS
     ability_means: Floats | None = None
     ability_sds: Floats | None = None
     """[data set, group]. Of the distribution that the persons were drawn from, not the sample."""
+    own_means: Floats | None = None
+    own_sds: Floats | None = None
+    """The same without what covariates add. None where the groups are cut from one."""
     named: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """The truths that an own generator names. Each has the data sets as its first axis."""
     hidden: Mapping[str, Floats] = field(default_factory=dict)
@@ -63,15 +68,34 @@ class Truth:
     @cached_property
     def intercepts(self) -> Floats:
         """[data set, group, item]. For a polytomous item, the mean over its steps."""
-        a, b = self.parameters.a, self.parameters.b
+        return self._intercepts(self.parameters)
+
+    def changes_along(self, covariate: str) -> tuple[Floats, Floats]:
+        """Give what each SD of a covariate adds to the slopes and the intercepts, [data set, item].
+
+        They are NaN where an item depends on the covariate in any other way than linearly.
+        """
+        changes = np.zeros((2, *self.slopes[:, 0].shape)) * self.slopes[:, 0]
+        if along := self.tests.along:
+            parameters, has_dif = along.parameters.map(self._take), self._take(along.truth.dif_type)
+            slopes = (self.scale or np.nan) * parameters.a - self.slopes[:, :1]
+            intercepts = self._intercepts(parameters) - self.intercepts[:, :1]
+            for index, contrast in enumerate(self.persons.contrasts):
+                if contrast == ContrastRecipe(covariate):
+                    changes += [slopes[:, index], intercepts[:, index]]
+                elif covariate in contrast.covariates:
+                    changes[:, has_dif[:, index] > 0] = np.nan
+        return changes[0], changes[1]
+
+    def _intercepts(self, parameters: ItemParameters) -> Floats:
+        a, b = parameters.a, parameters.b
         return -(self.scale or np.nan) * np.where(a == 0, 1, a) * b
 
     def select(self, sets: Indices | slice) -> "Truth":
         return replace(
             self,
             test_of=self.test_of[sets],
-            ability_means=None if self.ability_means is None else self.ability_means[sets],
-            ability_sds=None if self.ability_sds is None else self.ability_sds[sets],
+            **self._moments_at(sets),
             named={name: values[sets] for name, values in self.named.items()},
             hidden={name: values[sets] for name, values in self.hidden.items()},
         )
@@ -87,10 +111,13 @@ class Truth:
         return replace(
             self,
             tests=tests,
-            ability_means=None if self.ability_means is None else self.ability_means[:, groups],
-            ability_sds=None if self.ability_sds is None else self.ability_sds[:, groups],
+            **self._moments_at(np.s_[:, groups]),
             hidden={name: values[:, persons] for name, values in self.hidden.items()},
         )
+
+    def _moments_at(self, index: Any) -> dict[str, Any]:
+        names = "ability_means", "ability_sds", "own_means", "own_sds"
+        return {x: getattr(self, x)[index] for x in names if getattr(self, x) is not None}
 
     def _take(self, values: NDArray[Any]) -> NDArray[Any]:
         return values[self.test_of, :, self.items]

@@ -9,6 +9,7 @@ from difdb.model.items import ItemSets
 from difdb.numerics.bits import Words, fill_words
 from difdb.numerics.compiling import kernel
 from difdb.numerics.logistic_draws import TILE, LogisticModels
+from difdb.simulate.item_draws import step_slopes
 
 ResponseArray = NDArray[np.int8]
 
@@ -22,8 +23,8 @@ def count_categories(tests: ItemSets) -> Integers:
 def response_models(tests: ItemSets, form: slice, scale: float, traits: int) -> LogisticModels:
     """Step k has the logit D (a (theta - b_k) + nuisance_a eta)."""
     parameters = tests.parameters
-    a, b = scale * parameters.a[..., form], parameters.b[..., form]
-    slopes = [a, scale * parameters.nuisance_a[..., form]]
+    slopes = [scale * parameters.a[..., form], scale * parameters.nuisance_a[..., form]]
+    a, b = scale * step_slopes(parameters.a[..., form])[..., 0], parameters.b[..., form]
     thresholds = np.moveaxis(parameters.thresholds[:, :, form], 3, 2)
     return LogisticModels(
         slopes=np.stack(slopes[:traits], axis=2),

@@ -1,6 +1,7 @@
 """Turning a test's recipe into tests."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,89 +9,139 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.errors import InputError
-from difdb.model.arrays import Floats, Integers
-from difdb.model.items import ItemParameters, ItemSets, TrueDif
+from difdb.model.arrays import Floats, Integers, Mask
+from difdb.model.items import CovariateDif, ItemParameters, ItemSets
 from difdb.model.recipes import BlockRecipe, DifRecipe, DistributionRecipe, Drawn, TestRecipe
 from difdb.model.table import nan_to_none
-from difdb.simulate.dif import apply_dif, choose_items, draw_changes
+from difdb.simulate.comparisons import MOST_HURDLES, Comparisons
+from difdb.simulate.covariates import describe_contrast
+from difdb.simulate.dif import apply_dif, choose
 from difdb.simulate.item_draws import (
     DECIMALS,
     GRADED,
     MODELS,
     PARTIAL_CREDIT,
     Items,
+    by_trait,
     draw_columns,
     join_blocks,
     mean_step,
+    parameter,
 )
 from difdb.simulate.streams import Draws
-from difdb.simulate.truth import true_dif
+from difdb.simulate.traits import trait_names
+from difdb.simulate.truth import shifted_items, true_dif
 
 _MODEL_NAMES = np.array(MODELS)
 _TRIALS = 64
+_GROUPS_AT_ALL_TRIALS = 20
 
 
 def build_tests(recipe: TestRecipe, draws: Draws) -> ItemSets:
     """Give a test for each source of `draws`, or refuse parameters that no item can have."""
-    groups, sources = _draw_groups(recipe, draws)
-    truth = true_dif(recipe, groups)
+    comparisons = Comparisons(recipe, Draws(draws.sources))
+    common, items, sources = _draw_items(recipe, comparisons, draws)
+    truth = true_dif(recipe, items, comparisons)
+    group_count, further = len(recipe.groups), dict(items.further)
+    if any(entry.contrast is None and 0 in entry.groups for entry in recipe.dif):
+        further["shifted"] = shifted_items(recipe, common, items, comparisons)
     order = [item for form in recipe.forms for item in form]
     layout: Any = order if len(recipe.forms) > 1 else slice(None)
-
-    def stack(name: str) -> Floats:
-        return np.stack([getattr(items, name) for items in groups], axis=1)[:, :, layout]
-
-    steps, models = stack("steps"), groups[0].model[:, layout]
-    ordered = (models >= GRADED)[:, None]
+    ordered, steps = items.model >= GRADED, items.steps
     thresholds = np.where(ordered[..., None], steps, np.nan) if ordered.any() else steps[..., :0]
-    c = np.where(ordered, np.nan, stack("c"))
+    c = np.where(ordered, np.nan, items.c)
+    parameters = ItemParameters(items.a, mean_step(steps), c, items.nuisance_a, thresholds, further)
+    models = _MODEL_NAMES[common.model]
+    if "u" in further:
+        models[common.further["u"] < 1] = "4pl"
+    along = None
+    if contrasts := recipe.persons.contrasts:
+        along = CovariateDif(
+            names=tuple([":".join(contrast.covariates) for contrast in contrasts]),
+            contrasts=tuple(_contrasts_in_words(recipe)),
+            parameters=parameters.map(lambda values: values[:, group_count:, layout]),
+            truth=truth.map(lambda values: values[:, group_count - 1 :, layout]),
+        )
     return ItemSets(
         names=tuple([recipe.names[item] for item in order]),
         blocks=tuple([recipe.labels[item] for item in order]),
         forms=tuple([number for number, form in enumerate(recipe.forms, 1) for _ in form]),
-        models=_MODEL_NAMES[models],
-        parameters=ItemParameters(stack("a"), mean_step(steps), c, stack("nuisance_a"), thresholds),
-        truth=TrueDif(*(values[:, :, layout] for values in vars(truth).values())),
+        models=models[:, layout],
+        parameters=parameters.map(lambda values: values[:, :group_count, layout]),
+        truth=truth.map(lambda values: values[:, : group_count - 1, layout]),
         sources=None if sources is None else sources[:, layout],
+        along=along,
     )
 
 
-def _draw_groups(recipe: TestRecipe, draws: Draws) -> tuple[list[Items], NDArray[np.str_] | None]:
-    reference, focal, sources = join_blocks(recipe, draws)
-    _check_items(recipe, reference, 0)
-    groups = [reference, focal, *(focal.copy() for _ in recipe.groups[2:])]
-    apply_dif(recipe, groups, draws)
-    for group, items in enumerate(groups):
-        for values in (items.a, items.c, items.nuisance_a, items.steps):
+def _contrasts_in_words(recipe: TestRecipe) -> list[str]:
+    groups = [group.name for group in recipe.groups]
+    return [describe_contrast(each, recipe.persons, groups) for each in recipe.persons.contrasts]
+
+
+def _draw_items(
+    recipe: TestRecipe, comparisons: Comparisons, draws: Draws
+) -> tuple[Items, Items, NDArray[np.str_] | None]:
+    """Give the common items, those of each group and then each contrast, and the bank names."""
+    common, focal, sources = join_blocks(recipe, draws)
+    _check_items(recipe, common[:, None], after_dif=False)
+    count = len(recipe.groups) + len(recipe.persons.contrasts)
+    items = focal.map(lambda values: values[:, None].repeat(count, axis=1))
+    items[:, 0] = common
+    apply_dif(recipe, common, items, comparisons, draws)
+    for each in common, items:
+        for values in (each.a, each.c, each.nuisance_a, each.steps, *each.further.values()):
             np.add(values.round(DECIMALS), 0.0, out=values)  # adding 0 turns -0 into 0
-        if group:
-            _check_items(recipe, items, group)
-    return groups, sources
+    _check_items(recipe, items, after_dif=True)
+    return common, items, sources
 
 
-def _check_items(recipe: TestRecipe, items: Items, group: int) -> None:
-    unordered = (items.steps[..., 1:] < items.steps[..., :-1]).any(axis=-1)
-    too_wide = items.model == PARTIAL_CREDIT
-    if too_wide.any():  # the weights of the categories must fit in a float
-        spread = np.nansum(np.abs(items.steps - mean_step(items.steps)[..., None]), axis=-1)
-        too_wide &= recipe.scale * items.a * spread > 1200
-    for name, values, wrong, rule in (
-        ("a", items.a, items.a <= 0, "a must be above 0"),
-        ("c", items.c, (items.c < 0) | (items.c >= 1), "c must be at least 0 and below 1"),
-        ("c", items.c, (items.c != 0) & (items.model >= GRADED), "only a binary item has a c"),
-        ("thresholds", items.steps, unordered & (items.model == GRADED), "they must rise"),
-        ("thresholds", items.steps, too_wide, "they are too far apart for its slope"),
-    ):
+def _check_items(recipe: TestRecipe, items: Items, *, after_dif: bool) -> None:
+    for name, values, wrong, rule in _faults(recipe, items):
         if wrong.any():
-            test, item = np.argwhere(wrong)[0]
-            shown = ", ".join(
-                f"{x:g}" for x in np.atleast_1d(values[test, item]) if not np.isnan(x)
-            )
+            test, column, item = np.argwhere(wrong)[0]
+            numbers = np.atleast_1d(values[test, column, item])
+            shown = ", ".join(f"{x:g}" for x in numbers if not np.isnan(x))
+            places = [f"in the group {group.name}" for group in recipe.groups]
+            places += [f"for {words}" for words in _contrasts_in_words(recipe)]
             raise InputError(
-                f"Item {recipe.names[item]} gets {name} = {shown} in the group "
-                f"{recipe.groups[group].name}, but {rule}. "
-                f"Change {'its DIF' if group else 'its parameters in the test'}."
+                f"Item {recipe.names[item]} gets {name} = {shown} {places[column]}, but {rule}. "
+                f"Change {'its DIF' if after_dif else 'its parameters in the test'}."
             )
+
+
+def _faults(recipe: TestRecipe, items: Items) -> Iterator[tuple[str, Floats, Mask, str]]:
+    """Give parameters, each with where it breaks a rule, and that rule."""
+    ordered = items.model >= GRADED
+    yield "a", items.a, items.a < 0, "a cannot be negative"
+    yield "c", items.c, (items.c < 0) | (items.c >= 1), "c must be at least 0 and below 1"
+    if ordered.any():
+        yield "c", items.c, (items.c != 0) & ordered, "only a binary item has a c"
+        unordered = (items.steps[..., 1:] < items.steps[..., :-1]).any(axis=-1)
+        yield "thresholds", items.steps, unordered & (items.model == GRADED), "they must rise"
+    if (is_adjacent := items.model == PARTIAL_CREDIT).any():
+        # The weights of the categories must fit in a float.
+        spread = np.nansum(np.abs(items.steps - mean_step(items.steps)[..., None]), axis=-1)
+        too_wide = is_adjacent & (recipe.scale * items.a * spread > 1200)
+        yield "thresholds", items.steps, too_wide, "they are too far apart for its slope"
+    if (u := items.further.get("u")) is not None:
+        yield "u", u, (u <= items.c) | (u > 1), "u must be above c and at most 1"
+        yield "u", u, (u != 1) & ordered, "only a dichotomous item has a u"
+    if (sd := items.further.get("testlet_sd")) is not None:
+        yield "testlet_sd", sd, sd < 0, "it cannot be negative"
+        yield "testlet_sd", sd, (sd > 0) & (parameter(items, "testlet") == 0), "it is in no testlet"
+    traits = trait_names(recipe.groups[0])
+    has_hurdles = parameter(items, "noncompensatory") > 0
+    for name in (f"{trait}_d" for trait in traits if f"{trait}_d" in items.further):
+        d = items.further[name]
+        yield name, d, (d != 0) & ~has_hurdles, "only an item with compensatory = false has one"
+    if has_hurdles.any():
+        slopes = by_trait(items, traits, "a")
+        too_many = has_hurdles & (np.count_nonzero(slopes, axis=-1) > MOST_HURDLES)
+        rule = f"a noncompensatory item has at most {MOST_HURDLES} besides a"
+        yield "slopes", slopes, too_many, rule
+        rule = "only a dichotomous item can be noncompensatory"
+        yield "thresholds", items.steps, has_hurdles & ordered, rule
 
 
 def settle_blocks(blocks: Sequence[BlockRecipe], when: Drawn, source: str) -> list[BlockRecipe]:
@@ -112,16 +163,19 @@ def settle_dif(recipe: TestRecipe, when: Drawn, source: str) -> list[DifRecipe]:
     due = {index: entry for index, entry in enumerate(settled) if entry.drawn == when}
     if not due:
         return settled
-    draws = Draws([source])
-    chosen = choose_items(recipe, list(due.values()), draws)
-    for (index, entry), positions in zip(due.items(), chosen, strict=True):
+    choices = choose(recipe, list(due.values()), Draws([source]))
+    for (index, entry), choice in zip(due.items(), choices, strict=True):
         changes = dict(entry.changes)
-        for name, drawn in draw_changes(recipe, entry, positions, draws).items():
-            if isinstance(changes[name], DistributionRecipe):
-                changes[name] = drawn[0].tolist()
-        items = positions[0].tolist()
+        for name, drawn in choice.changes.items():
+            if isinstance(changes[name], DistributionRecipe | list):
+                is_listed = isinstance(changes[name], list) and not entry.cells
+                changes[name] = changes[name] if is_listed else drawn[0].tolist()
         settled[index] = replace(
-            entry, items=items, changes=changes, among=None, count=None, drawn=None
+            entry,
+            items=choice.items[0].tolist(),
+            changes=changes,
+            cell_groups=None if choice.groups is None else choice.groups[0].tolist(),
+            **dict.fromkeys(["among", "count", "drawn", "cells", "cell_count"]),
         )
     return settled
 
@@ -144,11 +198,14 @@ def check_redrawing(recipe: TestRecipe) -> ItemSets:
     """
     pools = [len(block.bank["source"]) for block in recipe.blocks if block.bank]
     pools += [len(entry.among) for entry in recipe.dif if entry.among]
+    fewer = math.ceil(len(recipe.groups) / _GROUPS_AT_ALL_TRIALS)
+    first, step = _TRIALS // fewer, 256 // fewer
     trials = [str(trial) for trial in range(max([_TRIALS, *pools]))]
     try:
-        for start in range(_TRIALS, len(trials), 256):
-            _draw_groups(recipe, _ExtremeDraws(trials[start : start + 256]))
-        return build_tests(recipe, _ExtremeDraws(trials[:_TRIALS]))
+        for start in range(first, len(trials), step):
+            draws = _ExtremeDraws(trials[start : start + step])
+            _draw_items(recipe, Comparisons(recipe, Draws(draws.sources)), draws)
+        return build_tests(recipe, _ExtremeDraws(trials[:first]))
     except InputError as error:
         raise InputError(
             f"{error} This can happen when a replication draws its test; "

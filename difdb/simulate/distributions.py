@@ -51,8 +51,16 @@ def draw(distribution: DistributionRecipe, uniforms: Floats) -> Floats:
 
     if distribution.components:
         return _draw_mixture(distribution, uniforms)
+    return from_normals(distribution, ndtri(uniforms))
+
+
+def from_normals(distribution: DistributionRecipe, values: Floats) -> Floats:
+    """Turn standard normal numbers, which may be overwritten, into values of the distribution."""
+    if distribution.components:
+        from scipy.special import ndtr
+
+        return _draw_mixture(distribution, ndtr(values))
     location, scale, table = _standardize(distribution)
-    values: Floats = ndtri(uniforms)
     if table is not _GRID:
         place = np.clip((values + _REACH) * _STEPS_PER_UNIT, 0, len(table) - 1.001)
         below = place.astype(np.int64)
@@ -89,6 +97,15 @@ def quadrature(distribution: DistributionRecipe, stride: int) -> tuple[Floats, F
     return np.concatenate(all_points), np.concatenate(all_weights)
 
 
+def sample_quadrature(sample: Floats, stride: int) -> tuple[Floats, Floats]:
+    """Give such points and weights for the distribution that a large sample stands for."""
+    from scipy.special import ndtr
+
+    weights = _DENSITY[::stride]
+    return np.quantile(sample, ndtr(_GRID[::stride]), method="hazen"), weights / weights.sum()
+
+
+@lru_cache(maxsize=1024)
 def moments(distribution: DistributionRecipe) -> tuple[float, float]:
     """Give the mean and the standard deviation, after any truncation."""
     is_truncated = distribution.min is not None or distribution.max is not None

@@ -3,27 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.numerics.roots import find_roots
-from difdb.simulate.item_draws import PARTIAL_CREDIT, Items
-
-NuisanceLine = tuple[float, float, float]
-"""A group's nuisance trait given theta is normal: the intercept, the slope and the SD."""
 
 # Where to look for crossings beyond an item's outermost steps, in units of the logit.
 _TAILS = np.array([0.5, 1, 1.5, 2, 3, 5, 9, 20])
 _MOST_SEARCH_POINTS = 1000
+# For curves whose areas have no formula: close together in the middle, and out to 200 either way.
+_FAR_AND_NEAR = np.sinh(np.linspace(-6, 6, 401))
 
 
 @dataclass(frozen=True)
 class Curves:
     """A flat list of items. Step k has the logit slope * theta + intercepts[k] + spread * noise,
 
-    where the standard normal noise is what theta leaves unknown of the nuisance trait.
+    where the standard normal noise is what theta leaves unknown of the item's other traits.
     """
 
     slope: Floats
@@ -31,19 +30,11 @@ class Curves:
     """[item, step], padded with minus infinity."""
     spread: Floats
     floor: Floats
+    ceiling: Floats
     partial_credit: Mask
-
-    @classmethod
-    def of(cls, items: Items, scale: float, nuisance: NuisanceLine) -> "Curves":
-        intercept, slope, sd = nuisance
-        intercepts = (items.nuisance_a * intercept)[:, None] - items.a[:, None] * items.steps
-        return cls(
-            slope=scale * (items.a + items.nuisance_a * slope),
-            intercepts=np.where(np.isnan(intercepts), -np.inf, scale * intercepts),
-            spread=scale * sd * np.abs(items.nuisance_a),
-            floor=items.c,
-            partial_credit=items.model == PARTIAL_CREDIT,
-        )
+    hurdles: Floats
+    """[item, hurdle, term]. A noncompensatory item has a hurdle for each further trait, whose logit
+    is its terms times 1, theta and some standard normal noises. Unused ones are always passed."""
 
     def __getitem__(self, index: Any) -> "Curves":
         return Curves(*(values[index] for values in vars(self).values()))
@@ -51,12 +42,33 @@ class Curves:
     def scores(self, theta: Floats) -> Floats:
         """Give the expected scores [item, point] at `theta`, which is [point] or [item, point]."""
         scores = self._average(theta, _cumulative_score, _partial_credit_score)
-        return self.floor[:, None] + (1 - self.floor[:, None]) * scores
+        if self.hurdles.size:
+            scores *= self._pass_hurdles(theta)
+        return self.floor[:, None] + self.height()[:, None] * scores
+
+    def height(self) -> Floats:
+        return self.ceiling - self.floor
+
+    def has_hurdles(self) -> Mask:
+        return np.asarray(np.isfinite(self.hurdles[:, :, 0]).any(axis=1))
+
+    def _pass_hurdles(self, theta: Floats) -> Floats:
+        """Give the chance [item, point] of passing them all."""
+        terms = self.hurdles.T[..., None]
+        logits = terms[0] + terms[1] * theta
+        chance = np.zeros(logits.shape[1:])
+        wide = bool(np.abs(terms[2:]).max() > 2.5)
+        for node in product(_noise_points(wide=wide), repeat=len(logits)):
+            noises, weights = np.transpose(node)
+            if (weight := weights.prod()) > 1e-12:
+                shifted = logits + np.tensordot(noises, terms[2:], axes=1)
+                chance += weight * ((np.tanh(shifted / 2) + 1) / 2).prod(axis=0)
+        return chance
 
     def integrals(self, theta: Floats) -> Floats:
         """Give the area between the floor and the curve, up to `theta`."""
         integrals = self._average(theta, _cumulative_integral, _partial_credit_integral)
-        return integrals * ((1 - self.floor) / self.slope)[:, None]
+        return integrals * (self.height() / self.slope)[:, None]
 
     def locations(self) -> Floats:
         """Give the sum of the abilities at which each step's logit is 0."""
@@ -69,7 +81,8 @@ class Curves:
 
     def steepness(self) -> Floats:
         """Give the fastest that a logit can change. Partial credit steps out of order add up."""
-        return np.abs(self.slope) * np.where(self.partial_credit, self.step_counts(), 1)
+        own = np.abs(self.slope) * np.where(self.partial_credit, self.step_counts(), 1)
+        return np.asarray(own + np.abs(self.hurdles[:, :, 1]).sum(axis=1))
 
     def _average(self, theta: Floats, *formulas: Callable[[Floats], Floats]) -> Floats:
         """Apply each item's formula to its logits [step, item, point], averaging over the noise."""
@@ -121,15 +134,17 @@ def _partial_credit_integral(logits: Floats) -> Floats:
 
 def areas(reference: Curves, focal: Curves) -> tuple[Floats, Floats]:
     """Give the signed area (reference minus focal) and the unsigned; NaN if asymptotes differ."""
-    finite = (reference.floor == focal.floor) & (reference.slope > 0) & (focal.slope > 0)
-    signed = np.where(
-        finite, (1 - focal.floor) * (focal.locations() - reference.locations()), np.nan
-    )
+    finite = (reference.floor == focal.floor) & (reference.ceiling == focal.ceiling)
+    finite &= (reference.slope > 0) & (focal.slope > 0)
+    has_hurdles = reference.has_hurdles() | focal.has_hurdles()
+    with np.errstate(invalid="ignore"):
+        signed = focal.height() * (focal.locations() - reference.locations())
+    signed[~finite] = np.nan
     unsigned = np.abs(signed)
 
     higher, lower = focal.intercepts > reference.intercepts, focal.intercepts < reference.intercepts
     may_cross = (reference.slope != focal.slope) | (reference.spread != focal.spread)
-    may_cross = finite & (may_cross | (higher.any(axis=1) & lower.any(axis=1)))
+    may_cross = finite & ~has_hurdles & (may_cross | (higher.any(axis=1) & lower.any(axis=1)))
     logistic = (focal.step_counts() == 1) & (focal.spread == 0) & (reference.spread == 0)
     for rows, formula in (
         (may_cross & logistic, _raju_area),
@@ -137,12 +152,21 @@ def areas(reference: Curves, focal: Curves) -> tuple[Floats, Floats]:
     ):
         if rows.any():
             unsigned[rows] = formula(reference[rows], focal[rows], signed[rows])
+    if (rows := finite & has_hurdles).any():
+        signed[rows], unsigned[rows] = _areas_on_grid(reference[rows], focal[rows])
     return signed, unsigned
+
+
+def _areas_on_grid(reference: Curves, focal: Curves) -> tuple[Floats, Floats]:
+    gaps = reference.scores(_FAR_AND_NEAR) - focal.scores(_FAR_AND_NEAR)
+    gaps[np.abs(gaps[:, [0, -1]]).max(axis=1) > 1e-9] = np.nan
+    widths = np.gradient(_FAR_AND_NEAR)
+    return (gaps * widths).sum(axis=1).round(4), (np.abs(gaps) * widths).sum(axis=1).round(4)
 
 
 def _raju_area(reference: Curves, focal: Curves, signed: Floats) -> Floats:
     """The closed form for two logistic curves of unequal slope."""
-    width = (1 - focal.floor) * np.abs(1 / reference.slope - 1 / focal.slope)
+    width = focal.height() * np.abs(1 / reference.slope - 1 / focal.slope)
     with np.errstate(divide="ignore"):
         return np.asarray(np.abs(signed) + 2 * width * np.log1p(np.exp(-np.abs(signed) / width)))
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +11,9 @@ from xxhash import xxh3_64_intdigest
 
 from difdb.errors import DifdbError
 from difdb.model.arrays import Floats, Integers
-from difdb.model.datasets import DataSets
+from difdb.model.datasets import MISSING, DataSets
 from difdb.model.items import ItemSets
-from difdb.model.recipes import STANDARD_NORMAL, GroupRecipe, MissingRecipe
+from difdb.model.recipes import Recipe
 from difdb.model.study import Condition
 from difdb.model.truth import Truth
 from difdb.numerics.logistic_draws import draw_outcomes
@@ -23,9 +24,13 @@ from difdb.simulate.answering import (
     response_models,
 )
 from difdb.simulate.assembly import build_tests
-from difdb.simulate.distributions import as_of_version, draw
+from difdb.simulate.booklets import blank_booklet_ends, deal_booklets
+from difdb.simulate.census import ability_moments, standard_of
+from difdb.simulate.covariates import BOOKLET, contrast_values, visible_covariates
+from difdb.simulate.distributions import as_of_version
+from difdb.simulate.item_by_item import Segments, draw_item_by_item
+from difdb.simulate.persons import Impact, Persons, draw_impact, draw_persons
 from difdb.simulate.streams import GENERATOR_VERSION, Draws
-from difdb.simulate.truth import nuisance_regression
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +60,13 @@ def generate(condition: Condition, replications: Sequence[int]) -> Generated:
     condition = replace(condition, recipe=recipe)
     sources = [f"{condition.key}/{replication}" for replication in replications]
     tests = condition.test or build_tests(recipe.test, Draws(sources))
+    impact = None if condition.population else draw_impact(recipe.groups, Draws(sources))
     forms = []
     checksums = [0] * len(sources)
     for form in range(1, condition.form_count + 1):
         items = slice(bisect_left(tests.forms, form), bisect_left(tests.forms, form + 1))
-        data = _draw_form(condition, tests, items, Draws([f"{each}/{form}" for each in sources]))
+        draws = Draws([f"{each}/{form}" for each in sources])
+        data = _draw_form(condition, tests, items, impact, draws)
         forms.append(data)
         checksums = [
             xxh3_64_intdigest(responses, seed)
@@ -68,34 +75,35 @@ def generate(condition: Condition, replications: Sequence[int]) -> Generated:
     return Generated(forms, np.array(checksums, np.uint64).view(np.int64), tests)
 
 
-def _draw_form(condition: Condition, tests: ItemSets, items: slice, draws: Draws) -> DataSets:
+def _draw_form(
+    condition: Condition, tests: ItemSets, items: slice, impact: Impact | None, draws: Draws
+) -> DataSets:
     recipe, names = condition.recipe, tests.names[items]
     sizes = [group.size for group in condition.groups]
     bounds = np.cumsum([0, *sizes], dtype=np.int64)
-    traits, covariates = None, {}
-    if condition.population is None:
-        assert condition.scale is not None
-        responses = np.empty((len(draws), bounds[-1], len(names)), np.int8)
-        traits = _draw_traits(recipe.groups, bounds, draws)
-        models = response_models(tests, items, condition.scale, traits.shape[2])
-        draw_outcomes(draws.states("responses"), traits, bounds, models, _flat(responses))
-        categories = count_categories(tests)[items]
-    else:
+    segments, booklet_of = deal_booklets(recipe, bounds, len(names))
+    repeats = len(draws) // len(tests.models)
+    truth = Truth(tests, np.arange(len(draws)) // repeats, items, condition.scale, recipe.persons)
+    if impact is None:
+        assert condition.population is not None
         rows = _draw_rows(condition, bounds, draws)
         responses = condition.population.responses.take(rows, 0)
         covariates = {name: x[rows] for name, x in condition.population.criteria.items()}
-        categories = np.array(recipe.categories, np.int64)
+        traits, categories = None, np.array(recipe.categories, np.int64)
+    else:
+        persons = draw_persons(recipe.groups, recipe.persons, impact, bounds, draws)
+        traits, covariates = _stack(list(persons.traits.values())), persons.covariates
+        responses = _answer(condition, tests, items, persons, traits, segments, draws)
+        categories = count_categories(tests)[items]
+        hidden = {x.name: covariates.pop(x.name) for x in recipe.persons.covariates if x.hidden}
+        truth = replace(truth, hidden=hidden, **_true_moments(recipe, impact, len(draws)))
     for index, group in enumerate(recipe.groups):
         if group.missing:
-            _blank(group.missing, index, bounds, names, draws, responses)
-    repeats = len(draws) // len(tests.models)
-    truth = Truth(tests, np.arange(len(draws)) // repeats, items, condition.scale)
-    if condition.population is None:
-        moments = np.array([(x.ability_mean, x.ability_sd) for x in condition.groups], np.float64)
-        means, sds = np.broadcast_to(moments.T[:, None], (2, len(draws), len(sizes)))
-        truth = replace(truth, ability_means=means, ability_sds=sds)
+            _blank(recipe, index, bounds, booklet_of, names, draws, responses)
+    if booklet_of is not None:
+        covariates[BOOKLET] = np.tile(booklet_of.astype(np.float64), (len(draws), 1))
+    shown = visible_covariates(recipe, sizes)
     return DataSets(
-        truth=truth,
         responses=responses,
         groups=np.arange(len(sizes), dtype=np.int16).repeat(sizes),
         item_names=names,
@@ -104,10 +112,52 @@ def _draw_form(condition: Condition, tests: ItemSets, items: slice, draws: Draws
         has_missing=recipe.has_missing,
         item_blocks=tests.blocks[items],
         covariates=covariates,
+        covariate_kinds={each.name: each.kind for each in shown},
+        covariate_levels={each.name: each.levels for each in shown if each.levels},
         traits=traits,
+        truth=truth,
         is_dif=tests.is_dif[:, items].repeat(repeats, axis=0),
         item_models=_families(tests, items).repeat(repeats, axis=0),
     )
+
+
+def _true_moments(recipe: Recipe, impact: Impact, count: int) -> dict[str, Any]:
+    means, sds = ability_moments(recipe.groups, recipe.persons, impact)
+    moments = {"ability_means": means, "ability_sds": sds}
+    if not recipe.persons.cut_from:
+        moments |= {"own_means": impact[0], "own_sds": impact[1]}
+    return {name: x.repeat(count // len(x), axis=0) for name, x in moments.items()}
+
+
+def _stack(traits: Sequence[Floats]) -> Floats:
+    """Give [replication, person, trait]."""
+    return np.stack(traits, axis=2) if len(traits) > 1 else traits[0].reshape(*traits[0].shape, 1)
+
+
+def _answer(
+    condition: Condition,
+    tests: ItemSets,
+    items: slice,
+    persons: Persons,
+    traits: Floats,
+    segments: Segments,
+    draws: Draws,
+) -> ResponseArray:
+    recipe, scale = condition.recipe, condition.scale
+    assert scale is not None
+    shape = *traits.shape[:2], len(tests.names[items])
+    responses = np.full(shape, MISSING, np.int8) if recipe.booklets else np.empty(shape, np.int8)
+    has_further = tests.parameters.further.keys() - {"shifted"} or recipe.groups[0].traits
+    if not (has_further or recipe.persons.contrasts or recipe.booklets):
+        models = response_models(tests, items, scale, traits.shape[2])
+        draw_outcomes(draws.states("responses"), traits, segments.bounds, models, _flat(responses))
+        return responses
+    bounds, contrasts = np.cumsum([0, *(group.size for group in condition.groups)]), []
+    for contrast in recipe.persons.contrasts:
+        standard = standard_of(contrast, recipe.groups, recipe.persons)
+        contrasts.append(contrast_values(contrast, persons.covariates, bounds, standard))
+    draw_item_by_item(tests, items, scale, persons.traits, contrasts, segments, draws, responses)
+    return responses
 
 
 def _families(tests: ItemSets, items: slice) -> NDArray[np.str_]:
@@ -115,33 +165,22 @@ def _families(tests: ItemSets, items: slice) -> NDArray[np.str_]:
 
     DIF can give an item a c or another slope, and blocks of 1PL items can differ in slope.
     """
-    models = tests.models[:, items]
-    a, c = tests.parameters.a[..., items], tests.parameters.c[..., items]
-    models = np.where(models == "3pl", "2pl", models)
+    parameters, models = tests.parameters, tests.models[:, items]
+    a, c = parameters.a[..., items], parameters.c[..., items]
+    if tests.along:
+        a = np.concatenate([a, tests.along.parameters.a[..., items]], axis=1)
+        c = np.concatenate([c, tests.along.parameters.c[..., items]], axis=1)
+    models = np.where((models == "3pl") | (models == "4pl"), "2pl", models)
     models = np.where((c > 0).any(axis=1), "3pl", models)
     one_slope = (a == a[:, :1, :1]).all(axis=(1, 2)) & (models == "1pl").all(axis=1)
-    one_slope &= ~(tests.parameters.nuisance_a[..., items] > 0).any(axis=(1, 2))
+    one_slope &= ~(parameters.nuisance_a[..., items] > 0).any(axis=(1, 2))
+    for name in parameters.further.keys() - {"u", "shifted", "testlet"}:
+        one_slope &= ~parameters.further[name][..., items].any(axis=(1, 2))
     return np.where((models == "1pl") & ~one_slope[:, None], "2pl", models)
 
 
 def _flat(responses: ResponseArray) -> ResponseArray:
     return responses.reshape(len(responses), -1)
-
-
-def _draw_traits(groups: Sequence[GroupRecipe], bounds: Integers, draws: Draws) -> Floats:
-    """Give [replication, person, trait]: the ability and, if items measure one, the nuisance."""
-    members = [np.s_[:, bounds[index] : bounds[index + 1]] for index in range(len(groups))]
-    theta = draws.uniforms("abilities", bounds[-1])
-    for group, own in zip(groups, members, strict=True):
-        assert group.ability is not None
-        theta[own] = draw(group.ability, theta[own])
-    if groups[0].nuisance is None:
-        return theta.reshape(*theta.shape, 1)
-    eta = draw(STANDARD_NORMAL, draws.uniforms("nuisance", bounds[-1]))
-    for group, own in zip(groups, members, strict=True):
-        intercept, slope, sd = nuisance_regression(group)
-        eta[own] = intercept + slope * theta[own] + sd * eta[own]
-    return np.stack([theta, eta], axis=2)
 
 
 def _draw_rows(condition: Condition, bounds: Integers, draws: Draws) -> Integers:
@@ -165,21 +204,29 @@ def _draw_rows(condition: Condition, bounds: Integers, draws: Draws) -> Integers
 
 
 def _blank(
-    missing: MissingRecipe,
+    recipe: Recipe,
     group: int,
     bounds: Integers,
+    booklet_of: Integers | None,
     names: Sequence[str],
     draws: Draws,
     responses: ResponseArray,
 ) -> None:
+    missing, members = recipe.groups[group].missing, slice(bounds[group], bounds[group + 1])
+    assert missing is not None
     affected = set(missing.items or names)
     rate = float(missing.rate or 0)
     wrong_rate = rate if missing.wrong_rate is None else missing.wrong_rate
     rates = np.outer([wrong_rate, rate], [name in affected for name in names])
-    answered = np.full((len(draws), bounds[group + 1] - bounds[group]), len(names), np.int64)
+    left = np.zeros((len(draws), bounds[group + 1] - bounds[group]), np.int64)
     if missing.unfinished:
         # Below the share who stop early, the same uniform number says where they stop.
-        place = draws.uniforms(f"unfinished/{group}", answered.shape[1]) / missing.unfinished
-        answered -= np.where(place < 1, np.ceil(place * missing.last), 0).astype(np.int64)
+        place = draws.uniforms(f"unfinished/{group}", left.shape[1]) / missing.unfinished
+        left += np.where(place < 1, np.ceil(place * missing.last), 0).astype(np.int64)
     states = draws.states(f"missing/{group}")
+    answered = len(names) - (left if booklet_of is None else 0 * left)
     blank_responses(states, bounds[group], answered, rates, missing.as_wrong, _flat(responses))
+    if booklet_of is not None:
+        blank_booklet_ends(
+            recipe, booklet_of[members], left, missing.as_wrong, responses[:, members]
+        )

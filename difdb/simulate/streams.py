@@ -38,6 +38,14 @@ class Draws:
         fill_uniforms(self.states(purpose), uniforms)
         return uniforms
 
+    def normals(self, purpose: str, count: int) -> Floats:
+        """Give [source, count], standard normal. Quicker than quantiles of `uniforms`."""
+        from difdb.numerics.normal_draws import fill_normals
+
+        normals = np.empty((len(self), count))
+        fill_normals(self.states(purpose), normals)
+        return normals
+
     def sample(self, purpose: str, size: int, count: int) -> Integers:
         """Give [source, count]: indices below `size`, without replacement, in random order."""
         from difdb.numerics.bits import fill_samples
@@ -45,3 +53,30 @@ class Draws:
         samples = np.empty((len(self), count), np.int64)
         fill_samples(self.uniforms(purpose, count), np.arange(size, dtype=np.int64), samples)
         return samples
+
+
+class EvenDraws(Draws):
+    """One row of evenly spread points in place of random ones, for integrals with no formula.
+
+    Each purpose steps round the unit interval by the root of a prime of its own.
+    """
+
+    def __init__(self) -> None:
+        super().__init__([""])
+        self._primes: dict[str, int] = {}
+
+    def uniforms(self, purpose: str, count: int) -> Floats:
+        if purpose not in self._primes:
+            prime = max(self._primes.values(), default=1) + 1
+            while any(prime % earlier == 0 for earlier in self._primes.values()):
+                prime += 1
+            self._primes[purpose] = prime
+        # Counted from the middle, the points are symmetric about one half.
+        steps = np.arange(count) - (count - 1) / 2
+        points = (0.5 + steps * self._primes[purpose] ** 0.5) % 1
+        return np.asarray(np.clip(points, 0.25 / count, 1 - 0.25 / count)[None])
+
+    def normals(self, purpose: str, count: int) -> Floats:
+        from scipy.special import ndtri
+
+        return np.asarray(ndtri(self.uniforms(purpose, count)))

@@ -1,105 +1,109 @@
 """Which items truly have DIF, of what type, and how much."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
-from difdb.model.arrays import Floats
+from difdb.model.arrays import Floats, Mask
 from difdb.model.items import DIF_TYPES, TrueDif
-from difdb.model.recipes import DistributionRecipe, GroupRecipe, TestRecipe
-from difdb.simulate.distributions import moments, quadrature
-from difdb.simulate.expected_scores import Curves, NuisanceLine, areas
-from difdb.simulate.item_draws import DECIMALS, Items, mean_step
+from difdb.model.recipes import TestRecipe
+from difdb.simulate.comparisons import Comparisons, Rows
+from difdb.simulate.dependence import groups_that_differ
+from difdb.simulate.expected_scores import areas
+from difdb.simulate.item_draws import DECIMALS, Items, by_trait, mean_step, parameter
 
 # Coarser than the solver's error, so that items sized to one target report the same value.
 _EFFECT_DECIMALS = 9
-# The trapezoid rule converges geometrically: 91 points give 6 decimals up to this slope per SD.
-_STEEP, _COARSE, _FINE = 8, 48, 6
+_ROUNDING_ERROR = 1e-11
 _UNIFORM, _NONUNIFORM, _MIXED = map(DIF_TYPES.index, ("uniform", "nonuniform", "mixed"))
 
-
-def nuisance_regression(group: GroupRecipe) -> NuisanceLine:
-    """Describe the group's nuisance trait at a given theta."""
-    if group.nuisance is None or group.ability is None:
-        return 0.0, 0.0, 1.0
-    nuisance = group.nuisance
-    mean, sd = moments(group.ability)
-    slope = nuisance.correlation * nuisance.sd / sd
-    residual = nuisance.sd * (1 - nuisance.correlation**2) ** 0.5
-    intercept = nuisance.mean - slope * mean
-    return round(intercept, DECIMALS), round(slope, DECIMALS), round(residual, DECIMALS)
+Types = NDArray[np.int8]
 
 
-@dataclass(frozen=True)
-class GroupPair:
-    """What, besides the items, decides the DIF between the reference group and a focal one."""
-
-    scale: float
-    reference_nuisance: NuisanceLine
-    focal_nuisance: NuisanceLine
-    focal_ability: DistributionRecipe
-
-    @classmethod
-    def of(cls, recipe: TestRecipe, group: int) -> "GroupPair":
-        reference, focal = recipe.groups[0], recipe.groups[group]
-        regressions = nuisance_regression(reference), nuisance_regression(focal)
-        assert focal.ability is not None
-        return cls(recipe.scale, *regressions, focal.ability)
-
-    def reference_curves(self, items: Items) -> Curves:
-        return Curves.of(items, self.scale, self.reference_nuisance)
-
-    def focal_curves(self, items: Items) -> Curves:
-        return Curves.of(items, self.scale, self.focal_nuisance)
-
-    def mean_scores(self, curves: Curves) -> Floats:
-        """Give each item's mean score over the focal abilities, on a finer grid if it is steep."""
-        steep = curves.steepness() * moments(self.focal_ability)[1] > _STEEP
-        means = np.empty(len(steep))
-        for rows, stride in ((~steep, _COARSE), (steep, _FINE)):
-            if rows.any():
-                points, weights = quadrature(self.focal_ability, stride)
-                chosen = curves if rows.all() else curves[rows]
-                means[rows] = np.einsum("ip,p->i", chosen.scores(points), weights)
-        return means
-
-
-def true_dif(recipe: TestRecipe, groups: Sequence[Items]) -> TrueDif:
-    """Compare each focal group's items, [test, item], with the reference group's."""
-    tests, items = groups[0].a.shape
-    dif_type = np.zeros((tests, len(groups) - 1, items), np.int8)
+def true_dif(recipe: TestRecipe, items: Items, comparisons: Comparisons) -> TrueDif:
+    """Compare the items of each later column, [test, column, item], with the reference group's."""
+    dif_type = _classify(items[:, :1], items, comparisons)
     effects = np.zeros((5, *dif_type.shape))
-    for index, focal in enumerate(groups[1:]):
-        pair = GroupPair.of(recipe, index + 1)
-        dif_type[:, index] = _classify(groups[0], focal, pair)
-        rows = np.nonzero(dif_type[:, index])
-        if len(rows[0]):
-            effects[:, rows[0], index, rows[1]] = _measure(groups[0][rows], focal[rows], pair)
-    return TrueDif(dif_type, *(effects + 0.0))
+    rows = Rows(*np.nonzero(dif_type))
+    if len(rows.tests):
+        reference = items[rows.tests, 0, rows.items]
+        effects[:, *rows] = _measure(reference, items[rows], comparisons, rows)
+    if recipe.persons.contrasts:
+        through_covariates = _through_covariates(recipe, dif_type)
+        effects[:, (through_covariates > 0) & (dif_type == 0)] = np.nan
+        dif_type |= through_covariates
+    return TrueDif(dif_type[:, 1:], *(effects[:, :, 1:] + 0.0))
 
 
-def _classify(reference: Items, focal: Items, pair: GroupPair) -> NDArray[np.int8]:
+def shifted_items(
+    recipe: TestRecipe, common: Items, items: Items, comparisons: Comparisons
+) -> Floats:
+    """Give 1 where a column's item differs from the one that all groups share, and else 0."""
+    dif_type = _classify(common[:, None], items, comparisons)
+    if recipe.persons.contrasts:
+        dif_type |= _through_covariates(recipe, _classify(items[:, :1], items, comparisons))
+    return (dif_type > 0).astype(np.float64)
+
+
+def _through_covariates(recipe: TestRecipe, dif_type: Types) -> Types:
+    """Give each group the types of DIF along the covariates in which it differs.
+
+    As bits, uniform and nonuniform together make mixed.
+    """
+    found = np.zeros_like(dif_type)
+    for column, contrast in enumerate(recipe.persons.contrasts, len(recipe.groups)):
+        groups = 1 + np.flatnonzero(groups_that_differ(contrast, recipe.groups, recipe.persons))
+        found[:, groups] |= dif_type[:, column, None]
+    return found
+
+
+def _classify(reference: Items, focal: Items, comparisons: Comparisons) -> Types:
     shifts = focal.steps - reference.steps
-    moved = (np.abs(shifts) > 0).any(axis=-1)
     tilted = focal.a != reference.a
-    other = (np.abs(shifts - shifts[..., :1]) > 1e-11).any(axis=-1)
+    # A slope that falls to 0 takes b with it.
+    shifts[tilted & (focal.a == 0) & (focal.steps[..., 0] == 0)] = 0
+    moved = (np.abs(shifts) > 0).any(axis=-1)
+    other = (np.abs(shifts - shifts[..., :1]) > _ROUNDING_ERROR).any(axis=-1)
     other |= (focal.c != reference.c) | (focal.nuisance_a != reference.nuisance_a)
-    # A nuisance trait that is only lower at every theta moves the curve as a higher b would.
-    loaded = reference.nuisance_a != 0
-    moved |= loaded & (pair.focal_nuisance[0] != pair.reference_nuisance[0])
-    other |= loaded & (pair.focal_nuisance[1:] != pair.reference_nuisance[1:])
-    simple = _UNIFORM * moved + _NONUNIFORM * tilted
-    return np.where(other | (moved & tilted), _MIXED, simple).astype(np.int8)
+    for name, values in focal.further.items():
+        other |= values != reference.further[name]
+    if not comparisons.is_target.all():
+        # A nuisance trait that is only lower at every theta moves the curve as a higher b would.
+        lower, otherwise = _nuisance_differs(reference, comparisons)
+        moved |= lower
+        other |= otherwise
+    return np.where(other, _MIXED, _UNIFORM * moved + _NONUNIFORM * tilted).astype(np.int8)
 
 
-def _measure(reference: Items, focal: Items, pair: GroupPair) -> list[Floats]:
+def _nuisance_differs(reference: Items, comparisons: Comparisons) -> tuple[Mask, Mask]:
+    """Say where the nuisance in an item's logit differs: in its level, and in any other way."""
+    given = comparisons.given_targets
+    gaps = [
+        values[:, comparisons.focal_side] - values[:, comparisons.reference_side]
+        for values in (given.intercepts[..., None], given.slopes, given.noise)
+    ]
+
+    def differences(loadings: Floats, level: Floats, slopes: Floats, noise: Floats) -> Mask:
+        in_spread = np.abs(((loadings @ noise) * loadings).sum(axis=-1))
+        otherwise = in_spread + np.abs(loadings @ slopes).sum(axis=-1)
+        return np.array([np.abs(loadings @ level)[..., 0], otherwise]) > 10 * _ROUNDING_ERROR
+
+    loadings = by_trait(reference, comparisons.names, "a")
+    found = differences(loadings, *gaps)
+    if (has_hurdles := parameter(reference, "noncompensatory") > 0).any():
+        # Differences in separate hurdles cannot cancel out.
+        found |= has_hurdles & differences(np.abs(loadings), *map(np.abs, gaps))
+    return found[0], found[1]
+
+
+def _measure(reference: Items, focal: Items, comparisons: Comparisons, rows: Rows) -> list[Floats]:
     """Give the five effect sizes, in the order of TrueDif's fields."""
-    first, second = pair.reference_curves(reference), pair.focal_curves(focal)
-    p_difference = pair.mean_scores(first) - pair.mean_scores(second)
+    first = comparisons.reference_curves(reference, rows)
+    second = comparisons.focal_curves(focal, rows)
+    p_difference = comparisons.mean_scores(first, focal, rows)
+    p_difference -= comparisons.mean_scores(second, focal, rows)
+    has_b = (reference.a != 0) & (focal.a != 0)
     return [
         (focal.a - reference.a).round(DECIMALS),
-        mean_step(focal.steps - reference.steps),
+        np.where(has_b, mean_step(focal.steps - reference.steps), np.nan),
         *(effect.round(_EFFECT_DECIMALS) for effect in (p_difference, *areas(first, second))),
     ]

@@ -1,5 +1,6 @@
 """Conditions with all that regenerates their responses: groups, tests and populations."""
 
+import math
 from collections.abc import Collection, Sequence
 from statistics import fmean
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from difdb.model.items import ItemSets
+from difdb.model.items import ItemSets, item_facts
 from difdb.model.recipes import as_json, recipe_from_json
 from difdb.model.study import Condition, Group, Population
 from difdb.store import tables
@@ -15,13 +16,14 @@ from difdb.store.dialects import among, fetch_tuples, insert_rows
 from difdb.store.items import read_fixed_tests, write_tests
 
 _CACHED_CONDITIONS = 2000
+_ITEM_FACTS = ("testlet_count", "dif_cell_share", "covariate_dif_share")
 
 
 def facts(condition: Condition) -> dict[str, Any]:
     """What every study has in common, whatever it named its factors. Focal groups are averaged."""
     reference, *focal = condition.groups
     gap = ratio = None
-    if reference.ability_mean is not None and reference.ability_sd:
+    if focal and reference.ability_mean is not None and reference.ability_sd:
         gap = round(reference.ability_mean - fmean(each.ability_mean or 0 for each in focal), 12)
         ratio = round(fmean(each.ability_sd or 0 for each in focal) / reference.ability_sd, 12)
     focal_n = sum(group.size for group in focal)
@@ -37,7 +39,46 @@ def facts(condition: Condition) -> dict[str, Any]:
         "dif_item_share": condition.dif_item_share,
         "scale_d": condition.scale,
         "item_model": condition.model,
+        **_person_facts(condition),
+        **dict.fromkeys(_ITEM_FACTS),
+        **(condition.item_facts or (item_facts(condition.test) if condition.test else {})),
     }
+
+
+def _person_facts(condition: Condition) -> dict[str, Any]:
+    recipe, sizes = condition.recipe, [group.size for group in condition.groups]
+    lengths = [len(booklet.items) for booklet in recipe.booklets]
+    given = condition.item_total / condition.form_count
+    if lengths:
+        of_groups = [
+            fmean(lengths[x] for x in each.booklets or range(len(lengths)))
+            for each in recipe.groups
+        ]
+        given = round(fmean(of_groups, sizes), 12)
+    first, clusters = recipe.groups[0], recipe.persons.clusters
+    covariates = recipe.generator.covariates if recipe.generator else recipe.persons.covariates
+    return {
+        "smallest_n": min(sizes),
+        "impact_sd": _impact_sd(condition),
+        "trait_count": first.ability and 1 + bool(first.nuisance) + len(first.traits),
+        "covariate_count": len(covariates) + len(recipe.criteria),
+        "cluster_n": clusters.size if clusters else 1,
+        "ability_icc": clusters.icc if clusters else 0,
+        "booklet_count": max(len(lengths), 1),
+        "items_per_person": given,
+    }
+
+
+def _impact_sd(condition: Condition) -> float | None:
+    """The root of the expected sample variance of the groups' mean abilities."""
+    means = [group.ability_mean for group in condition.groups if group.ability_mean is not None]
+    if len(means) < 2:
+        return None
+    total = float(np.var(means, ddof=1)) if len(set(means)) > 1 else 0
+    for group in condition.recipe.groups:
+        if group.impact:
+            total += group.impact.mean_sd**2 / len(means)
+    return round(math.sqrt(total), 9)
 
 
 def write_conditions(
@@ -101,7 +142,7 @@ def _write_population(connection: sa.Connection, study_id: int, population: Popu
 def _read_population(connection: sa.Connection, population_id: int) -> Population:
     table = tables.populations
     row = connection.execute(table.select().where(table.c.id == population_id)).one()
-    groups = np.frombuffer(row.person_groups, np.int8).copy()
+    groups = np.frombuffer(row.person_groups, np.uint8).copy()
     responses = np.frombuffer(row.responses, np.int8).reshape(len(groups), -1).copy()
     weights = None if row.weights is None else np.frombuffer(row.weights, "<f8").copy()
     scores = np.frombuffer(row.criteria or b"", "<f8").reshape(-1, len(groups)).copy()
@@ -168,5 +209,6 @@ class ConditionReader:
             dif_item_share=row.dif_item_share,
             scale=row.scale_d,
             model=row.item_model,
+            item_facts={name: getattr(row, name) for name in _ITEM_FACTS},
             population=self._populations.get(row.population_id),
         )

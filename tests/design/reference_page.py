@@ -23,6 +23,8 @@ def describe(schema, linked):
         return f"[{name}](#{name.lower()})"
     if "oneOf" in schema:
         return "; or ".join(describe(each, linked) for each in schema["oneOf"])
+    if "const" in schema:
+        return f'`"{schema["const"]}"`'
     if "enum" in schema:
         return ", ".join(f'`"{each}"`' for each in schema["enum"])
     if schema["type"] == "array":
@@ -36,7 +38,7 @@ def describe(schema, linked):
 def interval(schema):
     low = schema.get("minimum", schema.get("exclusiveMinimum"))
     high = schema.get("maximum", schema.get("exclusiveMaximum"))
-    if low is None or (low, high) == (-100, 100):
+    if low is None or (low, high) == (-100, 100) or low == -1e9:
         return ""
     start, end = "[" if "minimum" in schema else "(", "]" if "maximum" in schema else ")"
     if high is None or high >= 1e9:
@@ -52,7 +54,11 @@ def section(name, schema, linked):
             "" if value.get("default", "") in ("", [], {}) else f"`{json.dumps(value['default'])}`"
         )
         default = "required" if key in schema.get("required", ()) else default
-        yield f"| `{key}` | {describe(value, linked)} | {default} | {value['description']} |"
+        meaning = " ".join(value["description"].split())
+        yield f"| `{key}` | {describe(value, linked)} | {default} | {meaning} |"
+    for pattern, value in schema.get("patternProperties", {}).items():
+        keys = ", ".join(f"`TRAIT_{x}`" for x in pattern.partition("(")[2][:-2].split("|"))
+        yield f"| {keys} | {describe(value, linked)} | | {value['description']} |"
 
 
 def render():

@@ -69,7 +69,7 @@ FAULTS = [
         },
         "n has 2 and m has 1",
     ),
-    (N | {"sizes": ["$n", "$n / 2"]}, 'sizes[2] is "$n / 2", but "$n" must stand alone'),
+    (N | {"sizes": ["$n", "$n persons"]}, 'sizes[2] is "$n persons", which is neither a factor'),
     # people
     (
         N | {"factors": {"n": [50, 1]}},
@@ -128,9 +128,9 @@ FAULTS = [
     (with_dif(b=1), "dif[1] chooses no items"),
     (with_dif(items=[1]), "dif[1] changes nothing"),
     (with_dif(share=0.01, b=1), "rounds to none"),
-    (with_dif(items=[1], groups=["reference"], b=1), "'reference', which is no focal group"),
+    (with_dif(items=[1], groups=["focl"], b=1), "'focl', which is no group"),
     (with_dif(count=2, at="random", b=1), "dif[1] is random, so it must say when"),
-    (with_dif(items=[1], a=-0.8), "Item 1 gets a = 0 in the group focal, but a must be above 0"),
+    (with_dif(items=[1], a=-0.9), "Item 1 gets a = -0.1 in the group focal, but a cannot be"),
     (with_dif(table=[{"b": 0}]), "a table of 1 rows for 8 items"),
     (
         {"factors": {"k": [2, 9]}} | with_dif(count="$k", b=1),
@@ -161,11 +161,10 @@ FAULTS = [
     (GRADED | with_dif(items=[2], c=0.1), "only a binary item has a c"),
     # analyses
     ({"analyses": {"x": {"method": "mhh"}}}, "There is no method 'mhh'"),
-    (N | {"analyses": {"x": {"method": "mh", "sample": "$n"}}}, "Write an analysis for each value"),
     (GRADED | {"analyses": {"x": {"method": "mh"}}}, "mh needs right-or-wrong items"),
     ({"rules": {"r": {"any": ["lr", "lrr"]}}}, "rules.r has 'lrr', which is no analysis"),
     ({"rules": {"lr": {"any": ["lr"]}}}, "rules.lr has the name of an analysis"),
-    ({"analyses": {"x": {"method": "mh", "stratify_by": "age"}}}, "use `difdb analyze`"),
+    ({"analyses": {"x": {"method": "mh", "stratify_by": "age"}}}, "'age', which is no variable"),
     # limits
     (
         with_test(count=4, model="gpcm", thresholds=[0] * 19)

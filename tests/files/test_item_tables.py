@@ -137,10 +137,8 @@ FAULTS = [
     ("a,b,d\n1,0.3,2\n", "neither -a b nor an upper asymptote"),
     ("a1,a2,d\n1,0.5,0\n", 'columns = { nuisance_a = "a2" }'),
     # What cannot be simulated.
-    ("a,b,c,d\n1,0,0.2,1\n1,0,0.2,0.95\n", "row 3 has an upper asymptote other than 1"),
-    ("a1,d,g,u\n1,0,0,0.9\n", "row 2 has an upper asymptote other than 1"),
     ("a1,ak0,ak1,ak2,d0,d1,d2\n1,0,1.5,2,0,1,0\n", "row 2 is a nominal item"),
-    ("alpha1,c1,alpha2,c2\n1.1,0.5,0.9,0.2\n", "^(?!.*convention).*Nominal items"),
+    ("alpha1,c1,alpha2,c2\n1.1,0.5,0.9,0.2\n", "^(?!.*convention).*nominal items"),
     ("a1,b1,b2,c\n1,-1,1,0\n1,-1,1,0.4\n", "row 3 has both steps and a c"),
     # Steps.
     ("a,d1,d2,d3\n1.2,-1,0,1\n0.9,-0.5,0.2,1.4\n", '"thresholds" if .*"intercepts" if'),
@@ -199,8 +197,8 @@ def test_all_of_a_tables_problems_are_reported_at_once(tmp_path):
         "model,a,b,c,u,b1,b2\n"
         "3pl,x,0,0.2,1,,\n"
         "3pl,-1,0,1.2,1,,\n"
-        "3pl,1,0,0.2,0.9,,\n"
-        "3pl,1,0,0.2,0.8,,\n"
+        "3pl,1,0,0.2,1.1,,\n"
+        "3pl,1,0,0.2,1.1,,\n"
         "grm,1,,,,1,0\n"
         "2pl,1,,,,,\n"
     )
@@ -210,7 +208,7 @@ def test_all_of_a_tables_problems_are_reported_at_once(tmp_path):
         "row 2, column 'a': 'x' is not a number",
         "row 3: a is -1",
         "row 3: c is 1.2",
-        "row 4 has an upper asymptote",
+        "row 4: u is 1.1",
         "(Also row 5.)",
         "row 6 has the thresholds [1, 0]",
         "row 7 has no difficulty",

@@ -30,6 +30,8 @@ class Reading:
     model: str | None = None
     given_beside: Collection[str] = ()
     """The parameters that the table need not have."""
+    further: Collection[str] = ()
+    """Columns that are read only under these names, such as testlet or speed_a."""
     most_items: int = 20_000
 
 

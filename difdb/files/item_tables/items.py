@@ -13,7 +13,8 @@ from difdb.files.item_tables.names import MODELS, TEXT_ROLES, key_of
 from difdb.files.item_tables.steps import MEANINGS, Steps, read_steps
 
 _SUMMARIES = ("total", "totals", "sum", "mean", "average", "sd", "median", "min", "max")
-_PLAIN_NUMBERS = ("a", "b", "c", "d", "nuisance_a", "a_difference", "b_difference")
+_PLAIN_NUMBERS = ("a", "b", "c", "d", "u", "nuisance_a", "a_difference", "b_difference")
+_TRUTH_VALUES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _WITHOUT_SLOPE = ("rasch", "pc", "pcm")
 
 
@@ -75,8 +76,11 @@ def _read_item(
     cells = {role: column.cells[row] for role, column in columns.by_role.items()}
     numbers = {}
     for role, column in columns.by_role.items():
-        if role in ("item", "block"):
+        if role in ("item", "block", "trait", "testlet"):
             item |= {role: cells[role]} if cells[role] not in ("", "NA") else {}
+        elif role == "compensatory":
+            if not column.is_blank(row):
+                item[role] = _TRUTH_VALUES.get(cells[role].lower(), cells[role])
         elif row in column.numbers:
             numbers[role] = column.numbers[row]
         elif role != "model" and not column.is_blank(row):
@@ -84,17 +88,21 @@ def _read_item(
                 f", column {column.name!r}: {cells[role]!r} is not a number. Write it like -0.75."
             )
     item |= {role: numbers[role] for role in _PLAIN_NUMBERS if role in numbers}
-    if "logitg" in numbers:
-        item["c"] = round(_logistic(numbers["logitg"]), 12)
+    item |= {role: x for role, x in numbers.items() if "_" in role}  # such as speed_a
+    for role, asymptote in ("logitg", "c"), ("logitu", "u"):
+        if role in numbers:
+            item[asymptote] = round(_logistic(numbers[role]), 12)
     is_named = "model" in cells and not columns.by_role["model"].is_blank(row)
     named = key_of(cells["model"]) if is_named else ""
     if named and named not in MODELS:
-        problems.append(f": the model {cells['model']!r} is none of 1pl, 2pl, 3pl, grm and gpcm.")
+        problems.append(f": the model {cells['model']!r} is none of 1pl to 4pl, grm and gpcm.")
         return item, problems
     if by_position := [numbers.get(f"par{number}") for number in columns.family("par")]:
         problems = problems or _add_by_position(item, named, by_position, numbers.get("categories"))
     elif steps:
         _add_steps(item, steps)
+    if item.get("u") == 1:
+        del item["u"]
     _add_model(item, named, steps, has_slopes="a" in columns.by_role or bool(by_position))
     if not problems and (steps is None or steps.convention):
         problems = _find_unsupported(item, numbers, columns)
@@ -138,8 +146,8 @@ def _add_by_position(
     item["a"] = values.pop(0) if has_slope else 1
     if is_ordered and values:
         item["thresholds"] = values
-    elif len(values) in (1, 2) or (len(values) == 3 and values[2] == 1):
-        item |= dict(zip("bc", values, strict=False))
+    elif len(values) in (1, 2) or (len(values) == 3 and (values[2] == 1 or named == "4pl")):
+        item |= dict(zip("bcu", values, strict=False))
     else:
         return [f" has too {'many' if values else 'few'} parameters for its model. Check it."]
     return []
@@ -164,12 +172,6 @@ def _find_unsupported(
     item: ItemFields, numbers: dict[str, float], columns: ColumnMeanings
 ) -> list[str]:
     problems = []
-    upper = _logistic(numbers["logitu"]) if "logitu" in numbers else numbers.get("u", 1)
-    if upper != 1:
-        problems.append(
-            " has an upper asymptote other than 1, which cannot be simulated. Use parameters "
-            "that were estimated without one."
-        )
     steps = len(item.get("thresholds") or item.get("intercepts") or [0])
     if any(numbers.get(f"ak{score}", score) != score for score in columns.family("ak")):
         problems.append(" is a nominal item, which cannot be simulated. Fit it as gpcm.")

@@ -78,9 +78,16 @@ class ColumnMeanings:
         if isinstance(self._reading.columns, Mapping):
             for ours, theirs in self._reading.columns.items():
                 if (column := take(theirs, f"columns.{ours}")) is not None:
-                    self.by_role[str(role_of(key_of(ours)))] = column
+                    self.by_role[role_of(key_of(ours)) or ours] = column
         for name in self._reading.ignore:
             take(name, "ignore")
+        further = {key_of(name): name for name in self._reading.further}
+        if "testlet_sd" in self.by_role or any(key_of(x.name) == "testletsd" for x in left):
+            further["testlet"] = "testlet"
+        for column in list(left):
+            if (role := further.get(key_of(column.name))) and role not in self.by_role:
+                self.by_role[role] = column
+                left.remove(column)
         return left
 
     def _set_aside_intercepts(self, candidates: dict[str, list[TextColumn]]) -> None:
@@ -191,12 +198,14 @@ class ColumnMeanings:
         )
 
     def _object_to_slopes(self, slopes: Sequence[TextColumn]) -> None:
-        if len(slopes) > 1 or self.family("c") or "nuisance_a" in self.by_role:
+        if self.family("c"):
             for number in self.family("c"):  # the intercepts of a nominal item
                 del self.by_role[f"c{number}"]
+            self._table.object_to("has nominal items, which cannot be simulated. Fit them as gpcm.")
+        elif len(slopes) > 1 or "nuisance_a" in self.by_role or "trait" in self._reading.further:
             self._table.object_to(
-                "has several slopes for an item. Nominal items, and more traits than an ability "
-                "and a nuisance, cannot be simulated."
+                "has several slopes for an item. Give each further trait a table such as "
+                f'[traits.speed], and say columns = {{ speed_a = "{slopes[0].name}" }}.'
             )
         else:
             self._table.object_to(
