@@ -14,8 +14,9 @@ from difdb.design.validation import located
 from difdb.errors import InputError, suggest
 from difdb.methods import all_options, check_analysis, resolve_analysis
 from difdb.methods.registry import find_method
-from difdb.model.recipes import GeneratorRecipe
+from difdb.model.recipes import CovariateRecipe, GeneratorRecipe
 from difdb.model.study import Analysis, Rule, Study
+from difdb.simulate.covariates import visible_covariates
 
 
 def read_analyses(given: Mapping[str, language.Analysis]) -> tuple[Analysis, ...]:
@@ -24,11 +25,6 @@ def read_analyses(given: Mapping[str, language.Analysis]) -> tuple[Analysis, ...
         with located(f"analyses.{name}: "):
             find_method(analysis.method)
         analyses.append(resolve_analysis(name, analysis.method, analysis.model_extra or {}))
-        if analyses[-1].options.get("stratify_by"):
-            raise InputError(
-                f"analyses.{name}.stratify_by needs a column of a response file, and a study's "
-                "persons have only a group. Remove it, or use `difdb analyze`."
-            )
     return tuple(analyses)
 
 
@@ -98,13 +94,18 @@ def check_analyses(analyses: Sequence[Analysis], drafts: Iterable[Draft]) -> Non
     for draft in drafts:
         items, groups = draft.setting.items, len(draft.setting.groups)
         generator = draft.recipe.generator
-        covariates = dict.fromkeys(draft.setting.recipe.criteria, 1)
+        shown = visible_covariates(draft.recipe, [group.size for group in draft.setting.groups])
+        covariates = {each.name: len(each.levels) or 1 for each in shown}
         if generator:
             covariates = dict(generator.covariates)
             _require_group_truth(analyses, generator)
-        if (shape := (items.identity, groups, *covariates.items())) in seen:
+        if (
+            shape := (items.identity, groups, *covariates.items(), *(x.kind for x in shown))
+        ) in seen:
             continue
         seen.add(shape)
+        with in_condition(draft.labels):
+            _check_matching_variables(analyses, draft, shown)
         study_names = {*items.names, *items.labels}
         for form in items.forms:
             for analysis in analyses:
@@ -118,6 +119,25 @@ def check_analyses(analyses: Sequence[Analysis], drafts: Iterable[Draft]) -> Non
                         covariates=covariates,
                         study_names=study_names,
                     )
+
+
+def _check_matching_variables(
+    analyses: Sequence[Analysis], draft: Draft, shown: Sequence[CovariateRecipe]
+) -> None:
+    kinds = {each.name: each.kind for each in shown if each.kind != "nominal" or each.levels[2:]}
+    hidden = [each.name for each in draft.recipe.persons.covariates if each.hidden]
+    for analysis in analyses:
+        for key in "stratify_by", "match_on", "along":
+            name, place = analysis.options.get(key), f"analyses.{analysis.name}.{key}"
+            if name in hidden:
+                raise InputError(f"{place} is {name}, which is hidden. Remove hidden = true.")
+            if key == "stratify_by" and kinds.get(str(name)) == "continuous":
+                raise InputError(
+                    f"{place} is {name}, which is continuous. Use match_on, or cut it into a "
+                    f'covariate with formula = "{name}" and levels = 5.'
+                )
+            if key == "match_on" and kinds.get(str(name)) == "nominal":
+                raise InputError(f"{place} is {name}, whose levels have no order. Use stratify_by.")
 
 
 def _require_group_truth(analyses: Sequence[Analysis], generator: GeneratorRecipe) -> None:
