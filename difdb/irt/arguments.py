@@ -24,7 +24,7 @@ def read_responses(given: ArrayLike) -> NDArray[np.int8]:
         isinstance(given, np.ndarray) and type(given) is np.ndarray and given.dtype == np.int8
     )
     if np.ma.isMaskedArray(given):
-        given = np.ma.asarray(given).astype(float).filled(np.nan)
+        given = np.ma.filled(np.ma.asarray(given, float), np.nan)
     values = np.asarray(given) if is_ready else _numbers("responses", given)
     if values.ndim != 2 or not values.size:
         raise InputError(

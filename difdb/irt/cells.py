@@ -33,9 +33,9 @@ class Jacobian(NamedTuple):
     """Room for the cell's natural values."""
 
 
-def new_jacobian(items: Items, constraints: Constraints) -> Jacobian:
-    _, terms, count = constraints.slots.shape
-    room = count * (terms + 1) * (1 + 2 * items.dimensions)
+def new_jacobian(terms: int, count: int, dimensions: int) -> Jacobian:
+    """Make room for that of `count` natural values."""
+    room = count * (terms + 1) * (1 + 2 * dimensions)
     return Jacobian(
         np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room), np.empty(count)
     )

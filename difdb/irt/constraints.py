@@ -1,11 +1,11 @@
 """Which parameters are free, which are equal between groups, and which follow covariates."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from difdb.irt.cells import Constraints, natural_values
+from difdb.irt.lazy import lazy
 from difdb.irt.models import UNIT_SLOPE, IrtModel
 from difdb.irt.sample import Items
 from difdb.model.arrays import Floats, Integers, Mask
@@ -32,14 +32,14 @@ class Structure:
     impact: Mask
     """[covariate, 2]. Whether it moves the mean, and the log SD."""
 
-    @cached_property
+    @lazy
     def present(self) -> Mask:
         """[item, parameter]. Whether the item has it."""
         items = self.items
         counts = items.dimensions + items.categories - 1 + items.estimates_guessing
         return np.asarray(np.arange(items.width) < counts[:, None])
 
-    @cached_property
+    @lazy
     def kinds(self) -> Integers:
         """[item, parameter]."""
         dimensions, place = self.items.dimensions, np.arange(self.items.width)
@@ -51,7 +51,7 @@ class Structure:
             kinds[self._is_1pl, :dimensions] = COMMON
         return kinds
 
-    @cached_property
+    @lazy
     def given(self) -> Floats:
         """[item, parameter]. The values that the caller or the model fixes, else NaN."""
         given = self.fixed.copy()
@@ -60,15 +60,15 @@ class Structure:
         slopes[~self.loadings] = 0.0
         return given
 
-    @cached_property
+    @lazy
     def _is_1pl(self) -> Mask:
         return np.array([family == "1pl" for family in self.families])
 
-    @cached_property
+    @lazy
     def _is_estimated(self) -> Mask:
         return np.asarray(self.present & np.isnan(self.given))
 
-    @cached_property
+    @lazy
     def _labels(self) -> Integers:
         """[item, parameter]. The same for parameters that items share."""
         labels, dimensions = (
@@ -80,7 +80,7 @@ class Structure:
             labels[guessed, dimensions + 1] = labels[guessed.argmax(), dimensions + 1]
         return labels
 
-    @cached_property
+    @lazy
     def _free_abilities(self) -> Mask:
         """[group, ability value]. What fixed parameters do not settle, the reference group does."""
         dimensions = self.items.dimensions
@@ -92,21 +92,21 @@ class Structure:
         standard[:, dimensions : 2 * dimensions] = (is_given[:, :dimensions] & self.loadings).any(0)
         return free
 
-    @cached_property
+    @lazy
     def _constants(self) -> Floats:
         """A group that never saw an item still needs values for it, with thresholds in order."""
         place = self.items.dimensions - np.arange(self.items.width)
         values = np.where(np.isnan(self.given), (self.kinds == INTERCEPTS) * place, self.given)
         return np.concatenate([values.ravel(), np.zeros(self._free_abilities.shape[1])])
 
-    @cached_property
+    @lazy
     def weights(self) -> Floats:
         """[group, 1, natural value]. 1 where the group's responses bear on it, else 0."""
         weights = np.ones((len(self.seen), 1, len(self._constants)))
         weights[:, 0, : self.kinds.size] = self.seen.repeat(self.items.width, axis=1)
         return weights
 
-    @cached_property
+    @lazy
     def _lookups(self) -> tuple[Integers, Mask]:
         """Where each value finds its tie, and [group, value] whether it needs a parameter."""
         ties = 3 * np.arange(len(self.kinds))[:, None] + self.kinds

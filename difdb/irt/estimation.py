@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,21 +9,22 @@ import numpy as np
 from difdb.irt.cells import (
     Constraints,
     natural_values,
-    new_jacobian,
     second_order_information,
 )
 from difdb.irt.constraints import Structure, kept_places
 from difdb.irt.inverses import NO_INVERSE, Inverse, invert, invert_somehow, update
+from difdb.irt.lazy import lazy
 from difdb.irt.likelihood import PERSONS_AT_ONCE, Likelihood, State, evaluate, gather
 from difdb.irt.maximizing import maximize
-from difdb.irt.probabilities import new_curves, peak_information
+from difdb.irt.probabilities import peak_information
 from difdb.irt.quadrature import FEWEST_NODES, kernel_grid, nodes_needed
+from difdb.irt.room import curves_for, padded_values, room_for
 from difdb.irt.sample import Items, Persons
 from difdb.irt.starting import on_one_scale, starting_values
 from difdb.model.arrays import Floats, Integers
-from difdb.numerics.mixtures import MATRIX_MULTIPLE
 
 SERIES_CUTOFF = 0.02
+_STEEP = 3.5
 _PILOT_TOLERANCE = 1e-2
 _WORTH_UPDATING = 120  # with fewer parameters, to factor anew is quicker
 _NOTHING, _NO_ROWS = np.empty((0, 0)), np.empty(0, np.int64)
@@ -48,16 +48,16 @@ class Solution:
     point: Floats
     nodes: int
     windows: Integers | None = None
-    """Those of an earlier evaluation on these nodes."""
+    """Those of a nearby maximum, on these nodes."""
     maximum: float = math.nan
     """The log posterior, if the point is its maximum."""
     found_values: Floats | None = None
 
     @property
     def has_covariates(self) -> bool:
-        return self.persons.terms.shape[1] > 1
+        return bool(len(self.structure.impact))
 
-    @cached_property
+    @lazy
     def values(self) -> Floats:
         """[cell, item, parameter], on each cell's standard normal scale."""
         if self.found_values is not None:
@@ -66,27 +66,24 @@ class Solution:
 
     def at(self, point: Floats, constraints: Constraints | None = None) -> "Solution":
         constraints = constraints or self.constraints
-        return Solution(self.structure, self.persons, constraints, point, self.nodes, self.windows)
+        return Solution(self.structure, self.persons, constraints, point, self.nodes)
 
     def on(self, persons: Persons) -> "Solution":
         return Solution(self.structure, persons, self.constraints, self.point, self.nodes)
 
-    def likelihood(self) -> Likelihood:
+    def likelihood(self, *, narrows: bool = False) -> Likelihood:
         items = self.structure.items
         grid = kernel_grid(self.nodes, items.dimensions)
-        curves, jacobian = new_curves(items, grid.shape[1]), new_jacobian(items, self.constraints)
-        return Likelihood(items, self.persons, self.constraints, grid, curves, jacobian)
+        room = room_for(items, self.persons, grid.shape[1])
+        narrows &= items.dimensions == 1  # in two, the nodes have no order
+        return Likelihood(items, self.persons, self.constraints, grid, room, narrows)
 
-    def new_state(self, *, counts: bool = False, posteriors: bool = False) -> State:
-        """Make room for an evaluation, which keeps all `counts` and `posteriors` if asked."""
-        items, cells, persons = (
-            self.structure.items,
-            len(self.persons.groups),
-            len(self.persons.weights),
-        )
+    def new_state(self, *, keep: str = "") -> State:
+        """Make room for an evaluation, which can `keep` all "counts" or all "posteriors"."""
+        items, cells = self.structure.items, len(self.persons.groups)
         count, nodes = len(items.categories), kernel_grid(self.nodes, items.dimensions).shape[1]
-        padded = -(-count * items.width // MATRIX_MULTIPLE) * MATRIX_MULTIPLE
-        if self.windows is None or posteriors:
+        persons, padded = len(self.persons.weights), padded_values(items)
+        if self.windows is None:
             windows = np.zeros((persons, 2), np.int64)
             windows[:, 1] = nodes
         else:
@@ -96,32 +93,38 @@ class Solution:
             np.zeros((cells, count * items.width)),
             windows,
             np.empty((1 if self.has_covariates else cells, padded, padded)),
-            np.empty((cells if counts else 1, count, items.levels, nodes)),
-            np.empty((persons if posteriors else min(persons, PERSONS_AT_ONCE), nodes)),
+            np.empty((cells if keep == "counts" else 1, count, items.levels, nodes)),
+            np.empty((persons if keep == "posteriors" else min(persons, PERSONS_AT_ONCE), nodes)),
         )
 
-    def evaluated(self, cutoff: float = 0.0, state: State | None = None) -> Evaluation:
-        """A positive `cutoff` for its series adds the information."""
-        size, state = self.constraints.size, state or self.new_state()
+    def evaluated(self, cutoff: float = 0.0, *, whole: bool = False, keep: str = "") -> Evaluation:
+        """A positive `cutoff` for its series adds the information. `whole` uses no windows."""
+        size, state = self.constraints.size, self.new_state(keep=keep)
         gradient, information = np.empty(size), np.zeros((size, size)) if cutoff else _NOTHING
-        height = evaluate(self.likelihood(), state, self.point, gradient, cutoff, information)
+        likelihood = self.likelihood(narrows=not whole)
+        height = evaluate(likelihood, state, self.point, gradient, cutoff, information)
         return Evaluation(height, gradient, information, state)
 
-    @cached_property
+    @lazy
     def curvature(self) -> Evaluation:
-        return self.evaluated(SERIES_CUTOFF)
+        # A steep curve takes polynomials of a high degree, and they reach far into the tails.
+        return self.evaluated(SERIES_CUTOFF, whole=bool(np.abs(self.values[..., 0]).max() > _STEEP))
 
-    @cached_property
+    @lazy
+    def own_windows(self) -> Integers:
+        return self.evaluated().state.windows
+
+    @lazy
     def steering(self) -> Inverse | None:
         return invert(self.curvature.information)
 
-    @cached_property
+    @lazy
     def information(self) -> Floats:
         """The observed information."""
         every = np.arange(self.constraints.size)
         return self.with_second_order(self.curvature.information, every, self.curvature.state)
 
-    @cached_property
+    @lazy
     def inverse(self) -> Inverse | None:
         """That of the observed information; None if it is singular."""
         return invert(self.information, 1e-10)
@@ -131,12 +134,10 @@ class Solution:
 
         `rows` gives each free parameter's row, or -1.
         """
-        items, size = self.structure.items, self.constraints.size
+        size = self.constraints.size
         state = state._replace(values=np.empty(state.values.shape))
         gradient, information = np.zeros(size), np.zeros((np.count_nonzero(rows >= 0), size))
-        jacobian = new_jacobian(items, self.constraints)
-        model = items, self.persons, self.constraints, jacobian, state
-        gather(*model, self.point, gradient, rows, information)
+        gather(self.likelihood(), state, self.point, gradient, rows, information)
         return gradient, information, state.values
 
     def with_second_order(self, information: Floats, rows: Integers, state: State) -> Floats:
@@ -174,18 +175,20 @@ def climb(
     An `inverse` steers the first steps. `known` holds the cells' information from which it came,
     and the gradient at the start unless its log posterior is NaN.
     """
-    solution = start.at(start.point.copy())
+    solution = replace(start, point=start.point.copy(), found_values=None)
+    # With guessing a posterior can have a second mode, which a window cut on the way would miss.
+    narrows = not start.structure.items.guessing.any()
     height, gradient = known[:2] if known else (math.nan, np.empty(len(start.point)))
     latest = known.state if known else None
     while True:
         state, point = solution.new_state(), solution.point
         height, renewed = maximize(
-            solution.likelihood(), state, point, gradient, height, inverse, tolerance
+            solution.likelihood(narrows=narrows), state, point, gradient, height, inverse, tolerance
         )
         values, latest = solution.gathered(state, _NO_ROWS)[2], state if renewed else latest
         needed = 0 if math.isnan(height) else _enough_nodes(start.structure.items, values)
         if needed <= solution.nodes:
-            return replace(solution, windows=state.windows, maximum=height, found_values=values)
+            return replace(solution, windows=None, maximum=height, found_values=values)
         solution, height = replace(solution, nodes=needed, windows=None), math.nan
         if latest and not solution.has_covariates:
             inverse = invert_somehow(solution.gathered(latest, np.arange(len(point)))[1])
@@ -194,7 +197,8 @@ def climb(
 def climb_from(similar: Solution, constraints: Constraints, tolerance: float) -> Solution:
     """Maximize a model without covariates from another's maximum, whose information steers."""
     point, moved = similar.structure.carry_over(similar.point, similar.constraints, constraints)
-    start, known = similar.at(point, constraints), similar.curvature
+    start = replace(similar.at(point, constraints), windows=similar.own_windows)
+    known = similar.curvature
     gradient, inverse = borrow_information(similar, start, moved=moved)
     if inverse is None:
         inverse = invert_somehow(start.gathered(known.state, np.arange(len(point)))[1])
@@ -244,6 +248,6 @@ def borrow_information(
 
 def _enough_nodes(items: Items, values: Floats) -> int:
     grid = kernel_grid(FEWEST_NODES[items.dimensions], items.dimensions)
-    information = peak_information(items, values, grid, new_curves(items, grid.shape[1]))
+    information = peak_information(items, values, grid, curves_for(items, grid.shape[1]))
     steepest = float(np.abs(values[..., : items.dimensions]).max())
     return nodes_needed(information, steepest, items.dimensions)

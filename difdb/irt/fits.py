@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from difdb.irt.cells import Constraints, natural_values
 from difdb.irt.constraints import Structure
 from difdb.irt.estimation import Evaluation, Solution, climb, climb_from, climb_with_pilot
 from difdb.irt.inverses import apply_inverse
+from difdb.irt.lazy import lazy
 from difdb.irt.likelihood import FARTHEST, STEEPEST, write_scores
 from difdb.irt.probabilities import category_probabilities, new_curves
 from difdb.irt.quadrature import quadrature
@@ -22,7 +22,7 @@ from difdb.irt.screening import Screened
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.statistics import Status
 from difdb.numerics.mixtures import NODE_MULTIPLE
-from difdb.numerics.symmetric import invert_root
+from difdb.numerics.skyline import invert_root
 
 MOST_PARAMETERS = 6_000
 _MOST_NODES = 20_000
@@ -132,7 +132,7 @@ class Fit:
         if nodes is not None:
             if not (nodes >= 2 and nodes**self._dimensions <= _MOST_NODES):
                 raise InputError(f"nodes must be at least 2, and {_MOST_NODES:,} in all at most.")
-            solution = replace(solution.at(solution.point), nodes=nodes, windows=None)
+            solution = replace(solution.at(solution.point), nodes=nodes)
         return replace(other, solution=solution)
 
     def maximized(self, similar: "Fit | None" = None) -> "Fit":
@@ -179,7 +179,7 @@ class Fit:
     def converged(self) -> bool:
         return self.status == Status.OK
 
-    @cached_property
+    @lazy
     def item_status(self) -> NDArray[np.uint8]:
         """[item]. SEPARATION where an estimate is on its way to infinity."""
         status, fitted = self.layout.screened.status.copy(), self.layout.fitted
@@ -195,7 +195,7 @@ class Fit:
         maximum = self.solution.maximum
         return self._evaluation.log_posterior if math.isnan(maximum) else maximum
 
-    @cached_property
+    @lazy
     def log_likelihood(self) -> float:
         structure, items = self.solution.structure, self.solution.structure.items
         if not (any(items.precisions) or items.estimates_guessing.any()):
@@ -203,12 +203,12 @@ class Fit:
         plain = items._replace(prior_weight=0.0, precisions=(0.0, 0.0))
         return replace(self.solution, structure=replace(structure, items=plain)).evaluated()[0]
 
-    @cached_property
+    @lazy
     def categories(self) -> Integers:
         """[item]. How many it was fitted with; 0 if it was left out."""
         return self._by_item(self.solution.structure.items.categories, 0, 0)
 
-    @cached_property
+    @lazy
     def responses(self) -> NDArray[np.int8]:
         """[person, item]. With the categories as they were fitted, and -1 for none."""
         given = self._by_person(self.layout.persons.responses)
@@ -232,27 +232,27 @@ class Fit:
         """[free parameter, free parameter]. The observed information."""
         return self.solution.information
 
-    @cached_property
+    @lazy
     def rough_information(self) -> Floats:
         """The same with the covariates coarsened: far cheaper, and enough to steer a search."""
         return self.solution.on(self.layout.pilot).curvature.information
 
-    @cached_property
+    @lazy
     def error_vectors(self) -> Floats | None:
         """[free parameter, :]. Their products are the covariances. A last row, for -1, is 0."""
         if (inverse := self.solution.inverse) is None:
             return None
         rows = np.eye(len(self.estimates) + 1, len(self.estimates))
-        invert_root(inverse.factors, rows)
+        invert_root(inverse.factored, rows)
         return rows
 
-    @cached_property
+    @lazy
     def covariance(self) -> Floats | None:
         """The inverse of the information, or None if it is singular. Weights count as persons."""
         rows = self.error_vectors
         return None if rows is None else rows[:-1] @ rows[:-1].T
 
-    @cached_property
+    @lazy
     def sandwich(self) -> Floats | None:
         """The covariance that holds under sampling weights, and under a model that misfits."""
         if self.covariance is None:
@@ -275,30 +275,30 @@ class Fit:
         apply_inverse(inverse, solved.reshape(-1, rows.shape[-1]))
         if sandwich:
             rows = solved = solved @ self.scores.T * self._by_person(self.layout.persons.weights)
-        return solved @ rows.swapaxes(-1, -2)
+        return np.asarray(solved @ rows.swapaxes(-1, -2))
 
-    @cached_property
+    @lazy
     def index(self) -> Parameters:
         """By group: each parameter's place in `estimates`, or -1 if it is not free."""
         return self._named(self.solution.constraints.slots[:, 0], -1)
 
-    @cached_property
+    @lazy
     def effect_index(self) -> Parameters:
         """The same by covariate, for its effects."""
         return self._named(self.solution.constraints.slots[0, 1:], -1)
 
-    @cached_property
+    @lazy
     def se(self) -> Parameters:
         """By group: standard errors from `covariance`, and NaN for what is not free."""
         return self._named(self._errors[self.solution.constraints.slots[:, 0]], np.nan)
 
-    @cached_property
+    @lazy
     def effect_se(self) -> Parameters:
         return self._named(self._errors[self.solution.constraints.slots[0, 1:]], np.nan)
 
     # Items and abilities, where the covariates are 0
 
-    @cached_property
+    @lazy
     def parameters(self) -> Parameters:
         """By group. NaN for an item that a group neither saw nor shares with another."""
         structure, slots = self.solution.structure, self.solution.constraints.slots[:, 0]
@@ -308,7 +308,7 @@ class Fit:
         ] = np.nan
         return self._named(values * (np.nan if self.status else 1), np.nan)
 
-    @cached_property
+    @lazy
     def effects(self) -> Parameters:
         """By covariate: what one unit of it adds to each parameter."""
         return self._named(self._natural[0, 1:] * (np.nan if self.status else 1), np.nan)
@@ -326,14 +326,15 @@ class Fit:
     @property
     def b(self) -> Floats:
         """[group, item, step]. -d / a; in two dimensions, over the length of a."""
-        return -self.d / (self.a if self._dimensions == 1 else np.hypot(*self.a.T).T)[..., None]
+        slopes = self.a if self._dimensions == 1 else np.linalg.norm(self.a, axis=2)
+        return np.asarray(-self.d / slopes[..., None])
 
-    @cached_property
+    @lazy
     def c(self) -> Floats:
         """[group, item]."""
         estimated = 0.5 + 0.5 * np.tanh(self.parameters.logit_c / 2)
         fixed = self._by_item(self.solution.structure.items.guessing, 0, np.nan)
-        return np.where(np.isnan(estimated), fixed + 0 * self.d[..., 0], estimated)
+        return np.asarray(np.where(np.isnan(estimated), fixed + 0 * self.d[..., 0], estimated))
 
     @property
     def mean(self) -> Floats:
@@ -342,12 +343,12 @@ class Fit:
 
     @property
     def sd(self) -> Floats:
-        return np.exp(self.parameters.log_sd)
+        return np.asarray(np.exp(self.parameters.log_sd))
 
     @property
     def correlation(self) -> Floats:
         """[group]. Of the two dimensions."""
-        return np.tanh(self.parameters.fisher_z)
+        return np.asarray(np.tanh(self.parameters.fisher_z))
 
     def probabilities(self, theta: ArrayLike) -> Floats:
         """Give [group, item, category, point] at abilities [point] or [group, point].
@@ -387,15 +388,15 @@ class Fit:
     @property
     def node_weights(self) -> Floats:
         """[node]. The normal density, scaled to sum to 1."""
-        return quadrature(self.solution.nodes, self._dimensions)[-1].copy()
+        return np.array(quadrature(self.solution.nodes, self._dimensions)[-1])
 
-    @cached_property
+    @lazy
     def nodes(self) -> Floats:
         """[group, node]. Abilities, from 6 SDs below the group's mean to 6 above."""
         means, roots = self._ability_scales(self._natural[:, 0])
         return self._squeeze(means[:, None] + (roots @ self._standard_nodes).swapaxes(1, 2))
 
-    @cached_property
+    @lazy
     def posterior(self) -> Floats:
         """[person, node]. Covariates move a person's nodes along with the mean and SD."""
         return self._by_person(self._posteriors[:, : len(self.node_weights)])
@@ -410,20 +411,20 @@ class Fit:
         """[person]. The posterior SD."""
         return self._posterior_moments[1]
 
-    @cached_property
+    @lazy
     def scores(self) -> Floats:
         """[person, free parameter]. The derivatives of each person's unweighted log likelihood."""
         scores = np.zeros((len(self.layout.order), len(self.estimates)))
         write_scores(self.solution.likelihood(), self.estimates, self._posteriors, scores)
         return self._by_person(scores)
 
-    @cached_property
+    @lazy
     def expected_counts(self) -> Floats:
         """[group, item, category, node]. The weighted posteriors of those who gave the response."""
         solution, categories = self.solution, self.solution.structure.items.categories
         if solution.has_covariates:
             raise InputError("with covariates persons differ in their nodes, so use the posterior.")
-        counts = solution.evaluated(state=solution.new_state(counts=True)).state.counts
+        counts = solution.evaluated(keep="counts").state.counts
         counts = counts[:, :, : categories.max(), : len(self.node_weights)]
         counts[:, np.arange(counts.shape[2]) >= categories[:, None]] = 0.0
         return self._by_item(counts * (np.nan if self.status else 1), 1, np.nan)
@@ -436,29 +437,29 @@ class Fit:
     def _standard_nodes(self) -> Floats:
         return quadrature(self.solution.nodes, self._dimensions)[:-1]
 
-    @cached_property
+    @lazy
     def _evaluation(self) -> Evaluation:
         return self.solution.evaluated()
 
-    @cached_property
+    @lazy
     def _natural(self) -> Floats:
         return natural_values(self.solution.constraints, self.estimates)
 
-    @cached_property
+    @lazy
     def _errors(self) -> Floats:
         errors = np.full(len(self.estimates) + 1, np.nan)
         if self.error_vectors is not None:
             errors[:-1] = np.linalg.norm(self.error_vectors[:-1], axis=1)
         return errors
 
-    @cached_property
+    @lazy
     def _posteriors(self) -> Floats:
-        state = self.solution.new_state(posteriors=True)
-        if not math.isfinite(self.solution.evaluated(state=state).log_posterior):
+        height, _, _, state = self.solution.evaluated(keep="posteriors")
+        if not math.isfinite(height):
             state.posteriors[:] = np.nan
         return state.posteriors
 
-    @cached_property
+    @lazy
     def _posterior_moments(self) -> tuple[Floats, Floats]:
         persons, z = self.layout.persons, self._standard_nodes
         abilities = self._natural[persons.groups, :, 1 - 3 * self._dimensions :]

@@ -134,7 +134,7 @@ def lay_out(
     fitted, status = screened.varying if fitted is None else fitted, Status.OK
     if len(fitted) < FEWEST_ITEMS:
         fitted, status = np.zeros(1, np.int64), Status.NOT_IDENTIFIED  # results still need shapes
-    seen = screened.counts[:, fitted].any(axis=2)
+    seen = screened.counts[:, fitted].sum(axis=2) > 0
     if status == Status.OK and not seen.any(axis=1).all():
         status = Status.EMPTY_GROUP
     loadings = np.ones((len(fitted), 1), bool) if loadings is None else loadings[fitted]

@@ -7,7 +7,7 @@ import numpy as np
 from difdb.model.arrays import Floats, Integers
 from difdb.numerics.compiling import summing_kernel
 from difdb.numerics.products import dot
-from difdb.numerics.symmetric import factor, solve
+from difdb.numerics.skyline import Factor, factor, solve
 
 SLIGHT_DAMPING = 1e-9
 
@@ -15,44 +15,42 @@ SLIGHT_DAMPING = 1e-9
 class Inverse(NamedTuple):
     """That of a factored matrix, on the parameters that it has, plus left' right."""
 
-    factors: Floats
+    factored: Factor
     places: Integers
-    """[free parameter]. Its row of `factors`, or -1."""
+    """[free parameter]. Its row of that matrix, or -1."""
     left: Floats
     right: Floats
 
 
-NO_INVERSE = Inverse(np.empty((0, 0)), np.empty(0, np.int64), np.empty((0, 0)), np.empty((0, 0)))
+def _new_factor(size: int) -> Factor:
+    return Factor(np.empty((size, size)), np.empty(size, np.int64))
+
+
+def _of_factor(factored: Factor) -> Inverse:
+    none = np.empty((0, len(factored.rows)))
+    return Inverse(factored, np.arange(len(factored.rows)), none, none)
+
+
+NO_INVERSE = _of_factor(_new_factor(0))
 
 
 @summing_kernel
-def factor_damped(matrix: Floats, damping: float, factors: Floats) -> bool:
-    """Factor a matrix with its diagonal raised by a share. False unless it is positive definite."""
-    size = len(matrix)
-    for row in range(size):
-        for column in range(row + 1):
-            factors[row, column] = matrix[row, column]
-        factors[row, row] += damping * (abs(matrix[row, row]) + 1.0)
-    factor(factors, size, 0.0)
-    for row in range(size):  # noqa: SIM110 - Numba has no generators
-        if not factors[row, row] > 1e-12:
-            return False
-    return True
-
-
-@summing_kernel
-def factor_somehow(matrix: Floats, factors: Floats) -> None:
+def factor_somehow(matrix: Floats, factored: Factor) -> None:
     """Away from the maximum the information need not be positive definite, so make it so."""
     damping = SLIGHT_DAMPING
-    while not factor_damped(matrix, damping, factors) and damping < 1e9:
+    while not factor(matrix, damping, factored):
+        if damping >= 1e9:  # it holds NaN, and so shall every solution
+            for i in range(len(matrix)):
+                factored.rows[i, i], factored.firsts[i] = np.nan, i
+            return
         damping = max(4 * damping, 1e-3)
 
 
 @summing_kernel
 def apply_inverse(inverse: Inverse, vectors: Floats) -> None:
     """Multiply each row by the inverse, in place."""
-    factors, places, left, right = inverse
-    known, shares = np.empty(len(factors)), np.empty(len(left))
+    factored, places, left, right = inverse
+    known, shares = np.empty(len(factored.rows)), np.empty(len(left))
     for row in range(len(vectors)):
         vector = vectors[row]
         for i in range(len(known)):
@@ -60,7 +58,7 @@ def apply_inverse(inverse: Inverse, vectors: Floats) -> None:
         for i in range(len(places)):
             if places[i] >= 0:
                 known[places[i]] = vector[i]
-        solve(factors, len(known), known)
+        solve(factored, known)
         for k in range(len(left)):
             shares[k] = dot(right[k], vector)
         for i in range(len(places)):
@@ -72,19 +70,14 @@ def apply_inverse(inverse: Inverse, vectors: Floats) -> None:
 
 def invert(matrix: Floats, damping: float = SLIGHT_DAMPING) -> Inverse | None:
     """None unless the matrix is positive definite."""
-    factors = np.empty(matrix.shape)
-    return _of_factors(factors) if factor_damped(matrix, damping, factors) else None
+    factored = _new_factor(len(matrix))
+    return _of_factor(factored) if factor(matrix, damping, factored) else None
 
 
 def invert_somehow(matrix: Floats) -> Inverse:
-    factors = np.empty(matrix.shape)
-    factor_somehow(matrix, factors)
-    return _of_factors(factors)
-
-
-def _of_factors(factors: Floats) -> Inverse:
-    none = np.empty((0, len(factors)))
-    return Inverse(factors, np.arange(len(factors)), none, none)
+    factored = _new_factor(len(matrix))
+    factor_somehow(matrix, factored)
+    return _of_factor(factored)
 
 
 def update(old: Inverse, places: Integers, rows: Floats) -> Inverse | None:
@@ -94,14 +87,15 @@ def update(old: Inverse, places: Integers, rows: Floats) -> Inverse | None:
     rows for those with -1. None unless it is positive definite. Both steps are the inversion of a
     partitioned matrix, at the cost of one solution for each parameter that comes or goes.
     """
-    is_new, is_gone = places < 0, np.ones(len(old.factors) + 1, bool)
+    is_new, is_gone = places < 0, np.ones(len(old.places) + 1, bool)
     is_gone[places] = is_gone[-1] = False
     gone, new = np.flatnonzero(is_gone), np.flatnonzero(is_new)
-    columns = np.zeros((len(gone), len(old.factors)))
+    columns = np.zeros((len(gone), len(old.places)))
     columns[np.arange(len(gone)), gone] = 1.0
     apply_inverse(old, columns)
     left = np.ascontiguousarray(columns[:, places] * ~is_new)
-    kept = Inverse(old.factors, places, left, -np.linalg.solve(columns[:, gone], left))
+    right = np.ascontiguousarray(-np.linalg.solve(columns[:, gone], left), float)
+    kept = Inverse(old.factored, places, left, right)
     borders = rows.copy()
     apply_inverse(kept, borders)
     rest = invert(np.ascontiguousarray(rows[:, new] - borders @ rows.T))
@@ -111,5 +105,5 @@ def update(old: Inverse, places: Integers, rows: Floats) -> Inverse | None:
     weighted = borders.T.copy()
     apply_inverse(rest, weighted)
     return Inverse(
-        old.factors, places, np.vstack([left, borders]), np.vstack([kept.right, weighted.T])
+        old.factored, places, np.vstack([left, borders]), np.vstack([kept.right, weighted.T])
     )

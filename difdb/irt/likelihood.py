@@ -6,22 +6,19 @@ import numpy as np
 
 from difdb.irt.cells import (
     Constraints,
-    Jacobian,
     gather_gradient,
     gather_information,
     standardize,
 )
 from difdb.irt.information import add_complete_information
 from difdb.irt.probabilities import Curves, log_derivatives, trace
+from difdb.irt.room import Room
 from difdb.irt.sample import Items, Persons
 from difdb.model.arrays import Floats, Integers
 from difdb.numerics.compiling import summing_kernel
 from difdb.numerics.inner_kernels import inner_kernel
 from difdb.numerics.mixtures import (
-    MOST_POLYNOMIALS,
-    TERMS_AT_ONCE,
     TINY,
-    aligned,
     find_posteriors,
     subtract_covariances,
 )
@@ -36,14 +33,15 @@ PERSONS_AT_ONCE = 128
 
 
 class Likelihood(NamedTuple):
-    """A model of a data set on a grid, with room for working."""
+    """A model of a data set on a grid."""
 
     items: Items
     persons: Persons
     constraints: Constraints
     grid: Floats
-    curves: Curves
-    jacobian: Jacobian
+    room: Room
+    narrows: bool
+    """Whether each person's window may shed the nodes that weigh next to nothing."""
 
 
 class State(NamedTuple):
@@ -199,18 +197,10 @@ def evaluate(
 
     A positive `cutoff` for its series also adds the information, to first order in the Jacobian.
     """
-    items, persons, constraints, grid, curves, jacobian = likelihood
-    count, levels, nodes = curves.probability.shape
+    items, persons, constraints, grid, room, narrows = likelihood
+    curves, jacobian, table, tally, scores, basis, terms, spare = room
     padded, renews = state.information.shape[1], int(cutoff > 0)
-    rows = persons.patterns.shape[1] * levels**persons.bundle
-    table, tally, spare = aligned(rows, nodes), aligned(rows, nodes), np.empty(8)
-    scores = np.zeros((count * renews, levels, items.width, nodes))
-    basis = aligned((MOST_POLYNOMIALS + 1) * renews, nodes)
-    terms = aligned(TERMS_AT_ONCE * renews, padded)
     half, every = np.zeros((len(point) * renews, padded + 1)), np.empty(len(point), np.int64)
-    for row in range(len(terms)):
-        for column in range(count * items.width, padded):
-            terms[row, column] = 0.0
     for i in range(len(point)):
         gradient[i], every[i] = 0.0, i
     log_posterior = 0.0
@@ -238,7 +228,7 @@ def evaluate(
                 persons.patterns[start:end],
                 weights,
                 grid[-1],
-                items.dimensions == 1,
+                narrows,
                 windows,
                 posteriors,
                 tally,
@@ -269,10 +259,7 @@ def evaluate(
 
 @summing_kernel
 def gather(
-    items: Items,
-    persons: Persons,
-    constraints: Constraints,
-    jacobian: Jacobian,
+    likelihood: Likelihood,
     state: State,
     point: Floats,
     gradient: Floats,
@@ -283,6 +270,8 @@ def gather(
 
     `rows` gives each free parameter's row of `information`, or -1.
     """
+    items, persons, constraints, _, room, _ = likelihood
+    jacobian = room.jacobian
     half = np.zeros((len(information), state.information.shape[1] + 1))
     for cell in range(len(persons.groups)):
         slots, values = constraints.slots[persons.groups[cell]], state.values[cell]
@@ -302,10 +291,10 @@ def write_scores(
     scores: Floats,
 ) -> None:
     """Add to [person, free parameter] the derivatives of each person's log likelihood."""
-    items, persons, constraints, grid, curves, jacobian = likelihood
-    count, levels, nodes = curves.probability.shape
+    items, persons, constraints, grid, room, _ = likelihood
+    curves, jacobian, at_nodes = room.curves, room.jacobian, room.scores
+    count = len(items.categories)
     values, by_value = np.empty((count, items.width)), np.empty(count * items.width)
-    at_nodes = np.zeros((count, levels, items.width, nodes))
     for cell in range(len(persons.groups)):
         slots = constraints.slots[persons.groups[cell]]
         entries = standardize(

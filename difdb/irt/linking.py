@@ -19,6 +19,7 @@ from difdb.numerics.inner_kernels import inner_kernel
 _CURVE_NODES = 41
 _MOST_STEPS = 200
 _TOLERANCE = 1e-6
+_NUDGE = 1e-4  # of ability, for a central difference
 
 
 class _Curves(NamedTuple):
@@ -119,10 +120,11 @@ def _match_totals(curves: _Curves, grid: Floats, free: bool) -> tuple[float, flo
 
     SciPy's solver holds the GIL, and costs half as much as fitting a small sample.
     """
+    focal = len(curves.parameters) - 1
     nodes, weights, size = grid[0], grid[1], grid.shape[1]
     target = np.empty(len(curves.steps) // curves.together * size)  # each total at each node
     for at in range(len(target)):
-        target[at] = _total_score(curves, np.int64(0), at // size, nodes[at % size])[0]
+        target[at] = _total_score(curves, focal - 1, at // size, nodes[at % size])[0]
     intercept = log_slope = shift = stretch = 0.0
     least = np.inf
     for _ in range(_MOST_STEPS):
@@ -130,7 +132,7 @@ def _match_totals(curves: _Curves, grid: Floats, free: bool) -> tuple[float, flo
         misfit = ii = si = ss = by_intercept = by_slope = 0.0
         for at in range(len(target)):
             theta, weight = (nodes[at % size] - intercept - shift) / scale, weights[at % size]
-            total, rise = _total_score(curves, np.int64(1), at // size, theta)
+            total, rise = _total_score(curves, focal, at // size, theta)
             gap, i, s = total - target[at], rise / scale, rise * theta * free
             misfit += weight * gap * gap
             ii, si, ss = ii + weight * i * i, si + weight * s * i, ss + weight * s * s
@@ -163,7 +165,7 @@ def with_linking_error(
     shifts[0, :, 1:], shifts[1] = 1, linked.parameters[1]
     shifts[1, :, 0] *= -1
     shifts = shifts[: 1 + has_slope]
-    chosen, moves = linked.of_items(anchors), shifts[:, anchors]
+    chosen, moves = replace(linked, errors=None).of_items(anchors), shifts[:, anchors]
     if linking in ("mean_sigma", "mean_mean"):
         equations = np.zeros((2, *chosen.parameters.shape))
         equations[0, ..., 1:] = chosen.steps
@@ -180,13 +182,27 @@ def with_linking_error(
             equations = np.einsum("eq,qgjv->egjv", directions.sum(axis=2), rates)
         else:
             equations = np.einsum("eqj,qgjv->egjv", directions, rates)
+            equations[:, 1] += _misfit_terms(chosen)[: 1 + has_slope]
     equations[:, 0] *= -1
     by_constants = np.einsum("ejv,fjv->ef", equations[:, 1], moves)
-    imbalance = np.einsum("egjv,jgvn->en", equations, chosen.errors)
+    imbalance = np.einsum("egjv,jgvn->en", equations, linked.errors[anchors])
     constants = -np.einsum("ef,fn->en", np.linalg.pinv(by_constants), imbalance)
     errors = linked.errors.copy()
     errors[:, 1] += np.einsum("ejv,en->jvn", shifts, constants)
     return replace(linked, errors=errors), constants
+
+
+def _misfit_terms(anchors: ItemEstimates) -> Floats:
+    """Give [equation, item, parameter]: what the gaps that Haebara's link leaves add to its rates.
+
+    Items' gaps cancel in a total, so Stocking and Lord's link can do without such terms.
+    """
+    nodes, weights = quadrature(_CURVE_NODES)
+    scores = anchors.heights(anchors.a * (nodes[:, None, None, None] - anchors.b)).sum(axis=3)
+    gaps = (scores[:, 1] - scores[:, 0]) * (1 - anchors.c) * weights[:, None]
+    below, above = (anchors.score_derivatives(nodes[:, None] + x)[:, 1] for x in (-_NUDGE, _NUDGE))
+    bends = (above - below) / (2 * _NUDGE)
+    return np.asarray(-np.einsum("eq,qj,qjv->ejv", [nodes**0, nodes], gaps, bends))
 
 
 LINKINGS = {

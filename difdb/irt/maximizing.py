@@ -7,6 +7,7 @@ from difdb.irt.likelihood import Likelihood, State, evaluate
 from difdb.model.arrays import Floats
 from difdb.numerics.compiling import summing_kernel
 from difdb.numerics.products import dot
+from difdb.numerics.skyline import Factor
 
 _MOST_RENEWALS = 40
 _STEPS_PER_RENEWAL = 24
@@ -44,7 +45,7 @@ def maximize(
 ) -> tuple[float, bool]:
     """Move `point` to the maximum, and give the log posterior there, or NaN for no convergence.
 
-    Also says whether the state's information was renewed. An `inverse` with factors steers the
+    Also says whether the state's information was renewed. An `inverse` that has rows steers the
     first steps, and then a `height` that is not NaN vouches for the `gradient`. It stops when the
     step, measured in standard errors, has a squared length under `tolerance`.
     """
@@ -52,14 +53,14 @@ def maximize(
     trial, information = np.empty(size), np.empty((0, 0))
     moves, changes = np.empty((_STEPS_PER_RENEWAL, size)), np.empty((_STEPS_PER_RENEWAL, size))
     for renewal in range(_MOST_RENEWALS):
-        if renewal or not len(inverse.factors):
+        if renewal or not len(inverse.places):
             information, places, renewed = np.zeros((size, size)), np.empty(size, np.int64), True
             height = evaluate(likelihood, state, point, gradient, np.float64(_ROUGH), information)
             for i in range(size):
                 places[i] = i
-            factors = np.empty((size, size))
-            factor_somehow(information, factors)
-            inverse = Inverse(factors, places, moves[:0], moves[:0])
+            factored = Factor(np.empty((size, size)), np.empty(size, np.int64))
+            factor_somehow(information, factored)
+            inverse = Inverse(factored, places, moves[:0], moves[:0])
         elif np.isnan(height):
             height = evaluate(likelihood, state, point, gradient, np.float64(0), information)
         if not np.isfinite(height):

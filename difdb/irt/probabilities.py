@@ -8,7 +8,7 @@ from difdb.irt.sample import Items
 from difdb.model.arrays import Floats
 from difdb.numerics.compiling import summing_kernel
 from difdb.numerics.inner_kernels import inner_kernel
-from difdb.numerics.mixtures import exponentiate
+from difdb.numerics.mixtures import aligned, exponentiate
 
 _LEAST_PROBABILITY = 1e-100
 
@@ -31,11 +31,10 @@ class Curves(NamedTuple):
 def new_curves(items: Items, nodes: int) -> Curves:
     """Make room for the curves, with the entries that no parameter changes."""
     count, levels = len(items.categories), items.levels
-    above, below = np.zeros((count, levels + 1, nodes)), np.ones((count, levels + 1, nodes))
+    above, below = aligned(count, levels + 1, nodes), aligned(count, levels + 1, nodes, value=1.0)
     above[:, 0], below[:, 0] = 1.0, 0.0
-    return Curves(
-        np.ones((count, levels, nodes)), above, below, np.empty(count), np.empty((2, nodes))
-    )
+    probability = aligned(count, levels, nodes, value=1.0)
+    return Curves(probability, above, below, np.empty(count), aligned(2, nodes))
 
 
 @inner_kernel

@@ -5,6 +5,7 @@ standard normal and the items have one set of values: each slope, each intercept
 is estimated. All that tells models apart is how these values follow from the free parameters.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from difdb.model.arrays import Floats, Integers, Mask
 from difdb.numerics.compiling import lean_kernel
 
 _MOST_PATTERNS = 81  # a larger table of a bundle's patterns falls out of the cache
-_PERSONS_PER_PATTERN = 5
+_PERSONS_PER_PATTERN = 1.6  # times the root of the number of items
 _LONG_TEST = 40
 
 
@@ -97,7 +98,10 @@ def lay_out_persons(
         starts = np.flatnonzero(np.concatenate([[True], np.diff(rows, axis=0).any(axis=1), [True]]))
         cell_groups, terms = groups[order[starts[:-1]]], rows[starts[:-1]]
         terms[:, 0], shares = 1.0, np.diff(starts) / sizes[cell_groups]
-    bundle, room = 1, min(_MOST_PATTERNS, len(groups) / len(terms) / _PERSONS_PER_PATTERN)
+    # A pattern is worked out at every node, and a person only where the posterior is: in a long
+    # test, at a small share of them.
+    per_pattern = _PERSONS_PER_PATTERN * math.sqrt(len(fitted))
+    bundle, room = 1, min(_MOST_PATTERNS, len(groups) / len(terms) / per_pattern)
     while bundle < len(fitted) and levels ** (bundle + 1) <= room:
         bundle += 1
     recoded = np.empty((len(groups), len(fitted)), np.int8)

@@ -5,11 +5,12 @@ multiple of LANES. In a long test most nodes are out of the question for any one
 has a window [first, last) of nodes, which follows the posterior from one call to the next.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Integers
-from difdb.numerics.compiling import kernel
 from difdb.numerics.inner_kernels import inner_kernel
 from difdb.numerics.lanes import LANES, Lanes, any_lane, exp, fill, load, store
 
@@ -24,12 +25,12 @@ _NEGLIGIBLE, _NOTICEABLE = 1e-15, 1e-9  # a window sheds the first, and reopens 
 _HIGHEST_DEGREE = 20  # further on, rounding spoils the recurrence
 
 
-@kernel
-def aligned(rows: int, columns: int) -> Floats:
-    """Give an unfilled array that starts on a cache line, so that no lanes straddle two."""
-    room = np.empty(rows * columns + LANES)
-    start = -(np.int64(room.ctypes.data) // 8) % LANES
-    return room[start : start + rows * columns].reshape((rows, columns))
+def aligned(*shape: int, value: float = 0.0) -> Floats:
+    """Give a filled array that starts on a cache line, so that no lanes straddle two."""
+    size = math.prod(shape)
+    room = np.full(size + LANES, value)
+    start = -(room.ctypes.data // 8) % LANES
+    return room[start : start + size].reshape(shape)
 
 
 @inner_kernel
@@ -54,7 +55,7 @@ def find_posteriors(
     rows: NDArray[np.int32],
     weights: Floats,
     prior: Floats,
-    negligible: bool,
+    narrows: bool,
     windows: Integers,
     posteriors: Floats,
     tally: Floats,
@@ -63,7 +64,7 @@ def find_posteriors(
     """Write some persons' posteriors, and give their weighted log likelihood.
 
     `rows` [person, factor] names rows of `table`. Each weighted posterior is added to the same rows
-    of `tally`. Windows narrow only if the tails may be taken as `negligible`.
+    of `tally`. If it `narrows`, the windows are cut to the posteriors.
     """
     size, factors = len(prior), rows.shape[1]
     total = 0.0
@@ -97,7 +98,7 @@ def find_posteriors(
             for factor in range(factors):
                 at = rows[person, factor], q
                 store(tally, at, load(tally, at) + posterior)
-        if negligible and lowest < highest:
+        if narrows and lowest < highest:
             windows[person, 0], windows[person, 1] = lowest, highest
     return total
 

@@ -1,6 +1,7 @@
 """The estimates that the IRT methods share, and the collecting of a batch's results."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ from difdb.irt.item_estimates import ItemEstimates
 from difdb.methods.interface import DeclaredEstimates, Estimate, Options
 from difdb.model.arrays import Floats, Integers
 from difdb.model.datasets import DataSets
-from difdb.model.statistics import VALUE_FIELDS, ItemStatistics
+from difdb.model.statistics import ItemStatistics
 
 
 def true_focal_means(data: DataSets, options: Options) -> Floats | None:
@@ -101,15 +102,8 @@ class ItemValues:
     def statistics(self, notes: tuple[str, ...] = ()) -> ItemStatistics:
         if np.isnan(self.values["p_value"]).all():
             notes = ()  # they tell what was fitted, and nothing was
-        estimates = dict(self.values)
-        fields = {name: estimates.pop(name) for name in VALUE_FIELDS if name in estimates}
-        return ItemStatistics(
-            self.status,
-            **fields,
-            estimates=estimates,
-            test_estimates=self.of_groups,
-            notes=notes,  # type: ignore[arg-type]
-        )
+        found = ItemStatistics.of(self.status, self.values, notes)
+        return replace(found, test_estimates=self.of_groups)
 
 
 def mean_thresholds(estimates: ItemEstimates) -> Floats:

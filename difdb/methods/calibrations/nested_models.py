@@ -6,7 +6,6 @@ and SDs, free. An anchor is tested by freeing its parameters, any other item by 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from difdb.irt.cells import natural_values
 from difdb.irt.estimation import climb_from
 from difdb.irt.fits import Fit, is_unbounded
 from difdb.irt.item_estimates import estimates_of
+from difdb.irt.lazy import lazy
 from difdb.irt.models import UNIT_SLOPE
 from difdb.methods.calibrations.item_values import (
     IMPACT,
@@ -79,7 +79,7 @@ class Nested:
     is_separated: bool
     """Whether one of the groups compared gave only one response."""
 
-    @cached_property
+    @lazy
     def unfitted(self) -> Fit:
         """The other model, of which only the constraints are of use."""
         start = self.start
@@ -87,7 +87,7 @@ class Nested:
         solution = start.solution.at(start.estimates, constraints)
         return Fit(start.layout, solution, self.ties, start.moderated, _TOLERANCE)
 
-    @cached_property
+    @lazy
     def other(self) -> Fit:
         solution = climb_from(self.start.solution, self.unfitted.solution.constraints, _TOLERANCE)
         status = Status.NOT_CONVERGED if np.isnan(solution.maximum) else Status.OK
@@ -185,7 +185,8 @@ def _test_items(
     larger = _LargerModels(start, weighted, "b_focal_se" in values.values)
     for position in np.flatnonzero(tested[fitted]).tolist():
         item, ties, kinds = fitted[position], start.ties.copy(), _KINDS[options.parameters]
-        ties[groups, item, kinds] = groups[:, None] + 1 if is_anchor[position] else 1
+        ties[0, item, kinds] = 0
+        ties[groups, item, kinds] = groups[:, None] + 1 if is_anchor[position] else 0
         pair = Nested(start, ties, position, is_anchor[position], is_uniform[position])
         if may_come_apart and not structure.is_linked(pair.unfitted.solution.constraints):
             status[item] = Status.NO_ANCHORS
@@ -212,10 +213,10 @@ class _LargerModels:
 
     def __init__(self, start: Fit, weighted: bool, with_errors: bool) -> None:
         self.start, self.weighted, self.with_errors = start, weighted, with_errors
-        self.values = np.ones(start.solution.values.shape)
+        self.values: Floats = np.ones(start.solution.values.shape)
         """[group, item, parameter]. Slopes and intercepts, with the reference group standard."""
-        self.errors = np.full((2, *self.values.shape[:2]), np.nan)
-        self.has_values = np.zeros(self.values.shape[1], bool)
+        self.errors: Floats = np.full((2, *start.solution.structure.seen.shape), np.nan)
+        self.has_values: Mask = np.zeros(len(start.layout.fitted), np.bool_)
 
     def add(self, pair: Nested) -> Status:
         found, j, width = pair.larger, pair.position, self.values.shape[2]

@@ -136,8 +136,8 @@ def _shared_fit(
         # What a fit works out when asked stays with it, and is large: its information above all.
         size, values = len(found.estimates), found.solution.constraints.slots.shape[2]
         work[key] = found, _take_room(data, work, 4 * size**2 + len(screened.counts) * values**2)
-    found, has_room = work[key]
-    return replace(found, solution=found.solution if has_room else replace(found.solution))
+    first: Fit = work[key][0]
+    return replace(first, solution=first.solution if work[key][1] else replace(first.solution))
 
 
 def _weights(data: DataSets) -> Floats | None:
