@@ -1,4 +1,4 @@
-"""Gathering the rates and mean effects of single items, which regressions are fitted to."""
+"""Gathering the rates, mean effects and estimates which regressions are fitted to."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +18,8 @@ from difdb.model.study import Analysis
 from difdb.stats.influence import SampleLayout, Series
 from difdb.stats.measures import rate, without
 from difdb.stats.monte_carlo import RatioSums, average
+from difdb.summarize.estimate_outcomes import EstimateFigure
+from difdb.summarize.estimate_values import EstimateReader
 from difdb.summarize.filters import rounded
 from difdb.summarize.questions import Question
 from difdb.summarize.scan import GroupedChunk, GroupSums, Scan
@@ -83,8 +85,11 @@ class _Layout:
 class _Gatherer:
     """Numbers the groups and replications of several studies in one sequence."""
 
-    def __init__(self, rates: bool, effects: Sequence[str] | None) -> None:
-        self._rates, self._effects = rates, effects
+    def __init__(
+        self, rates: bool, effects: Sequence[str] | None, estimate: EstimateFigure | None
+    ) -> None:
+        self._rates, self._effects, self._estimate = rates, effects, estimate
+        self._lacking: Counter[Outcome] = Counter()
         self._keys: list[Key] = []
         self._layout = _Layout()
         self._counted: dict[Outcome, dict[int, _Counted]] = defaultdict(dict)
@@ -95,17 +100,21 @@ class _Gatherer:
 
     def add(self, connection: sa.Connection, question: Question) -> None:
         layout = self._layout
-        scan = Scan(connection, question, [] if self._rates else ["p_difference"])
+        reader = EstimateReader(question, self._estimate.truths) if self._estimate else None
+        is_of_effects = not self._rates and not reader
+        columns = reader.item_columns if reader else ["p_difference"] * is_of_effects
+        scan = Scan(connection, question, columns)
         chunk_ids, chunk_groups = [], []
         for grouped in scan:
             groups, rows = grouped.groups, grouped.chunk.rows
             # Every sample has a place where they are few, and so some may hold nothing.
             kept = np.flatnonzero(groups.count(grouped.selected))
             counted = {}
-            for outcome, (x, n, defined, succeeded) in self._count(grouped):
-                counted[outcome] = _Counted(x[kept], n[kept].astype("u2"), defined[kept], succeeded)
+            found = self._count_estimates(reader, grouped) if reader else self._count(grouped)
+            for outcome, (x, n, defined, succeeded) in found:
+                counted[outcome] = _Counted(x[kept], _compact(n[kept]), defined[kept], succeeded)
             self._add_chunk(counted, groups.replications[kept], rows.condition_ids, rows.numbers)
-            if not self._rates:
+            if is_of_effects:
                 harder = rounded(grouped.chunk.items["p_difference"])[grouped.chunk.tests]
                 self._directions.update(np.unique(np.sign(harder[grouped.selected])))
             chunk_ids.append(grouped.group_ids)
@@ -180,7 +189,7 @@ class _Gatherer:
                 tests = without(tests, tests.undefined)
             flagged, tested = rate(tests)
             any_defined = tested > count(tests.undefined)
-            counted = _Counted(flagged.astype("u2"), tested, any_defined, flags.succeeded)
+            counted = _Counted(_compact(flagged), tested, any_defined, flags.succeeded)
             yield Outcome("rate", procedure.label, procedure.alpha), counted
 
         labels = {}
@@ -199,6 +208,20 @@ class _Gatherer:
             counted = _Counted(count(known, effects), finite, finite > 0, results.succeeded)
             yield Outcome("mean_effect", labels[name], None), counted
 
+    def _count_estimates(
+        self, reader: EstimateReader, grouped: GroupedChunk
+    ) -> Iterator[tuple[Outcome, _Counted]]:
+        assert self._estimate
+        count = grouped.groups.count
+        for outcome, terms, values in self._estimate.terms(reader, grouped):
+            known = ~np.isnan(terms)
+            self._lacking[outcome] += int(np.count_nonzero(values.listed & ~known))
+            defined = known if outcome.alpha is None else ~np.isnan(values.p_value)
+            yield (
+                outcome,
+                _Counted(count(known, terms), count(known), count(defined) > 0, values.stored),
+            )
+
     def finish(self, by: Sequence[str]) -> Observations:
         names = *by, "study", "condition_id", "kind"
         if not self._keys:
@@ -212,7 +235,13 @@ class _Gatherer:
         if not any(each.counts.any() for each in series.values()) and self._rates:
             series = {}
         columns = dict(zip(names, map(list, zip(*self._keys, strict=True)), strict=True))
-        return Observations(columns, series, self._infinite, {-1, 1} <= self._directions)
+        notes = [
+            f"{outcome.label}: {count_of(count, 'value')} left out, for want of an estimate, its "
+            "error or its truth (which --truth can give)."
+            for outcome, count in self._lacking.items()
+            if count
+        ]
+        return Observations(columns, series, self._infinite, {-1, 1} <= self._directions, notes)
 
     def _with_absent_chunks(self, counted: dict[int, _Counted]) -> list[_Counted]:
         """A study that lacks the analysis has nothing in its samples."""
@@ -222,6 +251,10 @@ class _Gatherer:
             nothing, none = np.zeros(len(samples), bool), np.zeros(len(replications), bool)
             chunks.append(counted.get(chunk) or _Counted(nothing, nothing, nothing, none))
         return chunks
+
+
+def _compact(counts: NDArray[Any]) -> NDArray[Any]:
+    return counts.astype(np.min_scalar_type(int(counts.max(initial=0))))
 
 
 def _check_size(count: int) -> None:
@@ -245,13 +278,15 @@ def observe(
     *,
     rates: bool = True,
     effects: Sequence[str] | None = (),
+    estimate: EstimateFigure | None = None,
     from_tallies: bool = False,
 ) -> Observations:
     """Give rates by every procedure, and mean effects of the named analyses (None: of all).
 
+    With `estimate`, the questions are about it, and its figure comes in place of both.
     `from_tallies` spares the scan where it can, for rates that are not set beside each other.
     """
-    gatherer = _Gatherer(rates, effects)
+    gatherer = _Gatherer(rates, effects, estimate)
     asked = [each for each in questions if each.procedures]
     tallied = {x: each for x, each in enumerate(asked) if from_tallies and _tallies_suffice(each)}
     sums = dict(zip(tallied, tallied_sums(connection, list(tallied.values())), strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 
 from difdb.model.arrays import Indices
 from difdb.model.choices import Weight
-from difdb.model.table import Table, nan_to_none
+from difdb.model.table import RowByName, Table, nan_to_none
 from difdb.stats.intervals import critical_values, rate_interval
 from difdb.stats.monte_carlo import RatioSums, average
 from difdb.stats.regression.multilevel import Evidence, fit_linear
@@ -18,6 +18,11 @@ from difdb.summarize.notes import TYPICAL_VARIANCES
 
 POOLED = "pooled"
 POOL_COLUMNS = ("studies", "weights", "se", "df", "study_sd", "condition_sd")
+
+PLAIN_EFFECTS = (
+    "Pooled effects are plain means over the conditions that have any, with their Monte Carlo "
+    'errors. To allow for variation between studies, use `regress --formula "mean_effect ~ 1"`.'
+)
 
 _WEIGHTS = {
     "auto": "Each condition weighs by its precision",
@@ -91,7 +96,7 @@ class PooledRates:
 def with_each_study(pooled: Table, apart: Table) -> Table:
     """Put the studies' own rows before each pooled row, with their shares of its `weight`."""
     keys = pooled.columns[1 : pooled.columns.index("rate")]
-    own = defaultdict(dict)
+    own: dict[tuple[Any, ...], dict[str, RowByName]] = defaultdict(dict)
     for row in apart:
         own[tuple(row[key] for key in keys)][row["study"]] = row
     rows: list[Sequence[Any]] = []

@@ -18,8 +18,10 @@ from difdb.stats.item_groups import combinations, factorize
 from difdb.stats.regression.formulas import ModelMatrix, ParsedFormula, build_design
 from difdb.stats.regression.linear import Sample
 from difdb.stats.regression.multilevel import Evidence
+from difdb.summarize.estimate_outcomes import EstimateFigure
 from difdb.summarize.observations import Observations, observe
 from difdb.summarize.questions import Question
+from difdb.summarize.selection import KINDS
 
 _DIRECTED_COLUMNS = {"p_difference", "b_difference", "signed_area"}
 
@@ -118,7 +120,7 @@ class Cases:
                 except InputError as error:
                     yield outcome, error
                     continue
-                kind = kinds.pop() if len(kinds) == 1 else None
+                kind = kinds.pop() if len(kinds) == 1 and kinds <= set(KINDS) else None
                 last = Case(outcome, kind, model, self.sample(outcome, rows), design, columns)
                 yield outcome, last
 
@@ -127,6 +129,7 @@ def gather_cases(
     connection: sa.Connection,
     questions: Sequence[Question],
     model: ParsedFormula,
+    estimate: EstimateFigure | None,
     *,
     multilevel: bool,
 ) -> list[Cases]:
@@ -140,14 +143,17 @@ def gather_cases(
         for procedure in question.procedures:
             studies[procedure.label].add(question.study.name)
     shared = {label for label, own in studies.items() if multilevel and len(own) > 1}
-    observe_outcome = partial(observe, connection, rates=is_rate, effects=() if is_rate else None)
+    effects = None if model.outcome == "mean_effect" else ()
+    observe_outcome = partial(
+        observe, connection, rates=is_rate, effects=effects, estimate=estimate
+    )
     across = Cases(observe_outcome(_only(questions, shared), from_tallies=is_rate), model)
     alone = [outcome for outcome in across.rows if len(across.studies_of(outcome)) == 1]
     for outcome in alone:
         del across.rows[outcome]
-    by_item = []
+    by_item, item = [], ["item"] if not estimate or questions[0].layout.has_items else []
     for question in _only(questions, (studies.keys() - shared) | {x.label for x in alone}):
-        by = tuple(dict.fromkeys([*question.selection.by, "item"]))
+        by = tuple(dict.fromkeys([*question.selection.by, *item]))
         by_item.append(replace(question, selection=replace(question.selection, by=by)))
     within = Cases(observe_outcome(by_item), model)
     for outcome in across.rows:

@@ -13,9 +13,18 @@ from difdb.model.query_options import OF_REGRESS, QueryOptions
 from difdb.model.stored import StoredStudy
 from difdb.model.study import ITEM_COLUMNS
 from difdb.model.table import Table
-from difdb.stats.regression.formulas import ParsedFormula, names_in, read_formula
+from difdb.stats.flags import PLAIN
+from difdb.stats.regression.formulas import (
+    OUTCOMES_OF_ESTIMATES,
+    PROPORTIONS,
+    ParsedFormula,
+    names_in,
+    read_formula,
+)
+from difdb.store.layouts import GROUP_COLUMNS
 from difdb.store.location import Target
 from difdb.summarize.analysis_columns import AnalysisColumns
+from difdb.summarize.estimate_outcomes import EstimateFigure
 from difdb.summarize.filters import parse_filters, tidy
 from difdb.summarize.notes import fold_notes, left_out_notes
 from difdb.summarize.pooling import Pool, ask_together
@@ -23,7 +32,8 @@ from difdb.summarize.questions import Request
 from difdb.summarize.regression_cases import Cases, gather_cases
 from difdb.summarize.regressions import DESCRIPTIVE_VIEWS, Fitting, Regression
 from difdb.summarize.selection import CONDITION_COLUMNS
-from difdb.workflows.arguments import Studies, as_list, study_names
+from difdb.summarize.truths import parse_truths
+from difdb.workflows.arguments import Studies, as_list, per_analysis, study_names
 from difdb.workflows.queries import read_request, reading_studies, takes_query_options
 
 
@@ -46,7 +56,8 @@ def regress(
     Args:
         formula: `rate` or `mean_effect` on factors, item columns, condition facts, `method`,
             options, `study` and `kind`, in Formulaic's notation. Parts of it run as Python, so
-            write it yourself.
+            write it yourself. With `name`, left of ~ stands that estimate's `mean`, `bias`, `mse`,
+            `coverage` or `rejection_rate`.
         model: "linear", or "binomial" for the logits of rates.
         show: "coefficients", "fitted", or the "studies" with their weights; for the linear model
             also "shares" of the variance, the best "subsets", or "correlations".
@@ -67,21 +78,43 @@ def regress(
         levels: dict[str, list[float | str]] = defaultdict(list)
         for factor in (factor for study in chosen for factor in study.factors):
             levels[factor.name] += map(tidy, factor.values.values())
-        known = [*levels, *ITEM_COLUMNS, *CONDITION_COLUMNS, "study", "kind"]
+        known = [*levels, *ITEM_COLUMNS, *GROUP_COLUMNS, *CONDITION_COLUMNS, "study", "kind"]
         if not set(known).issuperset(names_in(formula)):
             known += AnalysisColumns(chosen).levels
         terms = read_formula(formula, known)
-        if model == "binomial" and (terms.outcome != "rate" or show in DESCRIPTIVE_VIEWS):
+        if model == "binomial" and (terms.outcome not in PROPORTIONS or show in DESCRIPTIVE_VIEWS):
             raise InputError(
                 "--model binomial is of rates, and shows coefficients or fitted values. "
                 "For the rest, use --model linear."
             )
+        estimate = _read_estimate(terms, options, request)
         multilevel = not fixed and (bool(at) or show not in DESCRIPTIVE_VIEWS)
-        pool, sets = _observe(connection, chosen, request, terms, multilevel=multilevel)
+        pool, sets = _observe(connection, chosen, request, terms, estimate, multilevel=multilevel)
         order = [each.label for question in pool.questions for each in question.procedures]
         regression = Regression(sets, order, Fitting(model, weight, fixed, levels))
         table = regression.table(terms.outcome, show, as_list(at))
         return replace(table, notes=(*_scope_notes(connection, pool, sets), *table.notes))
+
+
+def _read_estimate(
+    model: ParsedFormula, options: QueryOptions, request: Request
+) -> EstimateFigure | None:
+    names, truths = (
+        as_list(options.get("name")),
+        parse_truths(per_analysis(options.get("truth")), "--truth"),
+    )
+    if model.outcome not in OUTCOMES_OF_ESTIMATES:
+        if names or truths:
+            raise InputError(
+                f"--name and --truth are of an estimate, which has no {model.outcome}. Left of ~, "
+                f"write one of {', '.join(OUTCOMES_OF_ESTIMATES)}."
+            )
+        return None
+    if len(names) != 1:
+        raise InputError(f"Say of which one estimate the {model.outcome} is, with --name.")
+    if replace(request.criteria, omit_undefined=False) != PLAIN:
+        raise InputError("Flag rules are for tests of items, and not for estimates. Drop them.")
+    return EstimateFigure(model.outcome, names[0], truths, list(dict.fromkeys(request.alphas)))
 
 
 def _observe(
@@ -89,15 +122,21 @@ def _observe(
     studies: Sequence[StoredStudy],
     request: Request,
     model: ParsedFormula,
+    estimate: EstimateFigure | None,
     *,
     multilevel: bool,
 ) -> tuple[Pool, list[Cases]]:
     named = {*model.variables, *(x.column for text in request.where for x in parse_filters(text))}
     by = [name for name in model.variables if name not in ("study", "kind")]
-    for kind in [[]] if "kind" in named else [["kind = detection"], ["kind = false_positive"]]:
+    kinds = [["kind = detection"], ["kind = false_positive"]]
+    for kind in [[]] if "kind" in named or estimate else kinds:
         of_kind = replace(request, by=by, where=[*request.where, *kind])
         pool = ask_together(connection, studies, of_kind, join_methods=True)
-        if sets := gather_cases(connection, pool.questions, model, multilevel=multilevel):
+        questions = pool.questions
+        if estimate:
+            estimate = replace(estimate, truths=pool.names.by_common_name(estimate.truths))
+            questions = estimate.questions(questions, by_kind="kind" in named)
+        if sets := gather_cases(connection, questions, model, estimate, multilevel=multilevel):
             break
     return pool, sets
 

@@ -40,7 +40,7 @@ def regress(
     db: DbOption = None,
     **options: Any,
 ) -> None:
-    """Regress items' rates or mean effects, over one study or many."""
+    """Regress rates, mean effects or estimates, over one study or many."""
     table = difdb.regress(
         *studies or (), formula=formula, db=db, model=model, show=show, at=at or (), **options
     )

@@ -25,6 +25,8 @@ from difdb.errors import InputError, suggest
 from difdb.model.arrays import Floats
 
 OUTCOMES = ("rate", "mean_effect")
+OUTCOMES_OF_ESTIMATES = ("mean", "bias", "mse", "coverage", "rejection_rate")
+PROPORTIONS = ("rate", "coverage", "rejection_rate")
 
 MOST_COLUMNS = 2_000
 MOST_VALUES = 50_000_000
@@ -119,10 +121,11 @@ class ModelMatrix:
 
 def read_formula(formula: str, known: Collection[str]) -> ParsedFormula:
     outcome, tilde, predictors = map(str.strip, formula.partition("~"))
-    if not tilde or outcome not in OUTCOMES or not predictors or "~" in predictors:
+    is_known = outcome in OUTCOMES + OUTCOMES_OF_ESTIMATES
+    if not tilde or not is_known or not predictors or "~" in predictors:
         raise InputError(
-            f"The formula {formula!r} needs {' or '.join(OUTCOMES)} to the left of one ~, and "
-            f"predictors to its right. {_EXAMPLE}"
+            f"The formula {formula!r} needs {' or '.join(OUTCOMES)} to the left of one ~ (or with "
+            f"--name, {', '.join(OUTCOMES_OF_ESTIMATES)}), and predictors to its right. {_EXAMPLE}"
         )
     variables = tuple(name for name in _variables(predictors) if name in known)
     model = ParsedFormula(outcome, _in_formulaics_notation(predictors), variables, known)

@@ -134,7 +134,8 @@ class Multilevel:
         """Give the standard errors of [contrast, column], and their degrees of freedom.
 
         A term that is constant within studies has the degrees of freedom that the studies leave.
-        Another has Satterthwaite's, by the shares that the levels have in its variance.
+        Another has Satterthwaite's, by the shares that the levels have in its variance, and comes
+        down to the studies' as more of it lies between them.
         """
         solver = self.solver @ contrasts.T
         noise = self._variances @ solver**2
@@ -150,10 +151,12 @@ class Multilevel:
             inverse = sum(part**2 / self.levels[name].df for name, part in parts.items())
             with np.errstate(divide="ignore", invalid="ignore"):
                 df = sum(parts.values()) ** 2 / inverse
-        for name in parts:
-            level = self.levels[name]
-            rests_on_level = contrasts[:, level.constant_terms].any(axis=1)
-            df = np.where(rests_on_level, level.df, df)
+        if "study" in parts:
+            studies = self.levels["study"]
+            sums, sizes = group_sums(studies.groups, solver), np.bincount(studies.groups)
+            between = (1 / sizes) @ sums**2 / np.sum(solver**2, axis=0).clip(1e-300)
+            df = np.minimum(df, studies.df / (between**2).clip(1e-12))
+            df = np.where(contrasts[:, studies.constant_terms].any(axis=1), studies.df, df)
         return errors, df
 
     def study_shares(self) -> Floats:

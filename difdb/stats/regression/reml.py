@@ -19,7 +19,7 @@ _MOST_STEPS = 300
 
 def group_sums(groups: Indices, values: Floats) -> Floats:
     """From [observation, column] to [group, column]."""
-    return np.transpose([np.bincount(groups, column) for column in values.T])
+    return np.array([np.bincount(groups, column) for column in values.T]).T
 
 
 class NestedCovariance:
