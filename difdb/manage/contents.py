@@ -6,20 +6,17 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
 
 from difdb import methods
 from difdb.errors import InputError
-from difdb.model.items import DIF_TYPES, ItemSets
 from difdb.model.log import LogEntry
 from difdb.model.stored import Part, StoredCondition, StoredStudy, cell_part, describe_labels
-from difdb.model.study import Analysis, Condition
-from difdb.model.table import Table, as_rows
+from difdb.model.study import Analysis
+from difdb.model.table import Table
 from difdb.store.catalogue import read_settings
 from difdb.store.history import read_history
 from difdb.store.log import read_log
-from difdb.store.tables import DIFFERENCES
 from difdb.summarize.selection import select
 
 _LEVELS_SHOWN = 12
@@ -142,30 +139,3 @@ def one_condition(
             "lists them."
         )
     return found[0]
-
-
-def items(condition: Condition, test: ItemSets) -> Table:
-    """A row for each item and focal group: the reference parameters, and how that group differs."""
-    length, focal_count = len(test.names), len(condition.groups) - 1
-    parameters, truth = test.parameters, test.truth
-
-    def for_all(values: Any) -> Any:
-        return np.repeat(values, focal_count, axis=0)
-
-    columns: dict[str, Any] = {"item": for_all(test.names)}
-    if focal_count > 1:
-        columns["group"] = np.tile([group.name for group in condition.groups[1:]], length)
-    columns["block"] = for_all(test.blocks)
-    if condition.form_count > 1:
-        columns["form"] = for_all(test.forms)
-    if test.sources is not None:
-        columns["source"] = for_all(test.sources[0])
-    columns["model"] = for_all(test.models[0])
-    columns |= {name: for_all(getattr(parameters, name)[0, 0]) for name in ("a", "b", "c")}
-    if np.nan_to_num(parameters.nuisance_a).any():
-        columns["nuisance_a"] = for_all(parameters.nuisance_a[0, 0])
-    for step, values in enumerate(parameters.thresholds[0, 0].T, 1):
-        columns[f"b{step}"] = for_all(values)
-    columns["dif_type"] = np.array(DIF_TYPES)[truth.dif_type[0].T.ravel()]
-    columns |= {name: getattr(truth, name)[0].T.ravel() for name in DIFFERENCES}
-    return Table(tuple(columns), as_rows(columns.values()))

@@ -13,6 +13,7 @@ from difdb.errors import DifdbError, InputError
 from difdb.manage import contents
 from difdb.manage.finding import Search, find
 from difdb.manage.importing import refuse_if_imported
+from difdb.manage.item_listing import list_items
 from difdb.manage.revisions import as_of_revision, find_revision
 from difdb.manage.status import by_analysis, by_condition, by_failure, by_run, by_study
 from difdb.model.choices import StatusBy, StudyPart, check_choice
@@ -184,10 +185,10 @@ def show_items(
     load_methods(methods_from)
     chosen, _ = _read_condition(study, db, condition, where, replication)
     if chosen.test:
-        return contents.items(chosen, chosen.test)
+        return list_items(chosen, chosen.test)
     from difdb.simulate import generate
 
-    return contents.items(chosen, generate(chosen, [replication]).tests)
+    return list_items(chosen, generate(chosen, [replication]).tests)
 
 
 def responses(
@@ -200,7 +201,7 @@ def responses(
     form: int | None = None,
     methods_from: Modules = (),
 ) -> Table:
-    """Regenerate one replication's data: a `group` column, then a column for each item.
+    """Regenerate one replication's data: a `group` column, any covariates, and then the items.
 
     Choose the condition as in `show_items`. A test that is dealt into forms needs `form`.
     """
@@ -219,7 +220,9 @@ def responses(
     data = generated.forms[(form or 1) - 1]
     groups = np.array([group.name for group in chosen.groups], object)[data.groups]
     answers = np.where(data.responses[0] == MISSING, np.array(None), data.responses[0])
-    return Table(("group", *data.item_names), np.column_stack([groups, answers]).tolist())
+    covariates = [data.as_written(name)[0] for name in data.covariates]
+    rows = np.column_stack([groups, *covariates, answers]).tolist()
+    return Table(("group", *data.covariates, *data.item_names), rows)
 
 
 def _read_condition(
