@@ -29,6 +29,8 @@ def is_tallied(question: Question) -> bool:
     study, selection = question.study, question.selection
     if question.criteria != PLAIN or selection.item_columns or selection.measure or study.citation:
         return False
+    if any(each.cut_at for each in study.conditions.values()):  # tallies count every replication
+        return False
     return all(
         alpha in (*study.alphas, None) and Part("analysis", source.name) in study.ids
         for source, alpha, _ in question.procedures
