@@ -1,7 +1,7 @@
 """Finding studies by tag, owner, method, option, fact, factor or words."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -12,7 +12,7 @@ from difdb.errors import InputError, suggest
 from difdb.model.stored import Named
 from difdb.model.study import FACT_COLUMNS, as_number
 from difdb.store.catalogue import read_owners, read_settings
-from difdb.store.surveys import read_texts, read_view
+from difdb.store.surveys import read_factor_names, read_texts, read_view
 from difdb.summarize.filters import Filter, parse_filters
 
 NO_OWNER = "none"
@@ -43,31 +43,41 @@ def find(connection: sa.Connection, studies: Sequence[Named], search: Search) ->
     filters = [each for text in search.where for each in parse_filters(text)]
     if search.methods:
         filters.append(Filter("method", "in", tuple(search.methods)))
-    for names in _passing(connection, filters):
+    for names in _passing(connection, filters) if filters else ():
         studies = [each for each in studies if each.name in names]
     return list(studies)
 
 
-def _passing(connection: sa.Connection, filters: Sequence[Filter]) -> Iterator[set[str]]:
-    """The studies in which one analysis passes, and those in which one condition does.
+def _passing(connection: sa.Connection, filters: Sequence[Filter]) -> list[set[str]]:
+    """The studies in which one analysis passes, and those in which one condition does."""
+    analyses = _analyses(connection)
+    options = {"method", *(name for values in analyses.values() for name in values)}
+    of_condition = {*FACT_COLUMNS, *read_factor_names(connection)}
+    for each in filters:
+        if each.column not in options | of_condition:
+            advice = suggest(each.column, sorted(options | of_condition))
+            raise InputError(f"--where: no study has {each.column!r}. {advice}")
 
-    A column is a fact, else `method` or an option, else a factor.
-    """
-    others = [each for each in filters if each.column not in FACT_COLUMNS]
-    analyses = _analyses(connection) if others else {}
-    options = {name for values in analyses.values() for name in values}
-    if of_analyses := [each for each in others if each.column in options]:
-        yield {
+    def with_analysis(*wanted: Filter) -> set[str]:
+        return {
             study
             for (study, _), values in analyses.items()
-            if all(each.accepts(values.get(each.column)) for each in of_analyses)
+            if all(each.accepts(values.get(each.column)) for each in wanted)
         }
-    passing = [_with_fact(connection, each) for each in filters if each not in others]
-    passing += [
-        _with_level(connection, each, options) for each in others if each not in of_analyses
-    ]
-    if passing:
-        yield {study for study, _ in set.intersection(*passing)}
+
+    def with_condition(*wanted: Filter) -> set[str]:
+        passing = set.intersection(*(_conditions(connection, each) for each in wanted))
+        return {study for study, _ in passing}
+
+    found = []
+    if wanted := [each for each in filters if each.column not in of_condition]:
+        found.append(with_analysis(*wanted))
+    if wanted := [each for each in filters if each.column not in options]:
+        found.append(with_condition(*wanted))
+    for each in filters:
+        if each.column in options & of_condition:  # such as a factor that is named `model`
+            found.append(with_analysis(each) | with_condition(each))
+    return found
 
 
 def _analyses(connection: sa.Connection) -> dict[tuple[str, str], dict[str, Any]]:
@@ -82,24 +92,18 @@ def _analyses(connection: sa.Connection) -> dict[tuple[str, str], dict[str, Any]
     return found
 
 
-def _with_fact(connection: sa.Connection, wanted: Filter) -> set[tuple[str, int]]:
-    rows = read_view(connection, "condition_facts", ("study", "condition_id", wanted.column))
-    accepts = cache(wanted.accepts)
-    return {(study, condition) for study, condition, value in rows if accepts(value)}
-
-
-def _with_level(
-    connection: sa.Connection, wanted: Filter, options: Collection[str]
-) -> set[tuple[str, int]]:
+def _conditions(connection: sa.Connection, wanted: Filter) -> set[tuple[str, int]]:
+    """The study and id of those that pass. A factor takes the place of a fact of its name."""
+    values: dict[tuple[str, int], list[Any]] = defaultdict(list)
     columns = "study", "condition_id", "label", "value"
-    rows = read_view(connection, "condition_levels", columns, factor=wanted.column)
-    if not rows:
-        factors = [name for (name,) in read_view(connection, "condition_levels", ["factor"])]
-        advice = suggest(wanted.column, [*FACT_COLUMNS, *sorted(options), *factors])
-        raise InputError(f"--where: no study has {wanted.column!r}. {advice}")
+    for study, key, label, number in read_view(
+        connection, "condition_levels", columns, factor=wanted.column
+    ):
+        values[study, key].append(label if number is None else number)
+    if wanted.column in FACT_COLUMNS:
+        for study, key, fact in read_view(
+            connection, "condition_facts", (*columns[:2], wanted.column)
+        ):
+            values.setdefault((study, key), [fact])
     accepts = cache(wanted.accepts)
-    return {
-        (study, condition)
-        for study, condition, label, value in rows
-        if accepts(label if value is None else value)
-    }
+    return {key for key, own in values.items() if any(map(accepts, own))}

@@ -10,7 +10,16 @@ from difdb.model.stored import StoredStudy
 from difdb.model.study import Analysis
 from difdb.store.dialects import among, fetch_tuples
 from difdb.store.studies import as_analysis_or_rule
-from difdb.store.tables import analyses, conditions, external_conditions, log, progress, studies
+from difdb.store.tables import (
+    analyses,
+    conditions,
+    external_conditions,
+    external_levels,
+    factors,
+    log,
+    progress,
+    studies,
+)
 from difdb.store.tallies import read_progress
 
 
@@ -58,6 +67,11 @@ def count_results(
 def count_stored(connection: sa.Connection, study: StoredStudy) -> int:
     """Pairs of replication and analysis, the failed and the retired ones included."""
     return sum(each.stored for each in read_progress(connection, study).values())
+
+
+def read_factor_names(connection: sa.Connection) -> list[str]:
+    query = sa.union(sa.select(factors.c.name), sa.select(external_levels.c.factor))
+    return list(connection.scalars(query))
 
 
 def read_texts(connection: sa.Connection) -> list[tuple[int, str]]:

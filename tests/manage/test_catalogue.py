@@ -68,6 +68,10 @@ def test_studies_are_found_by_all_that_describes_them(db, member, tmp_path):
     assert [found(where="purify = true"), found(method="mh", where="purify = true")] == ["ac", "c"]
     assert [found(where="focal_n >= 500"), found(where="n = 40")] == ["c", "ab"]
     assert found(where="n > 50 and total_n < 200") == "b"  # one condition must meet both
+    named_alike = {"factors": {"sample": {"all": 50}}, "groups.reference.size": "$sample"}
+    low = {"groups.focal.size": 50, "analyses": {"mh": {"method": "mh", "sample": "low"}}}
+    register(bob, tmp_path, TINY | {"name": "d"} | named_alike | low)
+    assert [found(where="sample = all"), found(where="sample = low")] == ["abcd", "d"]
     assert [found(search="GROSSE"), found(search="100%"), found(search="1_0")] == ["c", "a", ""]
     assert found(by="analysis", tag="y") == "aa"
     assert difdb.status(db=db, tag="z").notes == ("No study matches.",)

@@ -32,7 +32,7 @@ def rename(
 ) -> None:
     """Give a study another name; it keeps its data."""
     difdb.rename(old, new, db=db, force=force)
-    say(f'Renamed {old} to {new}. If it has a design file, write there name = "{new}".')
+    say(f'Renamed {old} to {new}. Write name = "{new}" in its design file, if any.')
 
 
 @app.command()
