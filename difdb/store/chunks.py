@@ -79,7 +79,8 @@ def read_chunks(
             is_new = starts if first.test_id else np.ones_like(starts)
             ids = np.array([conditions[index].id for index in indices[starts]])
             owners = starts.cumsum() - 1
-            tests = _Tests(connection, test_ids[is_new], test_ids[starts][owners[is_new]], first)
+            naming_ids = test_ids[starts][owners[is_new]]
+            tests = _Tests(connection, test_ids[is_new], naming_ids, first)
             if not layout.has_items:
                 items = tests.forms(item_columns, groups)
             elif layout == OVERALL:
@@ -109,7 +110,8 @@ def _sharing_chunks(
     for index, each in enumerate(conditions):
         if count := stored.get(each.id):
             forms = each.facts["form_count"] > 1 and each.id
-            shape = each.item_total, not each.test_id, forms, sizes[index], each.cut_at
+            along = bool(each.facts["covariate_dif_share"])
+            shape = each.item_total, not each.test_id, forms, sizes[index], each.cut_at, along
             if count > room[shape]:
                 sharing[shape].append([])
                 room[shape] = chunk_size(each, sizes[index])
@@ -153,6 +155,13 @@ class _Tests:
         if parameters := [name for name in columns if name in PARAMETERS]:
             numbers |= read(parameters)
         items = _with_types_named({name: values[test] for name, values in numbers.items()})
+        if "dif_along" in columns:
+            items["dif_along"] = np.array(["none", "group"], object)[
+                items["is_dif"].astype(np.intp)
+            ]
+            if self.like.facts["covariate_dif_share"]:
+                stored = read_item_columns(self.connection, distinct.tolist(), ["dif_along"])
+                items["dif_along"] = stored["dif_along"][test]
         if texts := [name for name in columns if name in _NAME_COLUMNS]:
             distinct, test = np.unique(self.naming_ids, return_inverse=True)
             named = read_item_columns(self.connection, distinct.tolist(), texts)

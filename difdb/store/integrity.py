@@ -90,6 +90,8 @@ def database_faults(connection: sa.Connection) -> Iterator[str]:
         (items.c.test_id, tables.tests),
         (tables.focal_items.c.test_id, tables.tests),
         (tables.thresholds.c.test_id, tables.tests),
+        (tables.covariate_items.c.test_id, tables.tests),
+        (tables.further_parameters.c.test_id, tables.tests),
     ):
         used = sa.select(column.label("id")).distinct().subquery()
         query = sa.select(sa.func.count()).select_from(used)

@@ -25,6 +25,7 @@ _OF_OUTCOME = (*(table.c.outcome_id for table in TABLES_OF_OUTCOMES), outcomes.c
 _OF_CONDITION = (replications.c.condition_id, tables.item_tallies.c.condition_id, conditions.c.id)
 _OF_TEST = (
     *(table.c.test_id for table in (tables.items, tables.focal_items, tables.thresholds)),
+    *(table.c.test_id for table in (tables.covariate_items, tables.further_parameters)),
     tests.c.id,
 )
 

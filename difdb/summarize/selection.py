@@ -93,7 +93,7 @@ class Selection:
         for cell in study.cells:
             condition = study.conditions[cell.condition_key]
             row = {name: values[name][label] for name, label in cell.labels.items()}
-            row |= condition.facts
+            row = {**condition.facts, **row}
             row["condition_id"] = condition.id
             row.update(self.analysis_values)
             if all(each.accepts(row.get(each.column)) for each in filters):

@@ -24,7 +24,7 @@ _AFTER_FACTORS = {
     **{"block": TEXT, "form": pa.int32()},
     **dict.fromkeys(("a", "b", "c", *DIFFERENCES), pa.float64()),
     **{"position": pa.int32(), "method": TEXT, "method_version": TEXT},
-    **{"run_id": pa.int64(), "retired": pa.bool_()},
+    **{"run_id": pa.int64(), "retired": pa.bool_(), "dif_along": TEXT},
 }
 
 
