@@ -26,7 +26,7 @@ def with_query_options(names: Sequence[str]) -> Callable[[Command], Command]:
             options = {}
             for name in names:
                 option, given = QUERY_OPTIONS[name][1], values.pop(name)
-                if given and given != option.default:
+                if (given or given == 0) and given != option.default:
                     options[name] = _from_text(name, option, given)
             command(**values, **options)
 

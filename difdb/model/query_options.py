@@ -99,6 +99,9 @@ class QueryOptions(TypedDict, total=False):
         QueryOption('Its true value, such as "b + b_difference".', metavar="[ANALYSIS=]EXPR"),
     ]
     retired: Annotated[bool, QueryOption("Include what was dropped from the design.", False)]
+    revision: Annotated[
+        int | None, QueryOption("As they stood at this revision; `show --history` lists them.")
+    ]
 
 
 QUERY_OPTIONS: dict[str, tuple[Any, QueryOption]] = {

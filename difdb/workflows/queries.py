@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import sqlalchemy as sa
 
 from difdb.errors import InputError, suggest
+from difdb.manage.revisions import as_of_revision
 from difdb.model.choices import Adjustment, EffectClass, Strictness, Undefined, Weight, check_choice
 from difdb.model.query_options import FLAG_RULE, QUERY_OPTIONS, QueryOptions
 from difdb.model.stored import StoredStudy
@@ -59,11 +60,15 @@ def takes_query_options(names: Sequence[str]) -> Callable[[Function], Function]:
 
 @contextmanager
 def reading_studies(
-    db: Target, names: Sequence[str], retired: bool
+    db: Target, names: Sequence[str], retired: bool, revision: int | None = None
 ) -> Iterator[tuple[sa.Connection, list[StoredStudy]]]:
     """A snapshot of the named studies, or of all."""
+    if revision is not None and (len(names) != 1 or retired):
+        raise InputError("For --revision, name one study, and leave --retired out.")
     with open_database(db) as database, database.reading() as connection:
         studies = [each if retired else each.current for each in read_studies(connection, names)]
+        if revision is not None:
+            studies = [as_of_revision(connection, read_studies(connection, names)[0], revision)]
         if not studies:
             raise InputError(f"{database.label} has no studies. Add one with `difdb register`.")
         yield connection, with_external_conditions(connection, studies)

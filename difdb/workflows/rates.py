@@ -49,7 +49,8 @@ def rates(*studies: Studies, db: Target = None, **options: Unpack[QueryOptions])
         truths = parse_truths(per_analysis(options["true_effect"]), "--true-effect")
     pooled = options["pool"] or options["each_study"]
     summary = Summary(options["weight"], pooled, options["bradley"], truths, options["fixed"])
-    with reading_studies(db, study_names(studies), options["retired"]) as (connection, chosen):
+    reading = reading_studies(db, study_names(studies), options["retired"], options["revision"])
+    with reading as (connection, chosen):
         tables = [_rates(connection, chosen, x, summary, options["each_study"]) for x in requests]
     if len(tables) == 1:
         return tables[0]
