@@ -32,6 +32,7 @@ ModulesOption = Annotated[
         help="Load your own methods and generators from this module, .py or .R file. Repeatable.",
     ),
 ]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 ReplicationsOption = Annotated[
     int | None, typer.Option(metavar="N", help="Replications per condition, over the design's.")
 ]

@@ -61,13 +61,15 @@ _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 @dataclass(frozen=True)
 class PanelSet:
-    """Panels under one legend, all with the same vertical scale."""
+    """Panels under one legend."""
 
     panels: Sequence[Panel]
     legend: Sequence[tuple[str, Look]] = field(default=())
     columns: int = 1
     height: float = 2.1
     """Of one panel, in inches."""
+    has_one_scale: bool = True
+    """Whether a row of panels needs its vertical axis only once."""
 
 
 @dataclass(frozen=True)
@@ -189,8 +191,8 @@ def _draw_set(part: SubFigure, panel_set: PanelSet) -> None:
     grid = part.add_gridspec(ceil(len(panel_set.panels) / columns), columns)
     for index, panel in enumerate(panel_set.panels):
         axes = part.add_subplot(grid[index])
-        panel(axes, (WIDTH - 0.55) / columns + 0.45)
-        if index % columns:
+        panel(axes, (WIDTH - 0.55) / columns + 0.45 if panel_set.has_one_scale else WIDTH / columns)
+        if index % columns and panel_set.has_one_scale:
             axes.tick_params(labelleft=False)
             axes.set_ylabel("")
 

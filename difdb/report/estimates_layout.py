@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from difdb.model.table import RowByName, Table
 from difdb.report.formats import fit_to_terminal
-from difdb.report.rates_layout import Sections, _figure, by_columns
+from difdb.report.rates_layout import Sections, by_columns, with_error
 
 _HEADINGS = {
     "mean": "mean",
@@ -28,7 +28,7 @@ def _sections(table: Table, by: tuple[str, ...]) -> dict[str, list[RowByName]]:
 
 
 def _text(row: RowByName, figure: str, value: str, error: str) -> str:
-    return _figure(row, value, error, 100 if figure in _IN_PERCENT else 1)
+    return with_error(row, value, error, 100 if figure in _IN_PERCENT else 1)
 
 
 def estimate_tables(estimates: Table, *, fit: bool = True) -> Sections:

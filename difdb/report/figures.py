@@ -31,10 +31,9 @@ _SIZES = {"p_difference": "Absolute p-value difference", "unsigned_area": "Unsig
 _BARS = "Bars are 95% intervals."
 
 
-def plates(findings: Findings) -> dict[str, Plate]:
-    """Every figure for which the study has results, by name."""
-    makers = (_margins, _crossed, _groups, _measures, _conditions, _sizes, _null, _published)
-    return {plate.name: plate for make in makers for plate in make(findings)}
+def rate_plates(findings: Findings) -> Iterator[Plate]:
+    for make in (_margins, _crossed, _groups, _measures, _conditions, _sizes, _null, _published):
+        yield from make(findings)
 
 
 def subject_of(kind: str) -> str:
@@ -84,7 +83,7 @@ def split_words(findings: Findings, split: Split) -> str:
         return f", averaged over {findings.conditions}"
     *facets, along = map(findings.names.factor, split.by)
     words = f" by {along}" + (f", for each {listing(facets)}" if facets else "")
-    if others := [x.by[0] for x in findings.margins if x.by[0] not in split.by]:
+    if others := [name for name in findings.varied if name not in split.by]:
         words += f", averaged over {listing(map(findings.names.factor, others))}"
     if findings.where:
         words += f", where {' and '.join(findings.where)}"

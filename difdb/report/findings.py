@@ -55,8 +55,10 @@ class Findings:
     """The level at which the figures are drawn."""
     overall: Table
     by_condition: Table
+    varied: Sequence[str] = ()
+    """The factors with several levels among the selected conditions."""
     margins: Sequence[Split] = ()
-    """By each factor that varies."""
+    """By each of them."""
     crossed: Split | None = None
     by_size: BySize | None = None
     by_group: Split | None = None

@@ -1,7 +1,7 @@
 """The report of `analyze`: the flagged items, their curves by group, and every effect."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -68,11 +68,12 @@ def _curves(analysed: Analysed) -> Plate | None:
     matched_on = "the items that no method flags"
     if clean.sum() < _FEWEST_TO_MATCH_ON:
         clean, matched_on = np.ones(len(names), bool), "the other items"
+    data, group_names = _in_groups(analysed)
     panels = []
     for name in sorted(flagged[:_MOST_CURVES], key=names.index):
         item = names.index(name)
         others = clean & (np.arange(len(names)) != item)
-        if points := observed_curves(analysed.data, analysed.group_names, item, others):
+        if points := observed_curves(data, group_names, item, others):
             levels = sorted({point.x for point in points})
             panels.append(Curves(points, levels, "Matching score (%)", name, is_continuous=True))
     if not panels:
@@ -85,8 +86,25 @@ def _curves(analysed: Analysed) -> Plate | None:
     )
     if len(flagged) > _MOST_CURVES:
         caption += f" These are the {_MOST_CURVES} of {len(flagged)} with the smallest p-values."
-    looks = {name: look_of(place) for place, name in enumerate(analysed.group_names)}
+    looks = {name: look_of(place) for place, name in enumerate(group_names)}
     return Plate("curves", caption, curve_sets(panels, looks, Scale("Item score (%)", (-3, 103))))
+
+
+def _in_groups(analysed: Analysed) -> tuple[DataSets, Sequence[str]]:
+    """Without groups, persons are split by the first covariate: by its levels, or into thirds."""
+    data = analysed.data
+    if len(analysed.group_names) > 1 or not data.covariates:
+        return data, analysed.group_names
+    name = next(iter(data.covariates))
+    values = data.covariates[name][0]
+    if levels := data.covariate_levels.get(name):
+        groups, names = values, [f"{name} = {level}" for level in levels]
+    else:
+        low, high = np.nanquantile(values, [1 / 3, 2 / 3])
+        groups = np.searchsorted([low, high], values)
+        names = [f"{name} up to {low:.4g}", f"{name} between", f"{name} above {high:.4g}"]
+    codes = np.where(np.isnan(values), len(names), groups).astype(np.uint8)  # the last is not drawn
+    return replace(data, groups=codes), names
 
 
 def observed_curves(
@@ -104,7 +122,9 @@ def observed_curves(
     x, y = earned[kept] / possible[kept], responses[kept, item] / highest[item]
     groups = data.groups[kept]
     weights = np.ones(len(x)) if data.weights is None else data.weights[kept]
-    count = int(np.clip(np.bincount(groups).min() // _PERSONS_FOR_A_POINT, 3, 10))
+    count = int(
+        np.clip(np.bincount(groups)[: len(group_names)].min() // _PERSONS_FOR_A_POINT, 3, 10)
+    )
     runs = np.searchsorted(np.quantile(x, np.arange(1, count) / count), x)
     points = []
     for group, name in enumerate(group_names):

@@ -9,7 +9,9 @@ from difdb.report import summaries
 from difdb.report.canvas import Plate
 from difdb.report.conclusions import conclusions
 from difdb.report.document import Block, CaptionedTable, Document, Heading, Listing, Paragraph
-from difdb.report.figures import SIZE_ADJUSTED, split_words, subject_of
+from difdb.report.estimate_figures import estimate_plates
+from difdb.report.estimates_layout import estimate_tables
+from difdb.report.figures import SIZE_ADJUSTED, rate_plates, split_words, subject_of
 from difdb.report.findings import Findings, Split
 from difdb.report.formats import display
 from difdb.report.methods_section import methods_section, references
@@ -20,6 +22,11 @@ from difdb.summarize.reproduction import Reproduction
 
 _MOST_ROWS = 100
 _SHARED = "\N{DAGGER}"
+
+
+def plates_of(findings: Findings) -> dict[str, Plate]:
+    """Every figure for which the study has results, by name."""
+    return {plate.name: plate for plate in (*rate_plates(findings), *estimate_plates(findings))}
 
 
 def study_document(findings: Findings, plates: Mapping[str, Plate]) -> Document:
@@ -43,7 +50,7 @@ def overall_table(findings: Findings) -> list[Block]:
 
 def study_blocks(findings: Findings, plates: Mapping[str, Plate]) -> list[Block]:
     blocks = [*opening(findings), *methods_section(findings)]
-    if findings.overall:
+    if findings.overall or findings.estimates:
         blocks += [*_results(findings, plates), *_tables(findings)]
     blocks += _published(findings, plates)
     blocks.append(Heading(2, "References"))
@@ -69,10 +76,13 @@ def _results(findings: Findings, plates: Mapping[str, Plate]) -> list[Block]:
         blocks.append(CaptionedTable(caption, verdicts))
     blocks += figures("Power", [*forms("detection"), "effect-size"])
     blocks += figures("Further measures", list(findings.measures))
+    blocks += figures("Estimates", [name for name in plates if name.startswith("estimate-")])
     if findings.nulls and findings.nulls.tests:
         caption = "P-values without DIF: one item from each data set, so that they are independent."
         blocks += figures("Null distributions", ["null"])
         blocks.append(CaptionedTable(caption, summaries.null_tests(findings, findings.nulls.tests)))
+    if not findings.overall:
+        return blocks
     blocks.append(Heading(3, "Undefined tests and failures"))
     caption = f"Tests, failures and tests with no statistic, in {findings.conditions}."
     return [*blocks, CaptionedTable(caption, summaries.undefined(findings))]
@@ -81,16 +91,27 @@ def _results(findings: Findings, plates: Mapping[str, Plate]) -> list[Block]:
 def _tables(findings: Findings) -> list[Block]:
     blocks: list[Block] = []
     for split in filter(None, (*findings.margins, findings.crossed, findings.by_group)):
-        blocks.append(Heading(3, f"By {listing(map(findings.names.factor, split.by))}"))
-        for kind in ("false_positive", "detection"):
-            blocks += _rate_table(findings, split, kind, kind)
+        kinds = "false_positive", "detection"
+        if tables := [x for kind in kinds for x in _rate_table(findings, split, kind, kind)]:
+            blocks += [Heading(3, f"By {listing(map(findings.names.factor, split.by))}"), *tables]
     for name, split in findings.measures.items():
         blocks.append(Heading(3, subject_of(name)))
         table = _rate_table(findings, split, "detection" if name == SIZE_ADJUSTED else name, name)
         blocks += table or [
             Paragraph(" ".join(["There is none.", *findings.notes_of(split.rates)]))
         ]
+    if findings.estimates:
+        blocks += [Heading(3, "Estimates"), *_estimate_tables(findings, findings.estimates)]
     return [Heading(2, "Tables"), *blocks] if blocks else []
+
+
+def _estimate_tables(findings: Findings, split: Split) -> list[Block]:
+    blocks: list[Block] = []
+    for title, table in estimate_tables(findings.printed(split.rates), fit=False):
+        subject = title.removeprefix(f"{findings.study.name}: ")
+        caption = f"The estimate {subject}{split_words(findings, split)}."
+        blocks.append(CaptionedTable(caption, table, len(split.by) + 1))
+    return [*blocks, *(Paragraph(note, "note") for note in findings.notes_of(split.rates))]
 
 
 def _rate_table(findings: Findings, split: Split, kind: str, subject: str) -> list[Block]:

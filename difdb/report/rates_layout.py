@@ -78,7 +78,7 @@ def pivot(rows: Sequence[RowByName], by: tuple[str, ...]) -> Table:
         if rules[name] > 1:  # several cut-offs
             name += f", {row['criteria']}"
         marks = marks_of(row)
-        cell = _figure(row, "rate", "mcse") + (f" {marks}" if "v" in marks else marks)
+        cell = with_error(row, "rate", "mcse") + (f" {marks}" if "v" in marks else marks)
         cells.setdefault(name, {})[row["key"]] = cell
     for row in rows:
         for name, value, error, unit in _EFFECTS:
@@ -86,7 +86,7 @@ def pivot(rows: Sequence[RowByName], by: tuple[str, ...]) -> Table:
             if name.endswith("focal"):  # these stand in for a mean in which they would cancel
                 is_repeat = row.get("mean_effect") is not None
             if row.get(value) is not None and not is_repeat:
-                cell = _figure(row, value, error, unit)
+                cell = with_error(row, value, error, unit)
                 cells.setdefault(f"{row['analysis']} {name}", {})[row["key"]] = cell
         if row.get("persons_dropped"):
             cell = f"{100 * row['persons_dropped']:.1f}"
@@ -109,10 +109,10 @@ def comparison_tables(comparison: Table) -> Sections:
             (
                 *row["key"],
                 row["alpha"],
-                *(_figure(row, f"rate_{side}", f"mcse_{side}") for side in "ab"),
-                _figure(row, "difference", "mcse") + marks_of(row),
+                *(with_error(row, f"rate_{side}", f"mcse_{side}") for side in "ab"),
+                with_error(row, "difference", "mcse") + marks_of(row),
                 _interval(row),
-                _figure(row, "agreement", "agreement_mcse"),
+                with_error(row, "agreement", "agreement_mcse"),
             )
             for row in rows
         ]
@@ -161,7 +161,7 @@ def _notes(rows: list[RowByName], *name: str) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _figure(row: RowByName, value: str, error: str, unit: int = 100) -> str:
+def with_error(row: RowByName, value: str, error: str, unit: int = 100) -> str:
     if row[value] is None:
         return ""
     decimals = 2 if unit == 100 else 3

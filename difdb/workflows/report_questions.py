@@ -1,8 +1,9 @@
 """Putting to a study every question that its report answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -12,6 +13,7 @@ from difdb.errors import InputError
 from difdb.manage.status import by_run, by_study
 from difdb.model.labels import PrintedNames
 from difdb.model.stored import StoredStudy
+from difdb.model.study import ITEM_COLUMNS
 from difdb.report.figures import SIZE_ADJUSTED
 from difdb.report.findings import Findings, Procedure, Split
 from difdb.report.wording import alternatives, listing
@@ -22,9 +24,11 @@ from difdb.store.snapshots import read_meanwhile
 from difdb.store.studies import read_document
 from difdb.store.tallies import Progress, read_progress
 from difdb.summarize.binning import detection_by_size, join_levels
+from difdb.summarize.estimate_values import estimate_names
+from difdb.summarize.estimates import estimate_table
 from difdb.summarize.notes import left_out_notes
 from difdb.summarize.nulls import NullCheck, ask_of_nulls, check_nulls
-from difdb.summarize.questions import Request, ask
+from difdb.summarize.questions import Request, ask_one
 from difdb.summarize.rates import Summary, rate_table
 from difdb.summarize.reproduction import Reproduction, compare_with_paper
 from difdb.workflows.papers import published_studies, read_paper
@@ -44,8 +48,8 @@ class ReportRequest:
     figure: str | None = None
     """If only one figure is wanted, what no other needs is not read."""
 
-    def wants(self, figure: str) -> bool:
-        return self.figure in (None, figure)
+    def wants(self, part_of_name: str) -> bool:
+        return self.figure is None or part_of_name in self.figure
 
 
 def gather_findings(
@@ -73,7 +77,7 @@ def gather_main_findings(
     at_alpha = replace(request, alphas=[alpha])
     status = by_study(connection, [study])
     is_finished = not status.column("pending")[0]
-    [question] = ask(connection, [study], replace(at_alpha, by=()))
+    question = ask_one(connection, study, replace(at_alpha, by=()))
     notices = _on_narrowing(study, request)
     if not is_finished:
         notices.append(_on_progress(connection, study))
@@ -102,14 +106,10 @@ def _gather_all(connection: sa.Connection, study: StoredStudy, asked: ReportRequ
     request = asked.request
     found = gather_main_findings(connection, study, request)
     at_alpha = replace(request, alphas=[found.alpha])
-    margins = []
-    for factor in study.factors:
-        if len(factor.levels) > 1:
-            split = _split(connection, study, request, [factor.name])
-            if len(set(split.rates.column(factor.name))) > 1:
-                margins.append(split)
-    by = request.by or _default_crossing(margins)
-    found = replace(found, margins=margins)
+    levels = _varied_levels(connection, study, request)
+    by = request.by or _default_crossing(levels)
+    margins = [_split(connection, study, request, [name]) for name in levels]
+    found = replace(found, varied=list(levels), margins=margins)
     if request.by or len(by) > 1:
         found = replace(found, crossed=_split(connection, study, at_alpha, by))
         _check_panels(found.crossed)
@@ -120,8 +120,12 @@ def _gather_all(connection: sa.Connection, study: StoredStudy, asked: ReportRequ
             measured = replace(at_alpha, criteria=replace(PLAIN, size_adjusted=True))
         measures[name] = _split(connection, study, measured, by, Summary())
     found = replace(found, measures=measures)
+    if asked.wants("-by-group"):
+        found = replace(found, by_group=_by_group(connection, study, at_alpha))
+    if asked.wants("estimate-"):
+        found = replace(found, estimates=_estimates(connection, study, at_alpha, by[-1:]))
     if asked.wants("effect-size"):
-        [question] = ask(connection, [study], replace(at_alpha, by=()))
+        question = ask_one(connection, study, replace(at_alpha, by=()))
         found = replace(found, by_size=detection_by_size(connection, question, _SUMMARY))
     if asked.wants("null"):
         nulls, last = _check_nulls(connection, study, request)
@@ -136,13 +140,46 @@ def _split(
     by: Sequence[str],
     summary: Summary = _SUMMARY,
 ) -> Split:
-    [question] = ask(connection, [study], replace(request, by=by))
+    question = ask_one(connection, study, replace(request, by=by))
     coarser = join_levels(question)
     question = coarser or question
     repeated = set()
     if question.selection.cell_by == list(by):
         repeated = {key for keys in question.conditions.values() if len(keys) > 1 for key in keys}
     return Split(tuple(by), rate_table(connection, [question], summary), repeated, bool(coarser))
+
+
+def _by_group(connection: sa.Connection, study: StoredStudy, request: Request) -> Split | None:
+    question = ask_one(connection, study, replace(request, by=()))
+    names = [x.source.name for x in question.procedures if question.is_per_group(x.source)]
+    if not names or all(each.facts["group_count"] == 2 for each in question.conditions):
+        return None
+    column = question.selection.group_columns[0]
+    return _split(connection, study, replace(request, names=names), [column])
+
+
+def _estimates(
+    connection: sa.Connection, study: StoredStudy, request: Request, by: Sequence[str]
+) -> Split | None:
+    factors = [name for name in by if name not in ITEM_COLUMNS]  # a test's estimates have no item
+    question = ask_one(connection, study, replace(request, by=factors))
+    if not estimate_names([question]):
+        return None
+    coarser = join_levels(question)
+    table = estimate_table(connection, [coarser or question], alphas=request.alphas)
+    return Split(tuple(factors), table, is_joined=bool(coarser)) if table else None
+
+
+def _varied_levels(
+    connection: sa.Connection, study: StoredStudy, request: Request
+) -> dict[str, set[Any]]:
+    """For each factor that has several among the selected conditions with results."""
+    names = [factor.name for factor in study.factors]
+    question = ask_one(connection, study, replace(request, by=names))
+    begun = {condition_id for condition_id, _ in read_progress(connection, study)}
+    keys = [key for each, own in question.conditions.items() if each.id in begun for key in own]
+    levels = {name: {key[place] for key in keys} for place, name in enumerate(names)}
+    return {name: own for name, own in levels.items() if len(own) > 1}
 
 
 def _on_narrowing(study: StoredStudy, request: Request) -> list[str]:
@@ -183,9 +220,8 @@ def _check_panels(crossed: Split | None) -> None:
         )
 
 
-def _default_crossing(margins: Sequence[Split]) -> list[str]:
+def _default_crossing(levels: Mapping[str, set[Any]]) -> list[str]:
     """Along the axis the numeric factor with most levels, in a panel for each of the next's."""
-    levels = {each.by[0]: set(each.rates.column(each.by[0])) for each in margins}
     ranked = sorted(
         levels, key=lambda name: (any(isinstance(x, str) for x in levels[name]), -len(levels[name]))
     )

@@ -9,13 +9,14 @@ from typing import get_args
 from matplotlib.figure import Figure
 
 from difdb.errors import InputError, suggest
+from difdb.manage.importing import refuse_if_imported
 from difdb.model.choices import FigureFormat, check_choice
+from difdb.model.table import Table
 from difdb.report.canvas import Plate, compose, save
-from difdb.report.document import Document
-from difdb.report.figures import SIZE_ADJUSTED, plates
+from difdb.report.figures import SIZE_ADJUSTED
 from difdb.report.findings import Findings
 from difdb.report.lab import MOST_IN_FULL, lab_document
-from difdb.report.manuscript import study_document
+from difdb.report.manuscript import plates_of, study_document
 from difdb.report.writing import DOCUMENT_FORMATS, report_files
 from difdb.saving import format_of
 from difdb.stats.measures import MEASURES
@@ -23,6 +24,7 @@ from difdb.store.location import Target
 from difdb.summarize.questions import Request
 from difdb.workflows.arguments import Modules, as_list, load_methods, study_name
 from difdb.workflows.queries import read_names, reading_studies
+from difdb.workflows.rates import rates
 from difdb.workflows.report_questions import ReportRequest, gather_findings, gather_main_findings
 
 _MEASURES = (*MEASURES, SIZE_ADJUSTED)
@@ -82,8 +84,10 @@ def write_report(
             files.stream.write(save(_draw(db, study, asked), ending))
             return files.written
         studies = _gather(db, study, asked, with_figures=bool(figures))
-        document: Document = study_document(*studies[0]) if study else lab_document(studies)
-        files.write(document, ending)
+        if study:
+            files.write(study_document(*studies[0]), ending)
+        else:
+            files.write(lab_document(studies, _pool(db, asked.request.alphas)), ending)
         for findings, own in studies if figures else ():
             stem = path.stem if study else f"{path.stem}-{findings.study.name}"
             for plate in own.values():
@@ -145,13 +149,24 @@ def _gather(
     names = [] if study is None else [study_name(study)]
     gathered: list[StudyFigures] = []
     with reading_studies(db, names, retired=False) as (connection, studies):
+        if study:
+            refuse_if_imported(studies[0], "results to report")
+        studies = [each for each in studies if not each.citation]  # they show only in the pool
         for each in studies:
             if len(studies) > MOST_IN_FULL and not with_figures:
                 gathered.append((gather_main_findings(connection, each, asked.request), {}))
             else:
                 findings = gather_findings(connection, each, asked)
-                gathered.append((findings, plates(findings)))
+                gathered.append((findings, plates_of(findings)))
     return gathered
+
+
+def _pool(db: Target, alphas: Sequence[float]) -> Table | str:
+    """Text says why the studies cannot be pooled."""
+    try:
+        return rates(db=db, each_study=True, alpha=alphas[:1])
+    except InputError as error:
+        return str(error)
 
 
 def _draw(db: Target, study: str | None, asked: ReportRequest) -> Figure:

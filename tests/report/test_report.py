@@ -354,3 +354,46 @@ def test_further_measures_have_figures_with_their_values(small, tmp_path):
     [axes] = difdb.figure("small", "fdr", db=small, analysis="mh", by="n").axes
     rates = difdb.rates(db=small, measure="fdr", analysis="mh", by="n", alpha=0.05)
     assert curve(axes, 0) == pytest.approx(rates.column("rate"))
+
+
+def test_estimates_and_groups_have_figures_with_their_values(tmp_path):
+    db = tmp_path / "lab.sqlite"
+    changes = {
+        "factors": {"n": [150, 300], "dif_size": [0.9], "share": {"1": [1]}},
+        "groups.other": {"size": "$n", "ability": {"mean": -0.5}},
+        "dif": [{"items": "$share", "b": "$dif_size", "groups": ["other"]}],
+        "analyses": {
+            "mh": {"method": "mh", "per_group": True},
+            "lr": {"method": "logistic", "per_group": True, "keep": ["in_anchor"], "purify": True},
+            "wald": {"method": "irt_wald", "anchors": [5, 6, 7, 8], "model": "2pl"},
+        },
+        "rules": None,
+    }
+    complete(db, tmp_path, changes)
+    page = page_of(db, tmp_path)
+    assert {"false-positives-by-group", "estimate-in_anchor"} < set(figure_names(page))
+    [axes] = difdb.figure("small", "false-positives-by-group", db=db).axes
+    rates = difdb.rates(db=db, analysis="mh", by="group", alpha=0.05, where="kind = false_positive")
+    assert [x.get_text() for x in axes.get_xticklabels()] == rates.column("group")
+    assert curve(axes, 0) == pytest.approx(rates.column("rate"))
+    bias, rmse, _ = difdb.figure("small", "estimate-focal_mean", db=db).axes
+    found = difdb.estimates(db=db, name="focal_mean", by="n", alpha=0.05)
+    for axes, column in ((bias, "bias"), (rmse, "rmse")):
+        assert [100 * each for each in curve(axes, 0)] == pytest.approx(found.column(column))
+    assert f"{found.column('rmse')[0]:.3f}" in page.text
+
+
+def test_the_labs_report_pools_its_studies_and_is_brief_when_they_are_many(tmp_path):
+    db = tmp_path / "lab.sqlite"
+    small = {"factors.n": [40], "alphas": [0.05], "replications": 3, "rules": None}
+    for number in range(13):
+        register(db, tmp_path, {**small, "name": f"s{number}", "analyses": {"a": {"method": "mh"}}})
+    difdb.import_rates("kennedy-1994", db=db)
+    difdb.run(db=db)
+    page = page_of(db, tmp_path, study=None)
+    assert figure_names(page) == ["forest"] and len(page.find_all("h2", string="Findings")) == 13
+    [pooled] = difdb.rates(db=db, pool=True, analysis="a", where="kind = detection")
+    assert (
+        f"{100 * pooled['rate']:.2f} ("
+        in page.find("h2", string="Across studies").find_next("table").text
+    )

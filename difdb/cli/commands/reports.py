@@ -7,15 +7,20 @@ import typer
 
 import difdb
 from difdb.cli.query_options import with_query_options
-from difdb.cli.shared import DbOption, ModulesOption, StudyArgument, say, split_commas
+from difdb.cli.shared import (
+    DbOption,
+    ModulesOption,
+    OverwriteOption,
+    StudyArgument,
+    say,
+    split_commas,
+)
 from difdb.model.choices import (
     FigureFormat,
 )
 from difdb.model.query_options import OF_ESTIMATE, OF_RATES
 
 app = typer.Typer()
-
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 
 
 @app.command()
