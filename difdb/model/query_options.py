@@ -122,9 +122,10 @@ OF_ESTIMATES = (
     *("alpha", "undefined", "weight", "retired"),
 )
 OF_NULL_CHECK = ("by", "where", "analysis", "method", "retired")
-OF_REGRESS = (
+_OF_POOLS = (
     *("where", "alpha", "analysis", "method", *FLAG_RULE, "familywise", "undefined"),
     *("weight", "fixed", "retired"),
 )
-OF_FOREST = (*OF_REGRESS, "by", "measure", "size_adjusted")
+OF_REGRESS = (*_OF_POOLS, *OF_ESTIMATE)
+OF_FOREST = ("by", *_OF_POOLS, "measure", "size_adjusted")
 OF_PLAN = (*FLAG_RULE, "familywise", "undefined")

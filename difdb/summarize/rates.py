@@ -33,7 +33,7 @@ from difdb.summarize.notes import (
     read_dropped_shares,
     untested_notes,
 )
-from difdb.summarize.pooled_rates import POOL_COLUMNS, POOLED, PooledRates
+from difdb.summarize.pooled_rates import PLAIN_EFFECTS, POOL_COLUMNS, POOLED, PooledRates
 from difdb.summarize.questions import Procedure, Question
 from difdb.summarize.scan import Counted, GroupedChunk, GroupSums, Scan
 from difdb.summarize.selection import DETECTION, FALSE_POSITIVE
@@ -220,6 +220,8 @@ class _Rates:
                 self._connection, questions, summary.effects, summary.weight
             )
             self.notes += notes
+            if self._pool and not summary.fixed:
+                self.notes.append(PLAIN_EFFECTS)
         if summary.bradley:
             verdicts = self._verdicts(summary.bradley)
         dropped = nan_to_none(self.persons_dropped.tolist())

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from difdb.errors import InputError
+from difdb.manage.importing import refuse_if_imported
 from difdb.model.query_options import OF_ESTIMATE
 from difdb.model.table import Table
 from difdb.report.arrow_files import write_batches
@@ -90,6 +91,7 @@ def export(
             return _write_table(table, path.stem, ending, stream, layout)
         with open_database(db) as database, database.reading() as connection:
             [study] = read_studies(connection, [study_name(source)])
+            refuse_if_imported(study, "results to export")
             study = study if retired else study.current
             raw: RawRows
             if estimates:

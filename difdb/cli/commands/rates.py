@@ -16,6 +16,7 @@ from difdb.cli.shared import (
 )
 from difdb.model.query_options import OF_COMPARE, OF_ESTIMATES, OF_NULL_CHECK, OF_RATES
 from difdb.report.estimates_layout import estimate_comparison_tables, estimate_tables
+from difdb.report.pooled_layout import pooled_tables
 from difdb.report.rates_layout import comparison_tables, paper_tables
 
 app = typer.Typer()
@@ -30,7 +31,9 @@ def rates(
     **options: Any,
 ) -> None:
     """Give detection and false-positive rates."""
-    print_laid_out(difdb.rates(*studies or (), db=db, **options), format, paper_tables)
+    is_pooled = options.get("pool") or options.get("each_study")
+    table = difdb.rates(*studies or (), db=db, **options)
+    print_laid_out(table, format, pooled_tables if is_pooled else paper_tables)
 
 
 @app.command()
