@@ -115,11 +115,11 @@ OF_ESTIMATE = ("name", "truth")
 OF_RATES = tuple(name for name in QUERY_OPTIONS if name not in OF_ESTIMATE)
 OF_COMPARE = (
     *("by", "where", "alpha", *FLAG_RULE, "familywise", "undefined"),
-    *("weight", *OF_ESTIMATE, "retired"),
+    *("weight", *OF_ESTIMATE, "retired", "revision"),
 )
 OF_ESTIMATES = (
     *(*OF_ESTIMATE, "by", "where", "analysis", "method"),
-    *("alpha", "undefined", "weight", "retired"),
+    *("alpha", "undefined", "weight", "retired", "revision"),
 )
 OF_NULL_CHECK = ("by", "where", "analysis", "method", "retired")
 _OF_POOLS = (

@@ -28,6 +28,8 @@ class Wanted:
     values: Sequence[str] = STORED_VALUES
     p_at_most: float | None = None
     """Skip items whose p-value is larger. They read as tested, with p = 1."""
+    only_flags: bool = False
+    """The status and the decision are wanted only of tests that have no p-value."""
     effect_at_least: float | None = None
     class_at_least: int | None = None
     """Skip items whose absolute effect, or its class, is smaller. They read as 0."""

@@ -99,7 +99,7 @@ class Criteria:
         if self.uses_test(name):
             # An adjustment only raises p-values, and those above alpha cannot make others pass.
             wanted = needed_for_flags(alphas)
-            return replace(wanted, values=(*wanted.values, *effects))
+            return replace(wanted, values=(*wanted.values, *effects), only_flags=not effects)
         if self.effect_class:
             effects.append("p_value")  # for `with_infinite_effects_classed`
         return Wanted(
@@ -114,7 +114,7 @@ PLAIN = Criteria()
 
 def needed_for_flags(alphas: Iterable[float]) -> Wanted:
     """The least that must be read to flag by significance at these alphas."""
-    return Wanted(("p_value", "status", "decision"), p_at_most=max(alphas))
+    return Wanted(("p_value", "status", "decision"), p_at_most=max(alphas), only_flags=True)
 
 
 def analyses_behind(sources: Iterable[Analysis | Rule]) -> list[str]:

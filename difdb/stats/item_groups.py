@@ -51,12 +51,17 @@ class ItemGroups:
 
     def count(self, mask: Mask, values: NDArray[Any] | None = None) -> NDArray[Any]:
         """Give [sample]: the number of masked items, or the sum of their values."""
+        if mask.all():
+            weights = None if values is None else values.ravel()
+            return np.bincount(self.samples.ravel(), weights, len(self.groups))
         weights = None if values is None else values[mask]
         return np.bincount(self.samples[mask], weights, len(self.groups))
 
     def add_up(self, figure: Ratio | NDArray[Any]) -> NDArray[Any]:
         """Give [group, sum] over the replications: a count's one sum, or a ratio's RatioSums."""
         if not isinstance(figure, Ratio):
+            if not figure.any():  # as a rule, nothing failed and nothing is undefined
+                return np.zeros((self.group_count, 1))
             return self._by_group(self.groups, [figure])
         x, n, groups = figure.numerator * 1.0, figure.denominator * 1.0, self.groups
         if self._form_count > 1:  # the replication is the independent unit

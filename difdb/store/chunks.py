@@ -29,6 +29,7 @@ from difdb.store.tables import DIFFERENCES, PARAMETERS
 
 # These are the same in every test of a condition.
 _NAME_COLUMNS = ("item", "block", "form")
+_ALONG_GROUPS = np.array(["none", "group"], object)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,9 +157,7 @@ class _Tests:
             numbers |= read(parameters)
         items = _with_types_named({name: values[test] for name, values in numbers.items()})
         if "dif_along" in columns:
-            items["dif_along"] = np.array(["none", "group"], object)[
-                items["is_dif"].astype(np.intp)
-            ]
+            items["dif_along"] = _ALONG_GROUPS[items["is_dif"].astype(np.intp)]
             if self.like.facts["covariate_dif_share"]:
                 stored = read_item_columns(self.connection, distinct.tolist(), ["dif_along"])
                 items["dif_along"] = stored["dif_along"][test]
@@ -176,6 +175,7 @@ class _Tests:
         shape = self.like.facts["group_count"], self.like.item_total
         numbers = read_focal_numbers(self.connection, distinct, shape, _of_dif(columns))
         of_groups = _with_types_named({name: values[test] for name, values in numbers.items()})
+        of_groups["dif_along"] = _ALONG_GROUPS[of_groups["is_dif"].astype(np.intp)]
         items = {}
         for name, overall in self.items(columns).items():
             own = of_groups.get(name)

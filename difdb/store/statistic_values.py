@@ -74,7 +74,13 @@ def read_values(
     table = tests.table
     codes = [name for name in _CODES if name in wanted.values]
     measures = [name for name in wanted.values if name not in codes]
-    query = sa.select(*(table.c[name] for name in measures), *([_packed(codes)] if codes else []))
+    columns: list[sa.ColumnElement[Any]] = [table.c[name] for name in measures]
+    if wanted.only_flags:  # the codes travel in place of a missing p-value, below 0
+        p_value = sa.case((table.c.status != Status.NOT_TESTED.value, table.c.p_value))
+        columns = [sa.func.coalesce(p_value, -_packed(codes))]
+    elif codes:
+        columns.append(_packed(codes))
+    query = sa.select(*columns)
     filters, skipped = _skipping(table, wanted)
     query = query.where(*filters)
     if needed is not None and _LOOKUP_COST * np.count_nonzero(needed) < needed.size:
@@ -85,7 +91,13 @@ def read_values(
         chosen = among(connection, table.c.outcome_id, np.sort(ids).tolist())
         fetch = _fetch if filters else _fetch_all
         places, read = fetch(connection, query.where(chosen), ids, tests)
-    found = dict(zip(measures, read, strict=False)) | (_unpacked(codes, read[-1]) if codes else {})
+    found = dict(zip(measures, read, strict=False))
+    if wanted.only_flags:
+        has_p_value = read[0] >= 0
+        found["p_value"] = np.where(has_p_value, read[0], np.nan)
+        found |= _unpacked(codes, np.where(has_p_value, Status.OK + 1, -read[0]))
+    elif codes:
+        found |= _unpacked(codes, read[-1])
     values = {}
     for name, column in found.items():
         values[name] = np.full((len(ids), tests.count), skipped.get(name, np.nan), np.float64)
@@ -119,7 +131,7 @@ def _fetch_all(
 
 def _packed(codes: Sequence[str]) -> sa.ColumnElement[int]:
     parts = (f"COALESCE({name} + 1, 0) * {256**byte}" for byte, name in enumerate(codes))
-    return sa.literal_column(f"({' + '.join(parts)})")
+    return sa.literal_column(f"({' + '.join(parts)})", sa.Integer)
 
 
 def _unpacked(codes: Sequence[str], packed: Floats) -> dict[str, Floats]:
@@ -131,13 +143,13 @@ def _skipping(
     table: sa.Table, wanted: Wanted
 ) -> tuple[list[sa.ColumnElement[bool]], dict[str, float]]:
     """What an item must pass to be read, and what the others read as. NULL is always read."""
-    columns, coalesce = table.c, sa.func.coalesce
-    tests = []
-    if wanted.p_at_most is not None:
-        tests.append(coalesce(columns.p_value, 0) <= wanted.p_at_most)
-    if (least := wanted.effect_at_least) is not None:
-        tests.append(coalesce(sa.func.abs(columns.effect), least) >= least)
-    if (least := wanted.class_at_least) is not None:
-        tests.append(coalesce(columns.effect_class, least) >= least)
+    fails = []
+    if wanted.p_at_most is not None and wanted.p_at_most < 1:
+        fails.append(table.c.p_value > wanted.p_at_most)
+    if wanted.effect_at_least is not None:
+        fails.append(sa.func.abs(table.c.effect) < wanted.effect_at_least)
+    if wanted.class_at_least is not None:
+        fails.append(table.c.effect_class < wanted.class_at_least)
+    tests: list[sa.ColumnElement[bool]] = [each.is_not(sa.true()) for each in fails]
     skipped = {"p_value": 1.0, "status": Status.OK, "effect": 0, "effect_class": 0}
     return tests, skipped if tests else {}

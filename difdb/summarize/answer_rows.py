@@ -136,7 +136,7 @@ def in_reading_order(questions: Sequence[Question], keys: list[Key]) -> list[Key
         found = list(dict.fromkeys(key[index] for key in keys if key[index] is not None))
         if column in declared:
             found = declared[column]
-        elif column not in ("item", "block"):
+        elif column not in ("item", "block", *questions[0].selection.group_columns):
             found.sort(key=lambda value: (isinstance(value, str), value))
         elif all(name.isdecimal() for name in found):
             found.sort(key=int)

@@ -16,16 +16,12 @@ from difdb.stats.bradley import FEWEST_DATA_SETS, band, verdict
 from difdb.stats.flags import PLAIN, Criteria, analyses_behind
 from difdb.stats.intervals import rate_interval
 from difdb.stats.measures import (
-    MEASURES,
     OF_P_VALUES,
-    count_failed,
-    in_samples_of_both_kinds,
-    measure_with_counts,
-    rate,
 )
 from difdb.stats.monte_carlo import Averages, RatioSums, average
 from difdb.summarize.answer_rows import AnswerRows
 from difdb.summarize.effects import EFFECT_COLUMNS, summarize_effects
+from difdb.summarize.flag_sums import add_up_flags
 from difdb.summarize.notes import (
     at_most_a_screenful,
     averaging_notes,
@@ -35,10 +31,9 @@ from difdb.summarize.notes import (
 )
 from difdb.summarize.pooled_rates import PLAIN_EFFECTS, POOL_COLUMNS, POOLED, PooledRates
 from difdb.summarize.questions import Procedure, Question
-from difdb.summarize.scan import Counted, GroupedChunk, GroupSums, Scan
+from difdb.summarize.scan import GroupSums
 from difdb.summarize.selection import DETECTION, FALSE_POSITIVE
-from difdb.summarize.size_adjusted import size_adjusted_sums
-from difdb.summarize.stored_sums import COUNTS, imported_sums, is_tallied, tallied_sums
+from difdb.summarize.stored_sums import COUNTS
 from difdb.summarize.truths import Truths
 
 
@@ -55,8 +50,16 @@ class Summary:
     """A pool allows for nothing but the Monte Carlo error."""
 
 
-def rate_table(connection: sa.Connection, questions: Sequence[Question], summary: Summary) -> Table:
-    """Answer the same question of each study, or of all together."""
+def rate_table(
+    connection: sa.Connection,
+    questions: Sequence[Question],
+    summary: Summary,
+    sums: Sequence[GroupSums] = (),
+) -> Table:
+    """Answer the same question of each study, or of all together.
+
+    `sums` are those of the questions that have procedures, if they are known already.
+    """
     asked = [each for each in questions if each.procedures]
     criteria = questions[0].criteria
     columns = list(RATE_COLUMNS)
@@ -68,7 +71,7 @@ def rate_table(connection: sa.Connection, questions: Sequence[Question], summary
         columns += POOL_COLUMNS
     if criteria != PLAIN:
         columns.append("criteria")
-    sums = _add_up_flags(connection, asked)
+    sums = sums or add_up_flags(connection, asked)
     dropped = [shares for shares, _ in read_dropped_shares(connection, asked)]
     groups = [slice(None)] if summary.pooled else [slice(x, x + 1) for x in range(len(asked))]
     pools = [_Rates(connection, asked[x], sums[x], dropped[x], summary) for x in groups]
@@ -107,39 +110,6 @@ def describe_criteria(criteria: Criteria, procedures: Sequence[Procedure]) -> st
     if criteria.omit_undefined:
         words.append("undefined omitted")
     return ", ".join(words)
-
-
-def _add_up_flags(connection: sa.Connection, questions: Sequence[Question]) -> list[GroupSums]:
-    """From the tallies where they answer a question, and otherwise from the statistics."""
-    tallied = {index: each for index, each in enumerate(questions) if is_tallied(each)}
-    sums = dict(zip(tallied, tallied_sums(connection, list(tallied.values())), strict=True))
-    return [sums.get(index) or _scan_flags(connection, x) for index, x in enumerate(questions)]
-
-
-def _scan_flags(connection: sa.Connection, question: Question) -> GroupSums:
-    selection, criteria = question.selection, question.criteria
-    if question.study.citation:
-        return imported_sums(connection, question)
-    if criteria.size_adjusted:
-        return size_adjusted_sums(connection, question)
-    measure = MEASURES[selection.measure] if selection.measure else rate
-
-    def count(grouped: GroupedChunk) -> list[Counted]:
-        counted = []
-        for procedure in question.procedures:
-            flags = grouped.flags(procedure)
-            failed = count_failed(flags, grouped.groups)
-            tests = grouped.as_tests(flags)
-            figures = measure_with_counts(
-                measure,
-                in_samples_of_both_kinds(tests) if selection.measure in OF_P_VALUES else tests,
-                failed > 0 if criteria.familywise else failed,
-                omit_undefined=criteria.omit_undefined,
-            )
-            counted.append((flags.succeeded, figures))
-        return counted
-
-    return Scan(connection, question).add_up(count)
 
 
 class _Rates:
@@ -277,7 +247,7 @@ class _Rates:
         selection, nulls = question.selection, own
         if selection.item_columns or not selection.wants_kind(False):
             without_dif = replace(question, selection=selection.without_dif())
-            [nulls] = _add_up_flags(self._connection, [without_dif])
+            [nulls] = add_up_flags(self._connection, [without_dif])
         is_null = np.array([key[-1] == FALSE_POSITIVE for key in nulls.keys], bool)
         figures = {}
         for name, values in own.figures.items():

@@ -13,6 +13,7 @@ from difdb.model.arrays import Floats, Indices, Integers, Mask
 from difdb.model.results import Results, Wanted
 from difdb.model.statistics import Status
 from difdb.stats.flags import (
+    Criteria,
     Flags,
     adjusted,
     analyses_behind,
@@ -121,8 +122,10 @@ class GroupedChunk:
             infinite &= np.isin(status, (Status.INFINITE_EFFECT, Status.SEPARATION))
         return np.asarray(infinite)
 
-    def flags(self, procedure: Procedure) -> Flags:
-        flags = flag(procedure.source, self._results, procedure.alpha or 0, self.question.criteria)
+    def flags(self, procedure: Procedure, stricter: Criteria | None = None) -> Flags:
+        """By the question's criteria, or by the same with higher cut-offs."""
+        criteria = stricter or self.question.criteria
+        flags = flag(procedure.source, self._results, procedure.alpha or 0, criteria)
         columns = self.chunk.columns_of(per_group=self.question.is_per_group(procedure.source))
         return flags.placed(columns, self.codes.shape[1])
 

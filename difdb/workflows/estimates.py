@@ -26,7 +26,8 @@ def estimates(*studies: Studies, db: Target = None, **options: Unpack[QueryOptio
     """
     request = read_request(options, studies_named=bool(studies))
     truths = parse_truths(per_analysis(options["truth"]), "--truth")
-    with reading_studies(db, study_names(studies), options["retired"]) as (connection, chosen):
+    reading = reading_studies(db, study_names(studies), options["retired"], options["revision"])
+    with reading as (connection, chosen):
         table = estimate_table(
             connection,
             ask(connection, chosen, request),

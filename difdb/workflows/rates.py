@@ -16,6 +16,7 @@ from difdb.store.replications import ALL_REPLICATIONS
 from difdb.summarize.comparison import comparison_table
 from difdb.summarize.effects import check_true_effects
 from difdb.summarize.estimate_comparison import estimate_comparison_table
+from difdb.summarize.flag_sums import add_up_at_cutoffs
 from difdb.summarize.nulls import NullCheck, ask_of_nulls, check_nulls
 from difdb.summarize.pooled_rates import with_each_study
 from difdb.summarize.pooling import ask_together
@@ -51,7 +52,7 @@ def rates(*studies: Studies, db: Target = None, **options: Unpack[QueryOptions])
     summary = Summary(options["weight"], pooled, options["bradley"], truths, options["fixed"])
     reading = reading_studies(db, study_names(studies), options["retired"], options["revision"])
     with reading as (connection, chosen):
-        tables = [_rates(connection, chosen, x, summary, options["each_study"]) for x in requests]
+        tables = _rates(connection, chosen, requests, summary, options["each_study"])
     if len(tables) == 1:
         return tables[0]
     # An analysis with fewer cut-offs, or none, has the same rows in several.
@@ -63,25 +64,30 @@ def rates(*studies: Studies, db: Target = None, **options: Unpack[QueryOptions])
 def _rates(
     connection: sa.Connection,
     studies: Sequence[StoredStudy],
-    request: Request,
+    requests: Sequence[Request],
     summary: Summary,
     each_study: bool,
-) -> Table:
+) -> list[Table]:
+    """Give a table for each request. They differ only in their cut-offs."""
     notes: Sequence[str] = ()
     if summary.pooled:
-        pool = ask_together(connection, studies, request)
-        questions, notes = pool.questions, pool.notes
+        pools = [ask_together(connection, studies, request) for request in requests]
+        asked, notes = [pool.questions for pool in pools], pools[0].notes
         if summary.effects:
-            summary = replace(summary, effects=pool.names.by_common_name(summary.effects))
+            summary = replace(summary, effects=pools[0].names.by_common_name(summary.effects))
     else:
-        questions = ask(connection, studies, request)
+        asked = [ask(connection, studies, request) for request in requests]
     if summary.effects:
-        check_true_effects(connection, questions, summary.effects)
-    table = rate_table(connection, questions, summary)
-    if each_study:
-        apart = rate_table(connection, questions, replace(summary, pooled=False))
-        table = with_each_study(table, apart)
-    return with_printed_names(connection, studies, replace(table, notes=(*notes, *table.notes)))
+        check_true_effects(connection, asked[0], summary.effects)
+    tables = []
+    for questions, sums in zip(asked, add_up_at_cutoffs(connection, asked), strict=True):
+        table = rate_table(connection, questions, summary, sums)
+        if each_study:
+            apart = rate_table(connection, questions, replace(summary, pooled=False), sums)
+            table = with_each_study(table, apart)
+        table = replace(table, notes=(*notes, *table.notes))
+        tables.append(with_printed_names(connection, studies, table))
+    return tables
 
 
 @takes_query_options(OF_COMPARE)
@@ -106,7 +112,8 @@ def compare(
         raise InputError("Give one --name: the estimate to compare.")
     if names:
         refuse_options(options, (*FLAG_RULE, "familywise"), "--name compares estimates, not flags")
-    with reading_studies(db, [study_name(study)], options["retired"]) as (connection, chosen):
+    reading = reading_studies(db, [study_name(study)], options["retired"], options["revision"])
+    with reading as (connection, chosen):
         question = ask_one(connection, chosen[0], request)
         if question.notes:
             raise InputError(" ".join(["These cannot be compared so.", *question.notes]))
