@@ -98,7 +98,7 @@ def check_analyses(analyses: Sequence[Analysis], drafts: Iterable[Draft]) -> Non
         covariates = {each.name: len(each.levels) or 1 for each in shown}
         if generator:
             covariates = dict(generator.covariates)
-            _require_group_truth(analyses, generator)
+            _check_generated(analyses, generator)
         if (
             shape := (items.identity, groups, *covariates.items(), *(x.kind for x in shown))
         ) in seen:
@@ -140,10 +140,16 @@ def _check_matching_variables(
                 raise InputError(f"{place} is {name}, whose levels have no order. Use stratify_by.")
 
 
-def _require_group_truth(analyses: Sequence[Analysis], generator: GeneratorRecipe) -> None:
+def _check_generated(analyses: Sequence[Analysis], generator: GeneratorRecipe) -> None:
     for analysis in analyses:
         if analysis.per_group and generator.dif_items and not generator.has_group_truth:
             raise InputError(
                 f"{analysis.name} tests each focal group, and the generator {generator.function!r} "
                 "does not say which have DIF. Return is_dif with a row for each focal group."
+            )
+        name = analysis.options.get("stratify_by")
+        if generator.covariates.get(str(name)) == 1:
+            raise InputError(
+                f"analyses.{analysis.name}.stratify_by is {name}, which is continuous. Use "
+                "match_on, or let the generator call it nominal in covariate_kinds."
             )

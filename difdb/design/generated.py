@@ -1,7 +1,7 @@
 """Conditions whose data come from a user's generator."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,12 +13,13 @@ from difdb.design.drafts import Draft, Setting
 from difdb.design.factors import Factors, Labels, Varying, in_condition
 from difdb.design.validation import canonical, digest, validate
 from difdb.errors import InputError
+from difdb.model.items import item_facts
 from difdb.model.recipes import GeneratorRecipe, GroupRecipe, Recipe
 from difdb.model.study import Condition, Group
 from difdb.plugins.functions import CodeError
 from difdb.plugins.generators import check_arguments, find_generator
 from difdb.plugins.pools import lasting_workers
-from difdb.simulate.own import BLOCK, call_generator, checksum_of
+from difdb.simulate.own import BLOCK, as_test, call_generator, checksum_of
 from difdb.simulate.own_data import OwnData
 
 # A generator may fail now and then, and only so many failures in a row refuse the design.
@@ -40,7 +41,7 @@ class GeneratedConditions:
         self._section, self._study = design["generator"], study
         self._recipes = Varying(factors, self._section, "generator", self._read)
         self._versions: dict[str, str] = {}
-        self._shares: dict[str, float] = {}
+        self._facts: dict[str, dict[str, Any]] = {}
         self._tried: set[str] = set()
 
     def _read(self, given: dict[str, Any]) -> GeneratorRecipe:
@@ -89,7 +90,10 @@ class GeneratedConditions:
             _check_randomness(recipe, key, number, own)
         _check_limits(own)
         is_dif = own.is_dif.any(axis=0)
-        self._shares[key] = round(float(is_dif.mean()), 12)
+        self._facts[key] = {
+            "dif_item_share": round(float(is_dif.mean()), 12),
+            "item_facts": item_facts(as_test(own.item_names, own.is_dif, len(own.group_names))),
+        }
         recipe = replace(
             recipe,
             item_names=own.item_names,
@@ -117,8 +121,7 @@ class GeneratedConditions:
 
     def finish(self, drafts: Sequence[Draft]) -> Iterator[Condition]:
         for draft in drafts:
-            facts: Mapping[str, Any] = {"scale": None, "model": "generated"}
-            yield draft.condition(None, dif_item_share=self._shares[draft.key], **facts)
+            yield draft.condition(None, scale=None, model="generated", **self._facts[draft.key])
 
 
 def _first_replication(recipe: GeneratorRecipe, key: str) -> tuple[int, OwnData]:

@@ -115,6 +115,8 @@ def _variants(name: str, cells: Sequence[Labels], factors: set[str]) -> dict[str
 
 def _fill(factors: Factors, value: Any, labels: Labels, key: str) -> Any:
     used = factors.used_by(value, key)
+    if key.endswith(".truth") and not used & labels.keys():
+        return value  # its expressions read the factors of the data for themselves
     if used <= labels.keys():
         return factors.fill(value, labels)
     is_whole = isinstance(value, str) and re.match(REFERENCE, value)

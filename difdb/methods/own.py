@@ -12,7 +12,7 @@ from pydantic import Field, create_model
 
 from difdb.errors import InputError, suggest
 from difdb.methods.combining import concatenate
-from difdb.methods.interface import DeclaredEstimates, Method, Options
+from difdb.methods.interface import GROUP, DeclaredEstimates, Method, Options
 from difdb.methods.options import AnchorOptions
 from difdb.methods.own_results import check_estimates, read_result
 from difdb.methods.registry import is_built_in
@@ -38,6 +38,7 @@ def method(
     has_p_value: bool = True,
     ordered: bool = False,
     many_groups: bool = False,
+    needs_groups: bool = True,
     per_group: bool = False,
     time_limit: float = TIME_LIMIT,
     sources: Sequence[str] = (),
@@ -57,6 +58,7 @@ def method(
         has_p_value: False if the function returns a `decision` in place of `p_value`.
         ordered: Whether it takes items with more than two categories.
         many_groups: Whether it takes more than two groups.
+        needs_groups: False if it tests along covariates, and takes any number of groups or one.
         per_group: Whether it tests each focal group itself, and returns [focal group, item].
         time_limit: Seconds after which a call is ended and recorded as failed.
         sources: References for the report to cite.
@@ -72,6 +74,7 @@ def method(
             has_p_value=has_p_value,
             ordered=ordered,
             many_groups=many_groups,
+            needs_groups=needs_groups,
             per_group=per_group,
             time_limit=time_limit,
             sources=[sources] if isinstance(sources, str) else sources,
@@ -102,7 +105,7 @@ def as_method(function: OwnFunction) -> Method:
         estimates=cast(DeclaredEstimates, function.estimates),
         keeps_all_estimates=True,
         ordered=function.ordered,
-        many_groups=function.many_groups or function.per_group,
+        many_groups=function.many_groups or function.per_group or not function.needs_groups,
         tests_each_group=function.per_group,
     )
 
@@ -132,12 +135,19 @@ def _model_options(function: OwnFunction) -> type[Options]:
                 "a number, a string, a boolean or a list. Without one it can ask for "
                 f"{', '.join((*_ALWAYS_SUPPLIED, *_ON_REQUEST))}."
             )
-    if "covariates" in function.parameters and _is_supplied(function, "covariates"):
+    takes_covariates = "covariates" in function.parameters and _is_supplied(function, "covariates")
+    if takes_covariates:
         meaning = "The persons' variables to hand to the function. In a study, by default all."
         fields["covariates"] = (list[str], Field(default=[], description=meaning))
     if function.per_group:
         fields["per_group"] = (Literal[True], Field(default=True, description="Always so."))
-    model: type[Options] = create_model(function.name, __base__=base, **fields)
+
+    class OwnOptions(base):  # type: ignore[valid-type, misc]
+        def moderators(self) -> tuple[str, ...]:
+            named = tuple(self.covariates) if takes_covariates else ()
+            return (GROUP, *named) if function.needs_groups else named
+
+    model: type[Options] = create_model(function.name, __base__=OwnOptions, **fields)
     return model
 
 

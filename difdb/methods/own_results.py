@@ -91,7 +91,9 @@ def _with_groups(
     else:
         overall = np.minimum(1, np.fmin.reduce(verdicts) * (~np.isnan(verdicts)).sum(axis=0))
     untested = np.concatenate([each.status == Status.NOT_TESTED for each in by_group]).all(axis=0)
-    whole = _item_tests({verdict: overall, "not_tested": untested}, fields, verdict, shape)
+    whole = _item_tests(
+        {verdict: overall, "not_tested": np.asarray(untested, float)}, fields, verdict, shape
+    )
     return replace(whole, by_group=by_group)
 
 

@@ -70,6 +70,7 @@ class OwnFunction:
     has_p_value: bool = True
     ordered: bool = False
     many_groups: bool = False
+    needs_groups: bool = True
     per_group: bool = False
     sources: Sequence[str] = ()
     estimates: Mapping[str, str] = field(default_factory=dict)
@@ -100,7 +101,7 @@ def define(function: OwnFunction) -> None:
 def forget(path: str) -> None:
     """Drop what a file defined, before it is loaded again."""
     for key, function in list(_defined.items()):
-        if function.source and function.source.path == path:
+        if function.source and function.origin.endswith(path):
             del _defined[key]
 
 

@@ -26,8 +26,6 @@ from difdb.plugins.functions import (
     note_warnings,
 )
 from difdb.plugins.python_functions import call_function, pack
-from difdb.plugins.python_worker import describe_error
-from difdb.plugins.r_functions import r_request
 
 if TYPE_CHECKING:
     from difdb.plugins.processes import Worker
@@ -84,6 +82,8 @@ class Pool:
                 if source.form != "pickle" or not function.function:
                     raise
                 self._keep_here(function, error.reason)
+        from difdb.plugins.python_worker import describe_error
+
         assert function.function
         try:
             return {"value": call_function(function.function, seed, data, copy.deepcopy(named))}
@@ -134,6 +134,7 @@ class Pool:
         named: dict[str, Any],
     ) -> dict[str, Any]:
         from difdb.plugins.processes import EndedError
+        from difdb.plugins.r_functions import r_request
 
         if source.form == "r":
             key, load = source.key, _r_load(source)

@@ -72,7 +72,7 @@ class Worker:
         if in_r:
             command = [find_rscript(), str(Path(__file__).with_name("worker.R"))]
         else:
-            command = [sys.executable, "-c", _SERVE, json.dumps(list(map(str, sys.path)))]
+            command = [sys.executable, "-P", "-c", _SERVE, json.dumps(list(map(str, sys.path)))]
         token = secrets.token_hex(16)
         # R removes its own temporary folder only when it ends by itself.
         self._folder = (

@@ -42,7 +42,7 @@ def describe_function(
         parameters[each.name] = Parameter(default, each.default is each.empty, annotation)
     # By file where there is one, since a file may be loaded both by path and as a module.
     file = getattr(inspect.getmodule(function), "__file__", None)
-    home = Path(file).resolve() if file else function.__module__
+    home = Path(file).resolve().as_posix() if file else function.__module__
     return OwnFunction(
         kind,
         name,

@@ -47,12 +47,12 @@ local(envir = new.env(parent = baseenv()), {
 
   attach(name = "difdb", list(
     difdb_method = function(name, fun, version, estimates = list(), has_p_value = TRUE,
-                            ordered = FALSE, many_groups = FALSE, per_group = FALSE,
-                            sources = NULL, time_limit = NULL) {
+                            ordered = FALSE, many_groups = FALSE, needs_groups = TRUE,
+                            per_group = FALSE, sources = NULL, time_limit = NULL) {
       define(
         "method", name, fun, version, estimates = as.list(estimates), has_p_value = has_p_value,
-        ordered = ordered, many_groups = many_groups, per_group = per_group,
-        sources = sources, time_limit = time_limit
+        ordered = ordered, many_groups = many_groups, needs_groups = needs_groups,
+        per_group = per_group, sources = sources, time_limit = time_limit
       )
     },
     difdb_generator = function(name, fun, version, time_limit = NULL) {
@@ -160,10 +160,12 @@ local(envir = new.env(parent = baseenv()), {
 
   address <- strsplit(Sys.getenv("DIFDB_WORKER"), " ")[[1]]
   Sys.unsetenv("DIFDB_WORKER")
+  usual <- options(socketOptions = "no-delay")
   runner <- socketConnection(
     "127.0.0.1", as.integer(address[1]),
-    blocking = TRUE, open = "a+b", timeout = 30 * 24 * 3600, options = "no-delay"
+    blocking = TRUE, open = "a+b", timeout = 30 * 24 * 3600
   )
+  options(usual)
   writeBin(charToRaw(address[2]), runner)
   while (length(size <- readBin(runner, "integer", endian = "little"))) {
     reply <- answer(unserialize(readBin(runner, "raw", size)))

@@ -8,7 +8,7 @@ from xxhash import xxh3_64
 from difdb.errors import InputError
 from difdb.model.arrays import Mask
 from difdb.model.datasets import MISSING, DataSets
-from difdb.model.items import DIF_TYPES, ItemParameters, ItemSets, TrueDif
+from difdb.model.items import DIF_TYPES, CovariateDif, ItemParameters, ItemSets, TrueDif
 from difdb.model.recipes import GeneratorRecipe
 from difdb.model.study import Condition
 from difdb.model.truth import Truth
@@ -38,7 +38,7 @@ def draw_replication(condition: Condition, replication: int) -> tuple[DataSets, 
     assert recipe
     own = call_generator(recipe, condition.key, replication)
     _require_same_layout(recipe, own, len(condition.groups))
-    test = _test_with(own.item_names, own.is_dif)
+    test = as_test(own.item_names, own.is_dif, len(own.group_names))
     named = {name: values[None] for name, values in own.truth.items()}
     data = DataSets(
         responses=own.responses[None],
@@ -87,23 +87,24 @@ def stand_in_test(condition: Condition) -> ItemSets:
     """For a replication that could not be generated, so that its failures count by kind of item."""
     recipe = condition.recipe.generator
     assert recipe
-    is_dif = np.zeros((len(condition.groups) - 1, condition.item_total), bool)
+    is_dif = np.zeros((max(len(condition.groups) - 1, 1), condition.item_total), bool)
     is_dif[:, list(recipe.dif_items)] = True
-    return _test_with(recipe.item_names, is_dif)
+    return as_test(recipe.item_names, is_dif, len(condition.groups))
 
 
-def _test_with(names: Sequence[str], is_dif: Mask) -> ItemSets:
-    focal, items = is_dif.shape
-    none = np.full((1, focal + 1, items), np.nan)
+def as_test(names: Sequence[str], is_dif: Mask, group_count: int) -> ItemSets:
+    """A test of which only the true DIF is known."""
+    items = len(names)
     unknown = np.where(is_dif, np.nan, 0.0)[None]
     dif_type = (is_dif[None] * DIF_TYPES.index("mixed")).astype(np.int8)
+    truth = TrueDif(dif_type, unknown, unknown, unknown, unknown, unknown)
+    none = np.full((1, group_count, items), np.nan)
+    parameters = ItemParameters(none, none, none, np.zeros(none.shape), np.empty((*none.shape, 0)))
+    along = None
+    if group_count == 1:
+        along = CovariateDif(("covariates",), ("the covariates",), parameters, truth)
+        truth = truth.map(lambda values: values[:, :0])
+    models = np.full((1, items), "observed")
     return ItemSets(
-        names=tuple(names),
-        blocks=(BLOCK,) * items,
-        forms=(1,) * items,
-        models=np.full((1, items), "observed"),
-        parameters=ItemParameters(
-            none, none, none, np.zeros(none.shape), np.empty((*none.shape, 0))
-        ),
-        truth=TrueDif(dif_type, unknown, unknown, unknown, unknown, unknown),
+        tuple(names), (BLOCK,) * items, (1,) * items, models, parameters, truth, along=along
     )

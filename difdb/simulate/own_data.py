@@ -13,9 +13,9 @@ from difdb.model.datasets import MISSING, CovariateKind
 from difdb.plugins.functions import OwnFunction
 from difdb.plugins.returned import as_numbers, describe_shape
 
-_REQUIRED = ("responses", "groups", "is_dif")
+_REQUIRED = ("responses", "is_dif")
 _OPTIONAL = (
-    *("covariates", "covariate_kinds", "truth", "traits"),
+    *("groups", "covariates", "covariate_kinds", "truth", "traits"),
     *("categories", "item_names", "group_names"),
 )
 _HIGHEST_SCORE = 99
@@ -37,7 +37,7 @@ class OwnData:
     item_names: tuple[str, ...]
     categories: Integers
     is_dif: Mask
-    """[focal group, item]."""
+    """[focal group, item]. With one group it has one row, of DIF along the covariates."""
     says_which_group: bool
     """False if `is_dif` stood for several focal groups at once."""
     covariates: Mapping[str, Covariate]
@@ -68,7 +68,7 @@ class _Reader:
         persons, items = responses.shape
         groups = self._groups(persons)
         focal = int(groups.max())
-        is_dif = self._is_dif(focal, items)
+        is_dif = self._is_dif(max(focal, 1), items)
         table = self._returned["responses"]
         item_names = list(table) if isinstance(table, dict) else range(1, items + 1)
         focal_names = ["focal"] if focal == 1 else [f"focal{x + 1}" for x in range(focal)]
@@ -87,8 +87,8 @@ class _Reader:
             group_names=self._names("group_names", ["reference", *focal_names]),
             item_names=names,
             categories=self._categories(responses),
-            is_dif=np.broadcast_to(is_dif, (focal, items)),
-            says_which_group=len(is_dif) == focal,
+            is_dif=np.broadcast_to(is_dif, (max(focal, 1), items)),
+            says_which_group=len(is_dif) >= focal,
             covariates={
                 name: self._covariate(name, values, kinds.get(name), persons)
                 for name, values in covariates.items()
@@ -123,13 +123,18 @@ class _Reader:
         return responses
 
     def _groups(self, persons: int) -> Integers:
+        fewest = 1 if self._named("covariates") else 2
+        if self._returned.get("groups") is None:
+            if fewest > 1:
+                raise self._fault("no groups", "DIF needs groups, or covariates to lie along")
+            return np.zeros(persons, np.int64)
         groups = self._numbers("groups").squeeze()
         if groups.shape != (persons,):
             raise self._fault(
                 f"groups with {describe_shape(groups.shape)}", f"responses has {persons} rows"
             )
         found = np.unique(groups)
-        if len(found) < 2 or (found != np.arange(len(found))).any():
+        if len(found) < fewest or (found != np.arange(len(found))).any():
             raise self._fault(
                 f"the groups {', '.join(f'{each:g}' for each in found[:6])}",
                 "number the reference group 0 and the focal ones from 1, with somebody in each",
@@ -156,7 +161,7 @@ class _Reader:
         return names
 
     def _categories(self, responses: NDArray[np.int8]) -> Integers:
-        seen = np.maximum(responses.max(axis=0).astype(np.int64) + 1, 2)
+        seen: Integers = np.maximum(responses.max(axis=0).astype(np.int64) + 1, 2)
         if self._returned.get("categories") is None:
             return seen
         given = self._numbers("categories").ravel()

@@ -9,6 +9,7 @@ import pytest
 
 import difdb
 from tests.processes import posix_only
+from tests.r import rscript
 from tests.studies import OWN_METHODS, complete, one, register, snapshot
 
 DESIGN = {"analyses": {"mh": {"method": "mh"}, "coin": {"method": "coin"}}, "rules": None}
@@ -77,3 +78,33 @@ def test_a_cluster_without_workers_is_waited_for_until_the_time_limit(tmp_path, 
     with distributed.LocalCluster(n_workers=0, **LOOPBACK) as empty:
         summary = run_until_it_says("cluster to have a worker", db=db, dask=empty.scheduler_address)
     assert summary.stopped == "time limit"
+
+
+@pytest.mark.slow
+def test_dask_workers_get_the_runners_code_and_outlive_its_crashes(tmp_path, cluster):
+    rscript()
+    (file := tmp_path / "gone.R").write_text("""
+        difdb_method("sent_from_r", version = "1", function(responses, groups) {
+          list(p_value = runif(ncol(responses)))
+        })""")
+
+    @difdb.method(version="1")
+    def sent_from_here(responses, groups, rng):
+        if len(groups) < 100:
+            os._exit(1)
+        return {"p_value": rng.random(8)}
+
+    analyses = {name: {"method": name} for name in ("sent_from_r", "sent_from_here")}
+    changes = {"analyses": analyses, "rules": None, "replications": 1}
+    difdb.list_methods(methods_from=file)
+    file.unlink()
+    failed = complete(tmp_path / "threads.sqlite", tmp_path, changes, workers=1).failed
+    with distributed.Client(cluster, set_as_default=False) as client:
+        before = client.run(os.getpid)
+        summary = complete(db := tmp_path / "lab.sqlite", tmp_path, changes, dask=client)
+        assert client.run(os.getpid) == before
+    assert summary.failed == failed == 3 and snapshot(db) == snapshot(tmp_path / "threads.sqlite")
+    assert ", R 4" in difdb.status(db=db, by="run").column("versions")[0]
+
+    helpers = [x for each in before.values() for x in psutil.Process(each).children()]
+    assert helpers and not psutil.wait_procs(helpers, timeout=60)[1]

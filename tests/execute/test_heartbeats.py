@@ -11,7 +11,7 @@ import pytest
 import difdb
 from difdb.errors import UnavailableError
 from difdb.execute import runner, stopping
-from difdb.execute.compute import compute_task
+from difdb.execute.compute import compute_batch, compute_task
 from difdb.execute.ledger import Ledger
 from difdb.store.opening import open_database
 from tests.processes import posix_only, started_ledger, wait_until
@@ -95,19 +95,19 @@ def test_a_batch_of_a_methods_old_version_is_dropped(tmp_path):
 
 
 @posix_only
-def test_a_stop_does_not_start_the_batch_that_was_waiting(tmp_path):
+def test_a_stop_does_not_start_the_batch_that_was_waiting(tmp_path, monkeypatch):
     calls = []
 
-    @difdb.method(version="1")
-    def terminates(responses, groups):
+    def terminate_and_compute(tasks):
         calls.append(1)
         wait_until(lambda: claims(db) == 2)
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(1)  # the runner looks up five times a second
-        return {"p_value": [0.5] * 8}
+        return compute_batch(tasks)
 
+    monkeypatch.setattr("difdb.execute.runner.compute_batch", terminate_and_compute)
     db = tmp_path / "lab.sqlite"
-    register(db, tmp_path, {"analyses": {"own": {"method": "terminates"}}, "rules": None})
+    register(db, tmp_path, {"analyses": {"mh": {"method": "mh"}}, "rules": None})
     summary = difdb.run(db=db, workers=1, batch_size=1)
     assert (summary.stopped, summary.computed, len(calls)) == ("terminated", 1, 1)
     assert claims(db) == 0

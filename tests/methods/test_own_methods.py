@@ -109,7 +109,7 @@ def test_the_random_stream_belongs_to_the_data_set_and_the_method():
 
 
 def test_an_installed_package_is_imported_only_when_its_method_is_named(example, tmp_path):
-    (name, target), *_ = tomllib.loads(blocks("toml")[1])["project"]["entry-points"][
+    (name, target), *_ = tomllib.loads(blocks("toml")[-1])["project"]["entry-points"][
         "difdb.methods"
     ].items()
     info = tmp_path / "my_methods-1.dist-info"
