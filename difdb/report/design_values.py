@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
+from difdb.design.factors import Factors
 from difdb.model.stored import count_of
+from difdb.model.study import as_number
 from difdb.report.findings import Findings
-from difdb.report.wording import listing, number
+from difdb.report.wording import listing, number, percent
 
-_REFERENCE = re.compile(r"\$([A-Za-z_]\w*)((?:\.[^.\s]+)*)")
+_REFERENCE = re.compile(r"\$([A-Za-z_]\w*)((?:\.\w+)*)")
 DRAWN = {
     "study": "once for the study",
     "condition": "once for each condition",
@@ -43,25 +47,25 @@ _PARAMETERS = {
 class DesignValues:
     def __init__(self, findings: Findings, design: Mapping[str, Any]) -> None:
         self._findings = findings
-        self._levels: dict[str, Mapping[str, Any]] = {}
-        for factor in findings.study.factors:
-            given = design.get("factors", {}).get(factor.name, {})
-            if isinstance(given, list):
-                given = dict(zip((level.label for level in factor.levels), given, strict=False))
-            self._levels[factor.name] = given
+        self._factors = Factors(design.get("factors", {}))
 
     def cases(self, value: Any) -> tuple[str, dict[str, Any]] | None:
-        """For "$name" or "$name.part", the factor and its value at each level."""
-        found = _REFERENCE.fullmatch(value) if isinstance(value, str) else None
-        if not found or not self._levels.get(found[1]):
+        """For "$name", "$name.part" or a formula of one factor, its value at each level."""
+        mentions = _REFERENCE.findall(value) if isinstance(value, str) else []
+        if not mentions or not (levels := self._factors.levels.get(mentions[0][0])):
             return None
-        values = dict(self._levels[found[1]])
-        for part in found[2].split(".")[1:]:
+        factor, parts = mentions[0]
+        if self._factors.used_by(value, "") == {factor} and not _REFERENCE.fullmatch(value):
+            return factor, {x: self._factors.fill(value, {factor: x}) for x in levels}
+        if not _REFERENCE.fullmatch(value):
+            return None
+        values = dict(levels)  # which may stand for other factors in turn
+        for part in parts.split(".")[1:]:
             values = {
                 label: f"{each}.{part}" if isinstance(each, str) else each.get(part)
                 for label, each in values.items()
             }
-        return found[1], values
+        return factor, values
 
     def numbers(self, value: Any) -> list[float]:
         """Every number that a value or list can be, at any level."""
@@ -88,14 +92,20 @@ class DesignValues:
     def words(self, value: Any, plain: Callable[[Any], str] | None = None) -> str:
         """Such as "100 or 200 (the levels of n)". `plain` words a value that is no factor's."""
         if not (cases := self.cases(value)):
-            return (plain or self._plain)(value)
+            is_formula = isinstance(value, str) and "$" in value
+            return (self._plain if is_formula or not plain else plain)(value)
         factor, values = cases
         texts = {label: self.words(each, plain) for label, each in values.items()}
         if len(set(texts.values())) == 1:
             return next(iter(texts.values()))
-        if all(isinstance(each, int | float) for each in values.values()):
-            name = self._findings.names.factor(factor)
-            return f"{listing(dict.fromkeys(texts.values()), 'or')} (by {name})"
+        if all(isinstance(x, int | float) and as_number(y) is not None for y, x in values.items()):
+            choices = listing(dict.fromkeys(texts.values()), "or")
+            numbers = list(values.values())
+            steps = {round(after - before, 9) for before, after in pairwise(numbers)}
+            if len(numbers) > 5 and len(steps) == 1 and not plain:
+                choices = f"{number(numbers[0])} to {number(numbers[-1])}"
+                choices += "" if steps == {1} else f" in steps of {number(abs(steps.pop()))}"
+            return f"{choices} (by {self._findings.names.factor(factor)})"
         level = self._findings.level
         return listing((f"{text} (with {level(factor, x)})" for x, text in texts.items()), "or")
 
@@ -121,6 +131,21 @@ class DesignValues:
         """Word each key of a part that `wording` has, in the order of `wording`."""
         return [text.format(self.words(part[key])) for key, text in wording.items() if key in part]
 
+    def choice(self, value: Any, if_true: str, if_false: str) -> str:
+        return self.words(value, lambda each: if_true if each else if_false)
+
+    def share(self, value: Any) -> str:
+        return self.words(value, lambda each: percent(each, None))
+
+    def each_named(self, named: Any, describe: Callable[[str, Any], str]) -> str:
+        """Describe the parts of a table, such as its blocks, of which any may be a factor's."""
+
+        def parts(table: Mapping[str, Any]) -> str:
+            texts = (self.sentences(x, partial(describe, name)) for name, x in table.items())
+            return " ".join(filter(None, texts))
+
+        return self.sentences(named, parts)
+
     def _distribution(self, given: Any) -> str:
         if not isinstance(given, dict):
             return self._plain(given)
@@ -132,9 +157,17 @@ class DesignValues:
             given = {"mean": 0, "sd": 1} | given
         family = self.words(name, lambda each: _DISTRIBUTIONS.get(each, "a mixture"))
         parameters = self.clauses(given, _PARAMETERS)
+        if name == "uniform" and "min" in given and "max" in given:
+            family += f" from {self.words(given['min'])} to {self.words(given['max'])}"
+            parameters = self.clauses(given, {"weight": _PARAMETERS["weight"]})
+        for key in ("mean", "sd"):  # these may differ from group to group
+            if isinstance(given.get(key), list | dict):
+                plain = _PARAMETERS[key].format(self.words(given[key]))
+                varying = f"its {_PARAMETERS[key].format(self.of_items(given[key]))}"
+                parameters[parameters.index(plain)] = varying
         text = f"{family} with {listing(parameters)}" if parameters else family
         if "drawn" in given:
-            text += f", drawn {self.words(given['drawn'], DRAWN.__getitem__)}"
+            text += f" ({self.words(given['drawn'], DRAWN.__getitem__)})"
         return text
 
     def _plain(self, value: Any) -> str:
@@ -151,6 +184,8 @@ class DesignValues:
             return _REFERENCE.sub(lambda found: names.factor(found[1]) + found[2], str(value))
         if value.keys() == {"literal"}:
             return str(value["literal"])
+        if "from" in value:
+            return self.of_items(value)
         if value.keys() <= {"distribution", "drawn", "components", "root", *_PARAMETERS}:
             return f"values from {self._distribution(value)}"
         return listing(f"{key} {self.words(each)}" for key, each in value.items())

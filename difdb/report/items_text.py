@@ -6,18 +6,30 @@ from typing import Any
 
 from difdb.model.stored import count_of
 from difdb.report.design_values import DRAWN, DesignValues
-from difdb.report.wording import listing, number, percent, sentence
+from difdb.report.wording import listing, number, sentence
 
 _PARAMETERS = {
     "a": "slope",
     "b": "difficulty",
     "d": "intercept",
     "c": "lower asymptote",
-    "nuisance_a": "slope on the nuisance trait",
-    "thresholds": "set of thresholds",
+    "u": "upper asymptote",
+    "testlet_sd": "SD of the testlet effect",
+    "thresholds": "thresholds",
+    "intercepts": "step intercepts",
     "a_difference": "focal change of slope",
     "b_difference": "focal change of difficulty",
 }
+MODELS = {
+    "1pl": "the one-parameter logistic model",
+    "2pl": "the two-parameter logistic model",
+    "3pl": "the three-parameter logistic model",
+    "4pl": "the four-parameter logistic model",
+    "grm": "the graded response model",
+    "gpcm": "the generalized partial credit model",
+    "mixed": "a mixture of item response models",
+}
+_STEPS = ("thresholds", "intercepts")
 _PLACES = {
     "first": "at the start of",
     "last": "at the end of",
@@ -29,14 +41,28 @@ _PLACES = {
 def test_sentences(values: DesignValues, test: Mapping[str, Any]) -> str:
     if "blocks" not in test:
         return _block(values, "the test", test)
+    return values.each_named(
+        test["blocks"], lambda x, block: _block(values, f"the block {x}", block)
+    )
 
-    def blocks(named: Mapping[str, Any]) -> str:
-        return " ".join(
-            values.sentences(block, partial(_block, values, f"the block {name}"))
-            for name, block in named.items()
+
+def booklet_sentences(values: DesignValues, booklets: Mapping[str, Any]) -> str:
+    if booklets.keys() == {"parts", "first"}:
+        return (
+            f"The test was cut into {values.words(booklets['parts'])} parts, and each person got "
+            f"one of as many booklets: the first had the parts {values.words(booklets['first'])}, "
+            "and each next one moved them on by one."
         )
+    contents = (f"{name} ({values.words(each)})" for name, each in booklets.items())
+    return f"Each person got one of the booklets {listing(contents)}."
 
-    return values.sentences(test["blocks"], blocks)
+
+def _name_of(key: str) -> str | None:
+    """Of a parameter, which may be on a further trait, as speed_a is."""
+    trait, _, letter = key.rpartition("_")
+    if key not in _PARAMETERS and trait and letter in ("a", "b", "d"):
+        return f"{_PARAMETERS[letter]} on the trait {trait}"
+    return _PARAMETERS.get(key)
 
 
 def _block(values: DesignValues, subject: str, block: Mapping[str, Any]) -> str:
@@ -54,12 +80,24 @@ def _block(values: DesignValues, subject: str, block: Mapping[str, Any]) -> str:
         source = f"had {count}"
     further = {"copies": "in {} copies", "forms": "dealt at random into {} forms"}
     sentences = [sentence(", ".join([f"{subject} {source}", *values.clauses(block, further)]))]
+    if sentences == [f"The test had {count}."]:  # which has been said
+        sentences = []
     parameters = []
-    for key, name in _PARAMETERS.items():
-        if key == "thresholds" and key in block:
-            parameters.append(f"the thresholds were {values.words(block[key])}")
-        elif key in block:
-            parameters.append(f"the {name} was {values.of_items(block[key])}")
+    for key, value in block.items():
+        if key in _STEPS:
+            parameters.append(f"the {_name_of(key)} were {values.words(value)}")
+        elif name := _name_of(key):
+            parameters.append(f"the {name} was {values.of_items(value)}")
+    structure = {
+        "trait": "the items measured {}",
+        "testlet_size": "each run of {} items was a testlet",
+    }
+    parameters += values.clauses(block, structure)
+    if "model" in block and subject != "the test":
+        parameters.append(f"the model was {values.words(block['model'], MODELS.__getitem__)}")
+    if "compensatory" in block:
+        kind = values.choice(block["compensatory"], "compensatory", "noncompensatory")
+        parameters.append(f"the items were {kind}")
     sentences.append(sentence("; ".join(parameters)))
     if "drawn" in block:
         sentences.append(f"Items were drawn {values.words(block['drawn'], DRAWN.__getitem__)}.")
@@ -72,7 +110,7 @@ def _rows(table: Any) -> str:
 
 def _grid(values: DesignValues) -> Any:
     def words(grid: Mapping[str, Any]) -> str:
-        return listing(f"{_PARAMETERS[key]} ({values.words(each)})" for key, each in grid.items())
+        return listing(f"{_name_of(key)} ({values.words(each)})" for key, each in grid.items())
 
     return words
 
@@ -82,17 +120,49 @@ def dif_sentences(values: DesignValues, entries: list[Any]) -> str:
 
 
 def _entry(values: DesignValues, entry: Mapping[str, Any]) -> str:
-    groups = "each focal group"
-    if "groups" in entry:
-        groups = f"the group{'s' * (len(entry['groups']) > 1)} {values.words(entry['groups'])}"
     changes = "; ".join(_changes(values, entry))
-    sentences = [sentence(f"for {_chosen_items(values, entry)}, in {groups}, {changes}")]
+    sentences = [sentence(f"for {_chosen_items(values, entry)}, {_whom(values, entry)}, {changes}")]
+    cells = {
+        "cell_count": "Only {} combinations of these items and groups were changed, at random.",
+        "groups_per_item": "Each item was changed in {} of these groups, chosen at random.",
+        "items_per_group": "In each group, {} of these items were changed, chosen at random.",
+    }
+    sentences += values.clauses(entry, cells)
+    if "cell_share" in entry:
+        sentences.append(cells["cell_count"].format(f"{values.share(entry['cell_share'])} of the"))
     if entry.get("balanced"):
-        when = values.words(entry["balanced"], lambda x: "the opposite" if x else "the same")
+        when = values.choice(entry["balanced"], "the opposite", "the same")
         sentences.append(f"Every second item had {when} change.")
     if "drawn" in entry:
         sentences.append(f"This was drawn {values.words(entry['drawn'], DRAWN.__getitem__)}.")
     return " ".join(sentences)
+
+
+def _whom(values: DesignValues, entry: Mapping[str, Any]) -> str:
+    def groups(given: Any) -> str:
+        if given == "all":
+            return "in every group"
+        return f"in the group{'s' * (len(given) > 1)} {values.words(given)}"
+
+    def levels(when: Mapping[str, Any]) -> str:
+        def either(given: Any) -> str:
+            return listing(map(values.words, given if isinstance(given, list) else [given]), "or")
+
+        return listing(f"{name} {values.words(each, either)}" for name, each in when.items())
+
+    parts = [values.words(entry["groups"], groups)] if "groups" in entry else []
+    if "when" in entry:
+        parts.append(f"for persons with {values.words(entry['when'], levels)}")
+    if "along" in entry:
+        along = values.words(entry["along"])
+        if "cut" in entry:
+            parts.append(f"for persons with {along} above {values.words(entry['cut'])}")
+        elif "quantile" in entry:
+            quantile = values.words(entry["quantile"])
+            parts.append(f"for persons above the {quantile} quantile of {along}")
+        else:
+            parts.append(f"for each SD of {along} from its mean")
+    return " ".join(parts) or "in each focal group"
 
 
 def _chosen_items(values: DesignValues, entry: Mapping[str, Any]) -> str:
@@ -104,8 +174,9 @@ def _chosen_items(values: DesignValues, entry: Mapping[str, Any]) -> str:
         items = "item" if entry["count"] == 1 else "items"
         return f"{values.words(entry['count'])} {items} {place} {whole}"
     if "share" in entry:
-        share = values.words(entry["share"], lambda each: percent(each, None))
-        return f"{share} of the items, {place} {whole}"
+        return f"{values.share(entry['share'])} of the items, {place} {whole}"
+    if "changes" in entry:
+        return f"some items of {whole}"
     return f"the items of {whole}"
 
 
@@ -117,15 +188,16 @@ def _changes(values: DesignValues, entry: Mapping[str, Any]) -> list[str]:
     changes = []
     if "table" in entry:
         changes.append("the parameters were those of a table in the design")
-    for key, name in _PARAMETERS.items():
-        for suffix, verb in (("_ratio", "multiplied"), ("", "shifted")):
-            if key == "thresholds" and key + suffix in entry:
-                changes.append(f"the thresholds were {verb} by {values.words(entry[key + suffix])}")
-            elif key + suffix in entry:
-                changes.append(f"the {name} was {verb} by {_amount(values, entry[key + suffix])}")
-    if "shared_nuisance_a" in entry:
-        amount = _amount(values, entry["shared_nuisance_a"])
-        changes.append(f"the slope on the nuisance trait rose by {amount}, as in every group")
+    if "changes" in entry:
+        changes.append("the parameters changed by the amounts of a table in the design")
+    for key in sorted(entry, key=lambda key: not key.endswith("_ratio")):  # ratios apply first
+        parameter = key.removesuffix("_ratio").removeprefix("shared_")
+        verb = "multiplied" if key.endswith("_ratio") else "shifted"
+        everywhere = ", as in every other group" if key.startswith("shared_") else ""
+        if parameter in _STEPS:
+            changes.append(f"the {_name_of(parameter)} were {verb} by {values.words(entry[key])}")
+        elif name := _name_of(parameter):
+            changes.append(f"the {name} was {verb} by {_amount(values, entry[key])}{everywhere}")
     if "area" in entry:
         changes.append(_area(values, entry))
     if "p_difference" in entry:

@@ -97,7 +97,7 @@ def _factors(findings: Findings) -> Table:
 def _estimands(findings: Findings) -> str:
     text = (
         "The target for each item was the null hypothesis of no DIF: that persons of equal ability "
-        "have the same response probabilities, whatever their group."
+        "have the same response probabilities, whatever their group or other characteristics."
     )
     if by_group := [x.name for x in findings.study.analyses if x.per_group]:
         text += (

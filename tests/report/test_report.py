@@ -229,7 +229,7 @@ def test_the_methods_section_tells_what_each_bundled_design_says(tmp_path):
             "once for the study",
         ],
         "polytomous": ["graded response", "anew in each replication"],
-        "resampling": ["sampled from real responses", "the effect of mh"],
+        "resampling": ["sampled from a file", "the effect of mh"],
         "swaminathan-rogers-1990": ["slope was lowered until the unsigned area", "0.6 and 0.8 in"],
         "three-groups": ["3 groups", "skewness 0.75"],
     }
@@ -253,7 +253,7 @@ def test_whole_parts_of_a_design_may_be_factors(tmp_path):
     register(tmp_path / "lab.sqlite", tmp_path, {"factors": factors, **parts})
     page = page_of(tmp_path / "lab.sqlite", tmp_path)
     assert "With bias = some, for item 1, in each focal group, the difficulty was" in page.text
-    assert "The test had 4 items. The difficulty was 0." in page.text
+    assert "D = 1. The difficulty was 0." in page.text
 
 
 def test_the_command_saves_every_figure_beside_the_page(small, tmp_path):
@@ -397,3 +397,40 @@ def test_the_labs_report_pools_its_studies_and_is_brief_when_they_are_many(tmp_p
         f"{100 * pooled['rate']:.2f} ("
         in page.find("h2", string="Across studies").find_next("table").text
     )
+
+
+def test_the_methods_section_words_traits_covariates_booklets_and_many_groups(tmp_path):
+    design = {
+        "factors": {"n": [50, 100]},
+        "groups": {
+            "land": {"count": 4, "size": "$n / 2", "ability": {"mean": {"from": 0, "to": 1}}}
+        },
+        "traits": {"speed": {"correlation": 0.3}},
+        "covariates": {"age": {"distribution": "uniform", "min": 18, "max": 70, "ability": 0.3}},
+        "clusters": {"size": 5, "icc": 0.2},
+        "booklets": {"parts": 3, "first": [1, 2]},
+        "test": {
+            "scale": 1,
+            "count": 6,
+            "b": 0,
+            "speed_a": 0.5,
+            "testlet_size": 2,
+            "testlet_sd": 1,
+        },
+        "dif": [
+            {"items": [1], "along": "age", "cut": 50, "d": 0.4},
+            {"items": [2, 3], "groups": "all", "cell_share": 0.25, "drawn": "study", "a_ratio": 2},
+        ],
+        "analyses": {"gmh": {"method": "gmh"}},
+        "rules": None,
+    }
+    register(tmp_path / "lab.sqlite", tmp_path, design)
+    text = text_of(page_of(tmp_path / "lab.sqlite", tmp_path))
+    expected = [
+        *("cut into 3 parts", "slope on the trait speed was 0.5", "each run of 2 items"),
+        *("correlation of 0.3 with ability", "uniform distribution from 18 to 70"),
+        *("shifted mean ability by 0.3 per SD", "its mean 0 to 1 in even steps", "clusters of 5"),
+        "For item 1, for persons with age above 50, the intercept was shifted by 0.4.",
+        "in every group, the slope was multiplied by 2. Only 25% of the combinations",
+    ]
+    assert [fact for fact in expected if fact not in text] == []
