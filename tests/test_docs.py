@@ -18,7 +18,10 @@ EXAMPLE = re.compile(r"^```(sh|python|sql|r|toml)\n(.*?)^```", re.DOTALL | re.MU
 FILE_NAME = re.compile(r"# ([\w-]+\.(?:toml|R|py))\n")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These pages need files to work on, and have tests beside the code that they describe.
-RUN_ELSEWHERE = ("analyze.md", "irt.md", "own-methods.md", "recipes.md")
+RUN_ELSEWHERE = (
+    *("analyze.md", "irt.md", "recipes.md"),
+    *("own-methods.md", "own-generators.md", "own-r.md"),
+)
 
 
 def run_commands(block):
