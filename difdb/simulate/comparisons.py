@@ -7,6 +7,7 @@ import numpy as np
 
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.recipes import STANDARD_NORMAL, GroupRecipe, PersonsRecipe, TestRecipe
+from difdb.numerics.lanes import LANES
 from difdb.simulate.census import ability_moments, affected_abilities, census_of
 from difdb.simulate.distributions import moments, quadrature, sample_quadrature
 from difdb.simulate.expected_scores import Curves
@@ -18,7 +19,7 @@ from difdb.simulate.item_draws import (
     parameter,
     step_slopes,
 )
-from difdb.simulate.persons import draw_impact, with_ties
+from difdb.simulate.persons import draw_impact, impact_draws, with_ties
 from difdb.simulate.streams import Draws
 from difdb.simulate.traits import Regression, Traits, cholesky, trait_names, traits_of
 
@@ -26,7 +27,6 @@ MOST_HURDLES = 2
 """The further traits of a noncompensatory item. Its true DIF is an integral over them."""
 # The trapezoid rule converges geometrically: 91 points give 6 decimals up to this slope per SD.
 _STEEP, _COARSE, _FINE = 8, 48, 6
-_VALUES_AT_ONCE = 100_000
 
 
 class Rows(NamedTuple):
@@ -47,6 +47,8 @@ class Comparisons:
     def __init__(self, recipe: TestRecipe, draws: Draws) -> None:
         self._groups, self._persons = tuple(recipe.groups), recipe.persons
         self._scale, self._draws = recipe.scale, draws
+        times = {part.drawn for part in (*recipe.blocks, *recipe.dif)} | impact_draws(recipe.groups)
+        self._is_redrawn = "replication" in times
         self.names = trait_names(self._groups[0])
         self.is_target: Mask = np.array(
             [1, *(not x.is_nuisance for x in traits_of(self._groups[0]))], bool
@@ -158,17 +160,16 @@ class Comparisons:
             own = own_traits(items, self.names).argmax(axis=1)
             mean = self._moments[0][tests, rows.columns, own]
             sd = np.sqrt(self._moments[1][tests, rows.columns, own, own])
-            shapes = np.where(own == 0, shapes, -1)
-        steep = curves.steepness() * sd > _STEEP
-        scores = np.empty(len(steep))
+            shapes = np.where(own == 0, shapes, len(self.focal_side))
+        curves = curves.rescaled(mean, sd)
+        steep, scores = curves.steepness() > _STEEP, np.empty(len(shapes))
         for chosen, stride in ((~steep, _COARSE), (steep, _FINE)):
             if chosen.any():
                 points, weights, _ = _shapes(self._groups, self._persons, stride)
-                chosen, step = np.flatnonzero(chosen), max(1, _VALUES_AT_ONCE // points.shape[1])
-                for some in (chosen[start : start + step] for start in range(0, len(chosen), step)):
-                    theta = mean[some, None] + sd[some, None] * points[shapes[some]]
-                    part = curves if len(some) == len(steep) else curves[some]
-                    scores[some] = np.einsum("ip,ip->i", part.scores(theta), weights[shapes[some]])
+                some = curves if chosen.all() else curves[chosen]
+                scores[chosen] = some.means(
+                    shapes[chosen], points, weights, compiled=self._is_redrawn
+                )
         return scores
 
 
@@ -197,7 +198,8 @@ def _shapes(groups: tuple[GroupRecipe, ...], persons: PersonsRecipe, stride: int
             columns.append((*quadrature(group.ability, stride), *moments(group.ability)))
     columns += [of_sample(affected_abilities(x, groups, persons)) for x in persons.contrasts]
     columns.append((*quadrature(STANDARD_NORMAL, stride), 0, 1))
-    points, weights = np.zeros((2, len(columns), max(len(each[0]) for each in columns)))
+    most = max(len(each[0]) for each in columns)
+    points, weights = np.zeros((2, len(columns), most + -most % LANES))
     for column, (own_points, own_weights, mean, sd) in enumerate(columns):
         points[column, : len(own_points)] = (own_points - mean) / sd
         weights[column, : len(own_points)] = own_weights

@@ -1,7 +1,7 @@
 """Expected item scores as functions of ability, and the areas between them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from typing import Any
@@ -10,10 +10,14 @@ import numpy as np
 
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.numerics.roots import find_roots
+from difdb.simulate.mean_scores import mean_cumulative_scores
 
 # Where to look for crossings beyond an item's outermost steps, in units of the logit.
 _TAILS = np.array([0.5, 1, 1.5, 2, 3, 5, 9, 20])
 _MOST_SEARCH_POINTS = 1000
+_VALUES_AT_ONCE = 100_000
+# Noise that spreads a logit by more than this needs more points.
+_WIDE = 2.5
 # For curves whose areas have no formula: close together in the middle, and out to 200 either way.
 _FAR_AND_NEAR = np.sinh(np.linspace(-6, 6, 401))
 
@@ -46,6 +50,33 @@ class Curves:
             scores *= self._pass_hurdles(theta)
         return self.floor[:, None] + self.height()[:, None] * scores
 
+    def rescaled(self, mean: Floats, sd: Floats) -> "Curves":
+        """Give the same curves as functions of (theta - mean) / sd."""
+        hurdles = self.hurdles.copy()
+        hurdles[:, :, 0] += hurdles[:, :, 1] * mean[:, None]
+        hurdles[:, :, 1] *= sd[:, None]
+        intercepts = self.intercepts + (self.slope * mean)[:, None]
+        return replace(self, slope=self.slope * sd, intercepts=intercepts, hurdles=hurdles)
+
+    def means(self, shapes: Integers, points: Floats, weights: Floats, *, compiled: bool) -> Floats:
+        """Give the mean scores, each over the points and weights of its row in `shapes`.
+
+        The compiled way is several times as quick, once Numba has taken its time to load.
+        """
+        means = np.empty(len(shapes))
+        is_plain = compiled & ~(self.partial_credit | self.has_hurdles() | (self.spread > _WIDE))
+        if is_plain.any():
+            plain, noises = self if is_plain.all() else self[is_plain], _noise_points(wide=False)
+            logits = plain.slope, np.ascontiguousarray(plain.intercepts), plain.spread, noises
+            found = mean_cumulative_scores(*logits, shapes[is_plain], points, weights)
+            means[is_plain] = plain.floor + plain.height() * found
+        others, step = np.flatnonzero(~is_plain), max(1, _VALUES_AT_ONCE // points.shape[1])
+        for start in range(0, len(others), step):
+            some = others[start : start + step]
+            scores = (self if len(some) == len(means) else self[some]).scores(points[shapes[some]])
+            means[some] = np.einsum("ip,ip->i", scores, weights[shapes[some]])
+        return means
+
     def height(self) -> Floats:
         return self.ceiling - self.floor
 
@@ -57,7 +88,7 @@ class Curves:
         terms = self.hurdles.T[..., None]
         logits = terms[0] + terms[1] * theta
         chance = np.zeros(logits.shape[1:])
-        wide = bool(np.abs(terms[2:]).max() > 2.5)
+        wide = bool(np.abs(terms[2:]).max() > _WIDE)
         for node in product(_noise_points(wide=wide), repeat=len(logits)):
             noises, weights = np.transpose(node)
             if (weight := weights.prod()) > 1e-12:
@@ -88,7 +119,7 @@ class Curves:
         """Apply each item's formula to its logits [step, item, point], averaging over the noise."""
         logits = self.intercepts.T[:, :, None] + self.slope[:, None] * theta
         result = np.empty(logits.shape[1:])
-        kinds = self.partial_credit + 2 * (self.spread > 0) + 2 * (self.spread > 2.5)
+        kinds = self.partial_credit + 2 * (self.spread > 0) + 2 * (self.spread > _WIDE)
         for kind in set(kinds.tolist()):
             formula, rows = formulas[kind % 2], np.flatnonzero(kinds == kind)
             chosen = logits if len(rows) == len(kinds) else logits[:, rows]
@@ -102,13 +133,13 @@ class Curves:
 
 
 @cache
-def _noise_points(*, wide: bool) -> list[tuple[float, float]]:
+def _noise_points(*, wide: bool) -> Floats:
     """Gauss-Hermite points; or an even grid, where a curve is too abrupt beside the noise."""
     points, weights = np.polynomial.hermite_e.hermegauss(21)
     if wide:
         points = np.linspace(-6, 6, 121)
         weights = np.exp(-(points**2) / 2)
-    return list(zip(points, weights / weights.sum(), strict=True))
+    return np.column_stack([points, weights / weights.sum()])
 
 
 def _cumulative_score(logits: Floats) -> Floats:
