@@ -21,6 +21,7 @@ from difdb.manage.registration import (
 )
 from difdb.model.stored import StoredStudy
 from difdb.model.study import Study
+from difdb.plugins.pools import lasting_workers
 from difdb.store.designs import hold_or_create
 from difdb.store.location import Target, locate
 from difdb.store.opening import NoDatabaseError, open_database
@@ -60,6 +61,7 @@ def design_schema() -> dict[str, Any]:
     return design_json_schema()
 
 
+@lasting_workers()
 def register(
     file: str | Path | Mapping[str, Any],
     *,

@@ -18,6 +18,7 @@ from difdb.manage.own_notes import missing_generator
 from difdb.manage.redoing import rebuild_caches
 from difdb.manage.status import obstacle
 from difdb.model.table import Table
+from difdb.plugins.pools import lasting_workers
 from difdb.store import maintenance
 from difdb.store.integrity import database_faults
 from difdb.store.location import Target
@@ -32,6 +33,7 @@ from difdb.workflows.catalogue import checked_name
 _MOST_MISMATCHES = 200
 
 
+@lasting_workers()
 def verify(
     study: str,
     *,
