@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 from difdb import methods
@@ -36,6 +37,8 @@ def analyze(
     adjust: Adjustment | None = None,
     seed: int = 0,
     methods_from: Modules = (),
+    out: str | Path | None = None,
+    overwrite: bool = False,
     **layout: Any,
 ) -> Table:
     """Test each item for DIF, and give a row for each method and item.
@@ -55,6 +58,8 @@ def analyze(
         adjust: "holm" or "bh", to flag on those p-values in place of the plain ones.
         seed: For methods that draw random numbers.
         methods_from: Modules, .py files or .R files that define methods of your own.
+        out: An .html, .docx, .md or .tex file for a report, with the flagged items' curves.
+        overwrite: Replace `out` if it exists.
         **layout: `focal`, `items`, `ignore`, `missing`, `scores`, `key`, `reverse`, `as_scored`,
             `counts`, `weights`, `covariates`, `nominal`, `order`, `long`, `sheet`, `fixed`, `split`
             and `encoding`, as in `difdb.files.Layout`. Like `group`, `counts` and `weights` may be
@@ -67,7 +72,24 @@ def analyze(
     _check_settings(alpha, adjust, seed)
     load_methods(methods_from)
     analyses = _resolve(as_list(method), options or {})
-    scored = _read(data, group, reference, analyses, layout)
+    if out is None:
+        return _test(_read(data, group, reference, analyses, layout), analyses, alpha, adjust, seed)
+    from difdb.workflows.item_reporting import item_report  # Matplotlib loads slowly
+
+    with item_report(Path(out), overwrite) as write:
+        scored = _read(data, group, reference, analyses, layout)
+        table = _test(scored, analyses, alpha, adjust, seed)
+        write(data, table, scored, analyses, alpha, adjust)
+    return table
+
+
+def _test(
+    scored: Responses,
+    analyses: Sequence[Analysis],
+    alpha: float,
+    adjust: Adjustment | None,
+    seed: int,
+) -> Table:
     for analysis in analyses:  # so that nothing is refused after a long computation
         _fit_to_method(analysis, scored)
     notes = [*scored.notes, describe_responses(scored)]

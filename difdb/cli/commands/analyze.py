@@ -13,6 +13,7 @@ from difdb.cli.shared import (
     DbOption,
     FormatOption,
     ModulesOption,
+    OverwriteOption,
     print_laid_out,
     print_table,
     read_settings,
@@ -53,6 +54,10 @@ def analyze(
         Adjustment | None, typer.Option(help="Flag on Holm or Benjamini-Hochberg p-values.")
     ] = None,
     seed: Annotated[int, option("N", "For methods that draw random numbers.")] = 0,
+    out: Annotated[
+        str | None, option("FILE", "Also write a report: .html, .docx, .md or .tex.")
+    ] = None,
+    overwrite: OverwriteOption = False,
     methods_from: ModulesOption = None,
     format: FormatOption = "table",
     db: DbOption = None,
@@ -65,6 +70,8 @@ def analyze(
         alpha=alpha,
         adjust=adjust,
         seed=seed,
+        out=out,
+        overwrite=overwrite,
         methods_from=methods_from or (),
         covariates=split_commas(covariates),
         nominal=split_commas(nominal),
