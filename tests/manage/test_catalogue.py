@@ -94,3 +94,22 @@ def test_the_commands_show_only_what_says_something(tmp_path):
     shown = command("status", "--watch")
     assert "pending, locked, excluded" in shown and "-2" in shown
     assert "a wrong slope" in command("show", "small")
+
+
+def test_pools_leave_out_excluded_studies_and_those_of_plans(db, tmp_path):
+    for name in "abc":
+        register(db, tmp_path, TINY | {"name": name})
+    difdb.run(db=db)
+
+    def pooled(*studies):
+        return difdb.rates(*studies, db=db, pool=True, method="mh")
+
+    everything, two = pooled().rows, pooled("a", "b").rows
+    scenario = difdb.Scenario("mh", b_difference=2, test_length=4)
+    difdb.plan(scenario, db=db, replications=50, sizes=(30, 32), name="scratch")
+    assert status_of(db, "scratch")["excluded"] and pooled().rows == everything != two
+    difdb.exclude("c", db=db)
+    assert pooled().rows == pooled("a", "b", "c").rows == two
+    assert len(difdb.rates("c", db=db)) == 2
+    difdb.include("c", db=db)
+    assert pooled().rows == everything
