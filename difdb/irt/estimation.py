@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from difdb.irt.cells import (
 from difdb.irt.constraints import Structure, kept_places
 from difdb.irt.inverses import NO_INVERSE, Inverse, invert, invert_somehow, update
 from difdb.irt.lazy import lazy
-from difdb.irt.likelihood import PERSONS_AT_ONCE, Likelihood, State, evaluate, gather
+from difdb.irt.likelihood import PERSONS_AT_ONCE, Likelihood, State, evaluate, gather, write_scores
 from difdb.irt.maximizing import maximize
 from difdb.irt.probabilities import peak_information
 from difdb.irt.quadrature import FEWEST_NODES, kernel_grid, nodes_needed
@@ -28,6 +28,8 @@ _STEEP = 3.5
 _PILOT_TOLERANCE = 1e-2
 _WORTH_UPDATING = 120  # with fewer parameters, to factor anew is quicker
 _NOTHING, _NO_ROWS = np.empty((0, 0)), np.empty(0, np.int64)
+
+Information = Literal["observed", "first_order", "cross_product"]
 
 
 class Evaluation(NamedTuple):
@@ -129,6 +131,38 @@ class Solution:
         """That of the observed information; None if it is singular."""
         return invert(self.information, 1e-10)
 
+    @lazy
+    def cross_products(self) -> State:
+        """The cells' gradients and, in place of their information, the products of the scores.
+
+        It serves models without covariates or weights.
+        """
+        items, persons = self.structure.items, self.persons
+        state, count = self.evaluated(keep="posteriors").state, self.values[0].size
+        slots = np.full_like(self.constraints.slots[:1], -1)
+        slots[0, 0, :count] = np.arange(count)
+        as_they_are = Constraints(slots, np.zeros(slots.shape[2]), count)
+        scores, state.information[:] = np.zeros((len(persons.weights), count)), 0.0
+        at_c = np.flatnonzero(items.estimates_guessing) * items.width + items.dimensions + 1
+        for cell, values in enumerate(self.values.reshape(len(persons.groups), count)):
+            one = persons._replace(starts=persons.starts[cell:], groups=np.zeros(1, np.int64))
+            likelihood = self.likelihood()._replace(persons=one, constraints=as_they_are)
+            write_scores(likelihood, values, state.posteriors, scores)
+            own = scores[persons.starts[cell] : persons.starts[cell + 1]]
+            state.information[cell, :count, :count] = own.T @ own
+            prior = items.prior_weight / (2 + 2 * np.cosh(values[at_c]))  # times c (1 - c)
+            state.information[cell, at_c, at_c] += prior
+        return state._replace(posteriors=_NOTHING)
+
+    @lazy
+    def cross_product_inverse(self) -> Inverse | None:
+        return invert(self.gathered(self.cross_products, np.arange(self.constraints.size))[1])
+
+    def inverse_of(self, kind: Information) -> Inverse | None:
+        if kind == "cross_product":
+            return self.cross_product_inverse
+        return self.inverse if kind == "observed" else self.steering
+
     def gathered(self, state: State, rows: Integers) -> tuple[Floats, Floats, Floats]:
         """Give the gradient, rows of the information, and cells' values, from earlier derivatives.
 
@@ -199,7 +233,7 @@ def climb_from(similar: Solution, constraints: Constraints, tolerance: float) ->
     point, moved = similar.structure.carry_over(similar.point, similar.constraints, constraints)
     start = replace(similar.at(point, constraints), windows=similar.own_windows)
     known = similar.curvature
-    gradient, inverse = borrow_information(similar, start, moved=moved)
+    gradient, inverse = borrow_information(similar, start, "first_order", moved=moved)
     if inverse is None:
         inverse = invert_somehow(start.gathered(known.state, np.arange(len(point)))[1])
     height = math.nan if moved else known.log_posterior
@@ -222,13 +256,14 @@ def climb_with_pilot(
 
 
 def borrow_information(
-    source: Solution, other: Solution, *, moved: bool = False, exact: bool = False
+    source: Solution, other: Solution, kind: Information, *, moved: bool = False
 ) -> tuple[Floats, Inverse | None]:
     """Give another model's gradient and inverse information, from the source's cells.
 
-    Unless its values have `moved`, they hold for it too: to first order, or `exact`.
+    They hold for it too, unless its values have `moved`.
     """
-    state, size = source.curvature.state, other.constraints.size
+    state = source.cross_products if kind == "cross_product" else source.curvature.state
+    size = other.constraints.size
     rows, places, old = np.arange(size), _NO_ROWS, None
     if size >= _WORTH_UPDATING:
         places = kept_places(source.constraints, other.constraints)
@@ -237,11 +272,11 @@ def borrow_information(
             places[abilities[abilities >= 0]] = -1
         changes = size + source.constraints.size - 2 * np.count_nonzero(places >= 0)
         if 10 * changes < size:
-            old = source.inverse if exact else source.steering
+            old = source.inverse_of(kind)
     if old:
         rows = np.where(places < 0, np.cumsum(places < 0) - 1, -1)
     gradient, information, _ = other.gathered(state, rows)
-    if exact:
+    if kind == "observed":
         information = other.with_second_order(information, rows, state)
     return gradient, update(old, places, information) if old else invert(information)
 

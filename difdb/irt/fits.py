@@ -192,13 +192,14 @@ class Fit:
     @property
     def log_posterior(self) -> float:
         """What was maximized: the log likelihood, plus any priors."""
-        maximum = self.solution.maximum
-        return self._evaluation.log_posterior if math.isnan(maximum) else maximum
+        if self.status or not math.isnan(self.solution.maximum):
+            return self.solution.maximum
+        return self._evaluation.log_posterior
 
     @lazy
     def log_likelihood(self) -> float:
         structure, items = self.solution.structure, self.solution.structure.items
-        if not (any(items.precisions) or items.estimates_guessing.any()):
+        if self.status or not (any(items.precisions) or items.estimates_guessing.any()):
             return self.log_posterior
         plain = items._replace(prior_weight=0.0, precisions=(0.0, 0.0))
         return replace(self.solution, structure=replace(structure, items=plain)).evaluated()[0]
@@ -240,7 +241,7 @@ class Fit:
     @lazy
     def error_vectors(self) -> Floats | None:
         """[free parameter, :]. Their products are the covariances. A last row, for -1, is 0."""
-        if (inverse := self.solution.inverse) is None:
+        if self.status or (inverse := self.solution.inverse) is None:
             return None
         rows = np.eye(len(self.estimates) + 1, len(self.estimates))
         invert_root(inverse.factored, rows)
@@ -269,7 +270,7 @@ class Fit:
         rows = np.asarray(contrasts, float)
         if rows.ndim < 2 or rows.shape[-1] != len(self.estimates):
             raise InputError(f"contrasts must be rows of {len(self.estimates)} numbers.")
-        if (inverse := self.solution.inverse) is None:
+        if self.status or (inverse := self.solution.inverse) is None:
             return np.full((*rows.shape[:-1], rows.shape[-2]), np.nan)
         solved = np.array(rows, order="C")
         apply_inverse(inverse, solved.reshape(-1, rows.shape[-1]))
@@ -455,7 +456,7 @@ class Fit:
     @lazy
     def _posteriors(self) -> Floats:
         height, _, _, state = self.solution.evaluated(keep="posteriors")
-        if not math.isfinite(height):
+        if self.status or not math.isfinite(height):
             state.posteriors[:] = np.nan
         return state.posteriors
 

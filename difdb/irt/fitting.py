@@ -132,10 +132,11 @@ def lay_out(
 ) -> Layout:
     """Prepare a data set for any number of fits. By default all items that vary are `fitted`."""
     fitted, status = screened.varying if fitted is None else fitted, Status.OK
-    if len(fitted) < FEWEST_ITEMS:
-        fitted, status = np.zeros(1, np.int64), Status.NOT_IDENTIFIED  # results still need shapes
     seen = screened.counts[:, fitted].sum(axis=2) > 0
-    if status == Status.OK and not seen.any(axis=1).all():
+    if len(fitted) < FEWEST_ITEMS:  # one item stands in, since results still need their shapes
+        fitted, seen = np.zeros(1, np.int64), np.full((len(seen), 1), True)
+        status = Status.NOT_IDENTIFIED
+    elif not seen.any(axis=1).all():
         status = Status.EMPTY_GROUP
     loadings = np.ones((len(fitted), 1), bool) if loadings is None else loadings[fitted]
     items = lay_out_items(screened, fitted, model, loadings.shape[1])

@@ -17,7 +17,7 @@ class LikelihoodRatioOptions(NestedOptions, AreaOptions):
 
 
 def likelihood_ratio(pair: Nested) -> float | Status:
-    statistic = 2 * (pair.larger.solution.maximum - pair.smaller.solution.maximum)
+    statistic = 2 * (pair.larger.fit.solution.maximum - pair.smaller.fit.solution.maximum)
     return max(statistic, 0.0) if statistic > -_LARGEST_SHORTFALL else Status.NOT_CONVERGED
 
 

@@ -28,13 +28,13 @@ class WaldOptions(NestedOptions, AreaOptions):
 
 
 def wald(pair: Nested, *, weighted: bool = False) -> float | Status:
-    larger, smaller = pair.larger, pair.start if pair.frees else pair.unfitted
+    larger = pair.larger.fit
     if not larger.converged:
         return larger.status
     # An estimate's error grows faster than the estimate, so the test would miss the plainest DIF.
     if pair.is_separated or is_unbounded(larger.solution)[pair.position]:
         return Status.SEPARATION
-    rows = contrasts(larger.solution.constraints, smaller.solution.constraints)
+    rows = contrasts(pair.larger.constraints, pair.smaller.constraints)
     differences, covariance = rows @ larger.estimates, larger.covariance_of(rows, sandwich=weighted)
     if np.isnan(covariance).any() or np.linalg.slogdet(covariance).sign <= 0:
         return Status.NOT_IDENTIFIED

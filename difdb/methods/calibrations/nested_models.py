@@ -2,33 +2,31 @@
 
 The starting model holds the anchors equal and leaves the other items, and the focal groups' means
 and SDs, free. An anchor is tested by freeing its parameters, any other item by holding them equal.
+To test one focal group, its parameters are held equal to the reference group's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from difdb.irt.areas import area
-from difdb.irt.cells import natural_values
+from difdb.irt.cells import Constraints, natural_values
 from difdb.irt.estimation import climb_from
-from difdb.irt.fits import Fit, is_unbounded
-from difdb.irt.item_estimates import estimates_of
+from difdb.irt.fits import Fit
 from difdb.irt.lazy import lazy
 from difdb.irt.models import UNIT_SLOPE
+from difdb.methods.calibrations.free_parameters import FreeParameters
 from difdb.methods.calibrations.item_values import (
     IMPACT,
     PARAMETERS,
     ItemValues,
-    largest,
-    mean_thresholds,
 )
 from difdb.methods.calibrations.model_notes import notes
 from difdb.methods.calibrations.model_options import AreaOptions, IrtOptions
 from difdb.methods.calibrations.shared_fits import joint_fit, model_of
-from difdb.model.arrays import Floats, Integers, Mask
+from difdb.model.arrays import Integers, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
 from difdb.numerics.chi_square import chi_square_tails
@@ -38,8 +36,14 @@ _KINDS = {"all": slice(0, 2), "slopes": slice(0, 1), "intercepts": slice(1, 2)}
 
 
 class NestedOptions(IrtOptions):
+    CLASSIC: ClassVar[Mapping[str, Any]] = {"other_groups": "equal"}
+
     parameters: Literal["all", "slopes", "intercepts"] = Field(
         default="all", description="Which of an item's parameters are tested."
+    )
+    other_groups: Literal["free", "equal"] = Field(
+        default="free",
+        description="While an anchor is tested in one group, what it is in the other focal groups.",
     )
 
     @model_validator(mode="after")
@@ -57,7 +61,11 @@ class NestedOptions(IrtOptions):
             "slopes": "slope",
             "intercepts": "intercepts",
         }[self.parameters]
-        groups = "in each focal group in turn" if self.per_group else "over all groups"
+        groups = "over all groups"
+        if self.per_group and self.other_groups == "free":
+            groups = "between each focal group and the reference group, free in all others"
+        elif self.per_group:
+            groups = "in each focal group in turn, as it is in the starting model in all others"
         return (
             f"The {name} of an item's {tested}, {groups}, with the anchors held equal and the "
             f"focal groups' means and SDs free. All groups are fitted at once to "
@@ -66,44 +74,36 @@ class NestedOptions(IrtOptions):
 
 
 @dataclass(frozen=True, eq=False)
-class Nested:
-    """The starting model, and the one that differs from it in one item."""
+class Variant:
+    """The starting model with other `ties`, or itself. It is fitted only if a test asks."""
 
     start: Fit
-    ties: Integers
-    """Those of the other model."""
-    position: int
-    """The item's place among those that are fitted."""
-    frees: bool
-    """Whether the other model is the larger."""
-    is_separated: bool
-    """Whether one of the groups compared gave only one response."""
+    ties: Integers | None = None
 
     @lazy
-    def unfitted(self) -> Fit:
-        """The other model, of which only the constraints are of use."""
-        start = self.start
-        constraints = start.layout.constrain(self.ties, start.moderated)
-        solution = start.solution.at(start.estimates, constraints)
-        return Fit(start.layout, solution, self.ties, start.moderated, _TOLERANCE)
+    def constraints(self) -> Constraints:
+        if self.ties is None:
+            return self.start.solution.constraints
+        return self.start.layout.constrain(self.ties, self.start.moderated)
 
     @lazy
-    def other(self) -> Fit:
-        solution = climb_from(self.start.solution, self.unfitted.solution.constraints, _TOLERANCE)
+    def fit(self) -> Fit:
+        if self.ties is None:
+            return self.start
+        solution = climb_from(self.start.solution, self.constraints, _TOLERANCE)
         status = Status.NOT_CONVERGED if np.isnan(solution.maximum) else Status.OK
         return Fit(self.start.layout, solution, self.ties, self.start.moderated, _TOLERANCE, status)
 
-    @property
-    def larger(self) -> Fit:
-        return self.other if self.frees else self.start
 
-    @property
-    def smaller(self) -> Fit:
-        return self.start if self.frees else self.other
+class Nested(NamedTuple):
+    """Two models that differ in one item."""
 
-    @property
-    def df(self) -> int:
-        return abs(self.unfitted.solution.constraints.size - len(self.start.estimates))
+    larger: Variant
+    smaller: Variant
+    position: int
+    """The item's place among those that are fitted."""
+    is_separated: bool
+    """Whether one of the groups compared gave only one response."""
 
 
 NestedTest = Callable[[Nested], float | Status]
@@ -135,10 +135,12 @@ def compare_nested(
         if options.parameters == "slopes" and model.common_slope:
             model = replace(model, families=("2pl",) * len(model.families))
         start = joint_fit(data, each, model, anchors[each])
+        weighted = data.weights is not None
+        comparisons = [_Comparison(start, None, overall, each, weighted)]
+        comparisons += [_Comparison(start, k, x, each, weighted) for k, x in by_group.items()]
         if start.converged:
-            _record_impact(start, overall, each, data.weights is not None)
-        for focal, values in (None, overall), *by_group.items():
-            _test_items(start, focal, options, tested, test, values, each, data.weights is not None)
+            _record_impact(start, overall, each, weighted)
+            _test_items(start, comparisons, options, tested, test)
     statistics = overall.statistics(notes(data, options))
     if not options.per_group:
         return statistics
@@ -162,109 +164,74 @@ def _record_impact(start: Fit, values: ItemValues, each: int, weighted: bool) ->
 
 def _test_items(
     start: Fit,
-    focal: int | None,
+    comparisons: Sequence["_Comparison"],
     options: NestedOptions,
     tested: Mask,
     test: NestedTest,
-    values: ItemValues,
-    each: int,
-    weighted: bool,
 ) -> None:
-    """Test in one `focal` group, or in all."""
-    screened, fitted, status = start.layout.screened, start.layout.fitted, values.status[each]
-    status[:] = screened.status
-    if not start.converged:
-        status[screened.varying] = start.status
-        return
-    structure = start.solution.structure
-    groups = np.arange(1, len(start.ties)) if focal is None else np.array([focal])
-    is_uniform = screened.uniform[0, fitted] | screened.uniform[groups][:, fitted].any(axis=0)
-    status[fitted] = np.where(is_uniform, Status.SEPARATION, Status.OK)
-    is_anchor = (start.ties[1, fitted] == 0).all(axis=1)
-    may_come_apart = is_anchor.sum() < 2 or not structure.seen.all()
-    larger = _LargerModels(start, weighted, "b_focal_se" in values.values)
+    fitted, kinds, itself = start.layout.fitted, _KINDS[options.parameters], Variant(start)
+    every = np.arange(len(start.ties))
     for position in np.flatnonzero(tested[fitted]).tolist():
-        item, ties, kinds = fitted[position], start.ties.copy(), _KINDS[options.parameters]
-        ties[0, item, kinds] = 0
-        ties[groups, item, kinds] = groups[:, None] + 1 if is_anchor[position] else 0
-        pair = Nested(start, ties, position, is_anchor[position], is_uniform[position])
-        if may_come_apart and not structure.is_linked(pair.unfitted.solution.constraints):
-            status[item] = Status.NO_ANCHORS
-        elif not pair.df:
-            status[item] = Status.EMPTY_GROUP
+        item = fitted[position]
+        is_anchor = not start.ties[0, item, 0]
+
+        def with_own(groups: Integers, item: int = item) -> Variant:
+            """The model in which just these groups have their own tested parameters."""
+            ties = start.ties.copy()
+            ties[:, item, kinds], ties[groups, item, kinds] = 0, groups[:, None] + 1
+            return Variant(start, ties)
+
+        free = with_own(every[1:]) if is_anchor else itself
+        for comparison in comparisons:
+            groups = comparison.groups
+            if is_anchor and len(groups) == len(every) - 1:
+                larger, smaller = free, itself
+            elif is_anchor and options.other_groups == "equal":
+                larger, smaller = with_own(groups), itself
+            else:
+                larger, smaller = free, with_own(np.delete(every, [0, *groups]))
+            comparison.test(Nested(larger, smaller, position, comparison.is_uniform[item]), test)
+    for comparison in comparisons:
+        comparison.finish(options.area if isinstance(options, AreaOptions) else None)
+
+
+class _Comparison:
+    """One data set's tests of the reference group against one `focal` group, or against all."""
+
+    def __init__(
+        self, start: Fit, focal: int | None, found: ItemValues, each: int, weighted: bool
+    ) -> None:
+        screened, structure = start.layout.screened, start.solution.structure
+        self.start, self.found, self.each, self.status = start, found, each, found.status[each]
+        self.groups = np.arange(1, len(start.ties)) if focal is None else np.array([focal])
+        self.is_uniform = screened.uniform[0] | screened.uniform[self.groups].any(axis=0)
+        self.status[:] = screened.status
+        usable = np.where(self.is_uniform[screened.varying], Status.SEPARATION, Status.OK)
+        self.status[screened.varying] = start.status or usable
+        anchors = np.count_nonzero(start.ties[0, start.layout.fitted, 0] == 0)
+        self.may_come_apart = anchors < 2 or not structure.seen.all()
+        self.parameters = FreeParameters(start, weighted, "b_focal_se" in found.values)
+
+    def test(self, pair: Nested, test: NestedTest) -> None:
+        item, values = self.start.layout.fitted[pair.position], self.found.values
+        df = pair.larger.constraints.size - pair.smaller.constraints.size
+        if self.may_come_apart and not self.start.layout.structure.is_linked(
+            pair.larger.constraints
+        ):
+            self.status[item] = Status.NO_ANCHORS
+        elif not df:
+            self.status[item] = Status.EMPTY_GROUP
         elif isinstance(statistic := test(pair), Status):
-            status[item] = statistic
+            self.status[item] = statistic
         else:
-            values.values["statistic"][each, item], values.values["df"][each, item] = (
-                statistic,
-                pair.df,
-            )
-            if "effect" in values.values and status[item] == Status.OK:
-                status[item] = larger.add(pair)
-    has_test = np.flatnonzero(~np.isnan(values.values["statistic"][each]))
-    statistics, df = (values.values[name][each, has_test] for name in ("statistic", "df"))
-    values.record(each, has_test, p_value=chi_square_tails(statistics, df))
-    if isinstance(options, AreaOptions):
-        larger.record(groups, options.area, values, each)
+            values["statistic"][self.each, item], values["df"][self.each, item] = statistic, df
+            if "effect" in values and self.status[item] == Status.OK:
+                self.status[item] = self.parameters.add(pair.larger.fit, pair.position)
 
-
-class _LargerModels:
-    """Each item's parameters, out of the model in which it is free."""
-
-    def __init__(self, start: Fit, weighted: bool, with_errors: bool) -> None:
-        self.start, self.weighted, self.with_errors = start, weighted, with_errors
-        self.values: Floats = np.ones(start.solution.values.shape)
-        """[group, item, parameter]. Slopes and intercepts, with the reference group standard."""
-        self.errors: Floats = np.full((2, *start.solution.structure.seen.shape), np.nan)
-        self.has_values: Mask = np.zeros(len(start.layout.fitted), np.bool_)
-
-    def add(self, pair: Nested) -> Status:
-        found, j, width = pair.larger, pair.position, self.values.shape[2]
-        if is_unbounded(found.solution)[j]:
-            return Status.SEPARATION
-        constraints, columns = found.solution.constraints, slice(j * width, (j + 1) * width)
-        natural = natural_values(constraints, found.estimates)[:, 0]
-        self.values[:, j], self.has_values[j] = natural[:, columns], True
-        self.values[:, j, 0] *= np.exp(natural[0, -1])
-        if self.with_errors:
-            steps = found.solution.structure.items.categories[j] - 1
-            slots = constraints.slots[:, 0, columns][:, : 1 + steps]
-            self._add_errors(found, j, slots, np.exp(natural[0, -1]))
-        return Status.OK
-
-    def _add_errors(self, found: Fit, j: int, slots: Integers, unit: float) -> None:
-        """Those of a and of the mean threshold. Either the slope is free, or the reference SD."""
-        groups, steps = np.arange(len(slots)), slots.shape[1] - 1
-        a = np.where(self.values[:, j, 0] == 0, np.nan, self.values[:, j, 0])
-        b = -self.values[:, j, 1 : 1 + steps].mean(axis=1) / a
-        rates = np.zeros((2, len(slots), 1, len(found.estimates) + 1))
-        rates[0, groups, 0, slots[:, 0]] = unit
-        rates[0, :, 0, found.solution.constraints.slots[0, 0, -1]] = a
-        rates[1] = -(b / a)[:, None, None] * rates[0]
-        rates[1, groups[:, None], 0, slots[:, 1:]] = -1 / (a * steps)[:, None]
-        variances = found.covariance_of(rates[..., :-1], sandwich=self.weighted)
-        self.errors[:, :, j] = np.sqrt(variances[..., 0, 0])
-
-    def record(self, groups: Integers, kind: str, values: ItemValues, each: int) -> None:
-        chosen = self.has_values
-        if not chosen.any():
-            return
-        items, seen = (
-            self.start.layout.fitted[chosen],
-            self.start.solution.structure.seen[:, chosen],
-        )
-        estimates = estimates_of(self.start, self.values).of_items(chosen)
-        has_area = seen[0] & seen[groups]
-        areas: Floats = np.array([area(estimates.of_pair(focal), kind)[0] for focal in groups])
-        is_infinite = (np.isnan(areas) & has_area).any(axis=0)
-        areas[~has_area | is_infinite] = np.nan
-        values.record(each, items, effect=areas[largest(areas)])
-        values.status[each, items[is_infinite]] = Status.INFINITE_EFFECT
-        if "b_focal" in values.values:
-            blank = np.where(seen, 0, np.nan)
-            values.record_parameters(
-                each, items, estimates.a[..., 0] + blank, mean_thresholds(estimates) + blank
-            )
-            if self.with_errors:
-                errors = self.errors[:, :, chosen] + blank
-                values.record_parameters(each, items, errors[0], errors[1], "_se")
+    def finish(self, kind: str | None) -> None:
+        """Add the p-values, and areas of this kind."""
+        statistics, df = (self.found.values[name][self.each] for name in ("statistic", "df"))
+        items = np.flatnonzero(~np.isnan(statistics))
+        self.found.record(self.each, items, p_value=chi_square_tails(statistics[items], df[items]))
+        if kind:
+            self.parameters.record(self.groups, kind, self.found, self.each)

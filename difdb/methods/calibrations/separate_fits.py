@@ -105,7 +105,7 @@ def calibration_of(found: Fit) -> Calibration:
         was_fitted = status == Status.OK
         was_fitted |= (status == Status.SEPARATION) & structure.model.weak_priors
         status[was_fitted] = found.status or Status.NOT_IDENTIFIED
-        return Calibration(status, items[:0], seen)
+        return Calibration(status, items[:0], seen[:, :0])
     values, slots = found.solution.values, found.solution.constraints.slots[:, 0]
     errors = rows[slots[:, : values[0].size].reshape(values.shape).transpose(1, 0, 2)]
     is_flat = _lengths(errors).max(axis=(1, 2)) ** 2 > _LARGEST_VARIANCE

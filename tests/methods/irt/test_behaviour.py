@@ -12,6 +12,7 @@ from tests.methods.irt.simulated import simulate, with_missing
 from tests.methods.references import assert_close, data_sets, load, run
 
 METHODS = ["lord", "raju", "irt_lrt"]
+ALL = [*METHODS, "irt_wald", "irt_score"]
 MODELS = ["1pl", "2pl", "3pl", "grm", "gpcm"]
 CALIBRATED = [  # the tests that theory gives a known null distribution
     ("irt_lrt", {}),
@@ -30,7 +31,7 @@ def assert_rate_is_alpha(p_values):
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ALL)
 def test_the_order_of_persons_and_items_does_not_matter(method, model):
     data = with_missing(simulate(model, size=600, shift=0.5), [1])
     random = np.random.default_rng(0)
@@ -51,7 +52,7 @@ def test_swapping_the_groups_flips_the_sign_and_keeps_the_classic_p_value(method
     assert_close(swapped.p_value, ours.p_value[0], 1e-3)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ALL)
 def test_a_result_is_identical_in_any_batch_and_thread(method):
     responses = simulate("grm", sets=6, size=150, shift=0.8).responses
     responses[1, ::3, 2], responses[2] = -1, responses[2].clip(0, 1)
@@ -116,7 +117,7 @@ def test_purification_links_on_the_clean_items_and_recovers_the_area(method):
     assert run(data, method, area="signed").effect[0, 1:].mean() < -0.05
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ALL)
 def test_items_without_estimates_get_a_status_and_spare_the_others(method):
     data = simulate()
     responses = data.responses.copy()

@@ -7,10 +7,8 @@ import pytest
 from scipy import stats
 
 from difdb import InputError
-from difdb.irt.constraints import constrain
-from difdb.irt.fits import fit, log_likelihood
+from difdb.irt import fit
 from difdb.irt.item_estimates import ItemEstimates
-from difdb.irt.sample import IrtModel, lay_out, screen
 from difdb.methods import all_options, check_analysis, compute, describe, resolve_analysis
 from difdb.methods.raju import linearized_test
 from difdb.model.statistics import Status
@@ -147,9 +145,8 @@ def test_the_3pl_is_chosen_when_the_likelihood_ratio_rejects_the_2pl_at_5_percen
     for responses in data.responses:
         heights = []
         for family in "2pl", "3pl":
-            model = IrtModel((family,) * 10, 0.05, 1.0, weak_priors=True)
-            sample = lay_out(screen(responses, data.groups), items, model)
-            heights.append(log_likelihood(fit(sample, constrain(sample, False, items >= 0), 1e-3)))
+            priors = {"c": 0.05, "prior_weight": 1.0, "weak_priors": True}
+            heights.append(fit(responses, data.groups, model=family, **priors).log_likelihood)
         tails = stats.chi2.sf(2 * (heights[1] - heights[0]), items + 1)
         p_values.append(stats.binom.pmf(items + 1, 10, 0.5) @ tails)
         chosen.append("(3pl)" in run(data_sets(responses, data.groups), "lord").notes[0])

@@ -94,7 +94,7 @@ def test_likelihood_ratio_wald_and_score_tests_match(name, text):
         "per_group": any("@" in quantity for quantity in theirs),
     }
     for quantity in METHODS.keys() & theirs.keys():
-        found = run(data, METHODS[quantity], **given)
+        found = run(data, METHODS[quantity], classic=True, **given)
         tests = {"": found, **{f"@focal{k}": each for k, each in enumerate(found.by_group, 1)}}
         for suffix, ours in tests.items():
             if quantity + suffix in theirs:
@@ -105,7 +105,7 @@ def test_likelihood_ratio_wald_and_score_tests_match(name, text):
 
 def test_the_score_test_finds_dif_too_strong_for_the_observed_information():
     theirs = expected("booklet")["irt_test", "model=2pl;scheme=drop;par=all"]
-    found, strong = run(load("booklet"), "irt_score", model="2pl"), np.isnan(theirs["score"])
+    found, strong = run(load("booklet"), "irt_score", classic=True), np.isnan(theirs["score"])
     assert strong.sum() == 2
     assert (found.status == Status.OK).all()
     np.testing.assert_allclose(found.statistic[0, strong], theirs["lrt"][strong], rtol=0.3)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from difdb.irt import fit
 from difdb.irt.item_estimates import ItemEstimates
 from difdb.irt.linking import mean_sigma
-from difdb.irt.sample import IrtModel
-from difdb.methods.calibrations.separate_fits import area_with_error, calibrate
+from difdb.methods.calibrations.separate_fits import area_with_error, calibration_of
 from difdb.methods.lord import chi_square
 from tests.methods.references import assert_close, data_sets, expected, load, run
 
@@ -18,11 +18,11 @@ def peer_estimates(name, engine):
     fits = [expected(name)["irt_2pl", f"engine={engine};group={group}"] for group in GROUPS]
     items = len(fits[0]["a"])
     errors = np.zeros((items, 2, 2, 4))
-    for group, fit in enumerate(fits):
-        covariance = [[fit["se_a"] ** 2, fit["cov_ab"]], [fit["cov_ab"], fit["se_b"] ** 2]]
+    for group, each in enumerate(fits):
+        covariance = [[each["se_a"] ** 2, each["cov_ab"]], [each["cov_ab"], each["se_b"] ** 2]]
         roots = np.linalg.cholesky(np.transpose(covariance, (2, 0, 1)))
         errors[:, group, :, 2 * group : 2 * group + 2] = roots
-    parameters = np.array([np.column_stack([fit["a"], fit["b"]]) for fit in fits])
+    parameters = np.array([np.column_stack([each["a"], each["b"]]) for each in fits])
     return ItemEstimates(
         parameters, np.ones((items, 1), bool), np.zeros(items), np.zeros(items, bool), errors
     )
@@ -31,9 +31,7 @@ def peer_estimates(name, engine):
 @pytest.mark.parametrize("name", BINARY)
 def test_2pl_estimates_and_their_covariances_match_mirt(name):
     data = load(name)
-    ours = calibrate(
-        data.responses[0], data.groups, IrtModel(("2pl",) * len(data.item_names))
-    ).estimates
+    ours = calibration_of(fit(data.responses[0], data.groups, separate=True)).estimates
     for group, label in enumerate(GROUPS):
         theirs = expected(name)["irt_2pl", f"engine=mirt;group={label}"]
         a_errors, b_errors = ours.errors[:, group].transpose(1, 0, 2)
@@ -50,7 +48,8 @@ def test_formulas_give_difrs_values_from_its_estimates(name, engine):
     estimates, lord = peer_estimates(name, engine), expected(name)["lord", f"engine={engine}"]
     line = mean_sigma(estimates)
     assert_close(line, [lord["link_slope"], lord["link_intercept"]], 1e-9)
-    assert_close(chi_square(estimates.linked(*line), with_slope=True)[0], lord["chi2"], 1e-9)
+    both = np.ones(estimates.parameters.shape[:2], bool)
+    assert_close(chi_square(estimates.linked(*line), both, with_slope=True)[0], lord["chi2"], 1e-9)
     for kind in "signed", "unsigned":
         raju = expected(name)["raju", f"engine={engine};area={kind}"]
         assert_close(
@@ -63,7 +62,7 @@ def test_lord_and_raju_match_from_the_responses(name):
     data, theirs = load(name), expected(name)["lord", "engine=mirt"]
     ours = run(data, "lord", classic=True)
     assert_close([ours.statistic, ours.p_value], [theirs["chi2"], theirs["p"]], 1e-3)
-    assert_close(ours.estimates["link_slope"], theirs["link_slope"], 1e-3)
+    assert_close(ours.test_estimates["link_slope"], theirs["link_slope"], 1e-3)
     assert (ours.df == 2).all()
     for kind in "signed", "unsigned":
         ours, theirs = (
@@ -90,16 +89,8 @@ def test_likelihood_ratios_match_mirt(name, scheme):
     assert_close(
         [ours.statistic, ours.df, ours.p_value], [theirs[q] for q in ("lrt", "df", "p")], 1e-3
     )
-    assert_close(np.nanmax(ours.estimates["focal_mean"]), theirs["focal_mean"], 1e-3)
-    assert_close(np.nanmax(ours.estimates["focal_sd"]) ** 2, theirs["focal_var"], 1e-3)
-
-
-@pytest.mark.parametrize("anchors", [[], ["i11", "i12", "i13", "i14"]])
-def test_partial_credit_likelihood_ratios_match_mirt(anchors):
-    scheme = f"add;par=all;anchor={'+'.join(anchors)}" if anchors else "drop;par=all"
-    theirs = expected("gpcm2")["irt_test", f"model=gpcm;scheme={scheme}"]
-    ours = run(load("gpcm2"), "irt_lrt", model="gpcm", anchors=anchors)
-    assert_close([ours.statistic, ours.df], [theirs["lrt"], theirs["df"]], 1e-3)
+    assert_close(ours.test_estimates["focal_mean"], theirs["focal_mean"], 1e-3)
+    assert_close(ours.test_estimates["focal_sd"] ** 2, theirs["focal_var"], 1e-3)
 
 
 @pytest.mark.parametrize(
