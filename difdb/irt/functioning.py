@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from difdb.irt.fits import Fit
 from difdb.irt.item_scores import ItemCurves
@@ -45,7 +46,7 @@ def normal_weights(theta: Floats, mean: Floats | float, sd: Floats | float) -> F
     return np.asarray(heights / heights.sum(axis=-1, keepdims=True))
 
 
-def density_of(fit: Fit, groups: Integers, focal: int, kind: str) -> Density:
+def density_of(fit: Fit, groups: NDArray[np.integer], focal: int, kind: str) -> Density:
     """The focal group's fitted normal or its EAP scores, or both groups' summed posteriors."""
     mean, sd = fit.mean[[0, focal]], fit.sd[[0, focal]]
     low, high = (mean - 6 * sd).min(), (mean + 6 * sd).max()
@@ -77,7 +78,7 @@ class Gaps:
         assert fit.error_vectors is not None
         self._fit, self._focal, self._errors = fit, focal, fit.error_vectors
         self.density = density
-        at = np.ix_([0, focal], items)
+        at = np.array([[0], [focal]]), items
         self._curves = ItemCurves(fit.a[at], fit.d[at], fit.c[at], partial_credit[items])
         self._places = np.dstack([fit.index.a[at], fit.index.d[at], fit.index.logit_c[at]])
         self.gaps = _gaps(self._curves, density.theta)

@@ -3,32 +3,50 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from difdb.model.arrays import Floats, Mask
-from difdb.numerics.compiling import summing_kernel
+from difdb.model.arrays import Floats, Integers, Mask
+from difdb.numerics.compiling import lean_kernel, summing_kernel
 
-THETA = np.linspace(-5, 5, 512)
-"""Abilities are limited to this range. All of it is searched, for the 3PL has local maxima."""
+_STRIDE, _COARSE = 8, 64
+THETA = np.linspace(-5, 5, (_COARSE - 1) * _STRIDE + 1)
+"""Abilities are limited to this range. Every eighth point is searched, since the 3PL has local
+maxima, and then those about the best."""
 
 
-@summing_kernel
-def _peak(log_likelihood: Floats) -> float:
-    """Give the maximum's place among the points, by a parabola through the three highest."""
-    best, last = 0, len(log_likelihood) - 1
+@lean_kernel
+def _highest(values: Floats) -> int:
+    best, highest = 0, values[0]
+    for point in range(len(values)):
+        if values[point] > highest:
+            best, highest = point, values[point]
+    return best
+
+
+@lean_kernel
+def _peak(coarse: Floats, table: Floats, rows: Integers, count: int, near: Floats) -> float:
+    """Give the place among THETA where the sum of some rows of the table is highest.
+
+    `coarse` is that sum at every eighth point. A parabola gives the fraction of a step.
+    """
+    last = 2 * _STRIDE
+    first = np.uint64((min(max(_highest(coarse), 1), _COARSE - 2) - 1) * _STRIDE)
     for point in range(last + 1):
-        if log_likelihood[point] > log_likelihood[best]:
-            best = point
+        near[point] = 0.0
+    for k in range(count):
+        for point in range(last + 1):
+            near[point] += table[np.uint64(rows[k]), first + np.uint64(point)]
+    best = _highest(near)
     middle = min(max(best, 1), last - 1)
-    below, here, above = log_likelihood[middle - 1 : middle + 2]
-    curvature = 2 * here - below - above
+    curvature = 2 * near[middle] - near[middle - 1] - near[middle + 1]
     if not curvature > 0:
-        return float(best)
-    return float(min(max(middle + (above - below) / (2 * curvature), 0.0), last))
+        return float(first) + best
+    top = middle + (near[middle + 1] - near[middle - 1]) / (2 * curvature)
+    return float(first) + float(min(max(top, 0.0), last))
 
 
 @summing_kernel
 def sum_residuals(
     responses: NDArray[np.int8],
-    groups: NDArray[np.int16],
+    groups: NDArray[np.integer],
     anchors: Mask,
     log_probabilities: Floats,
     moments: Floats,
@@ -41,26 +59,31 @@ def sum_residuals(
     central moments 2 to 4.
     """
     persons, items = responses.shape
-    points = log_probabilities.shape[2]
-    sums = np.zeros((6, 2, items))
-    of_anchors, with_item = np.empty(points), np.empty(points)
-    at_theta = np.empty(4)
+    _, categories, points = log_probabilities.shape
+    table = log_probabilities.reshape(items * categories, points)
+    coarse = np.ascontiguousarray(table[:, ::_STRIDE])
+    sums, rows = np.zeros((6, 2, items)), np.empty(items, np.int64)
+    of_anchors, with_item = np.empty(_COARSE), np.empty(_COARSE)
+    near, at_theta = np.empty(2 * _STRIDE + 1), np.empty(4)
     for person in range(persons):
         of_anchors[:] = 0.0
+        count = 0
         for item in range(items):
-            score = responses[person, item]
-            if anchors[item] and score >= 0:
-                for point in range(points):
-                    of_anchors[point] += log_probabilities[item, score, point]
-        by_anchors = _peak(of_anchors)
+            if anchors[item] and responses[person, item] >= 0:
+                row = rows[count] = item * categories + responses[person, item]
+                count += 1
+                for point in range(_COARSE):
+                    of_anchors[point] += coarse[row, point]
+        by_anchors = _peak(of_anchors, table, rows, count, near)
         for item in range(items):
             score, place = responses[person, item], by_anchors
             if score < 0:
                 continue
             if not anchors[item]:
-                for point in range(points):
-                    with_item[point] = of_anchors[point] + log_probabilities[item, score, point]
-                place = _peak(with_item)
+                row = rows[count] = item * categories + score
+                for point in range(_COARSE):
+                    with_item[point] = of_anchors[point] + coarse[row, point]
+                place = _peak(with_item, table, rows, count + 1, near)
             low = min(int(place), points - 2)
             for k in range(4):
                 rise = moments[item, low + 1, k] - moments[item, low, k]

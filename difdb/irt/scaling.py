@@ -23,7 +23,7 @@ class Scalings:
     """[value, :]. If t is true, the error of y is fixed + t x per_unit."""
 
     def errors(self, t: float | Floats) -> Floats:
-        return self.fixed + np.reshape(t, (-1, 1)) * self.per_unit
+        return np.asarray(self.fixed + np.reshape(t, (-1, 1)) * self.per_unit)
 
     def variance_terms(self) -> Floats:
         """Give [power, value]: the variance of y as a polynomial in t."""

@@ -34,14 +34,14 @@ def mean_p_threshold(p: Floats) -> Floats:
     """
     means = np.sort(np.nanmean(p, axis=0))
     threshold = means[-ceil(len(means) / 2)]
-    return -np.sum(p > threshold, axis=0, dtype=float)
+    return np.asarray(-np.sum(p > threshold, axis=0), float)
 
 
 def mean_test_threshold(z: Floats) -> Floats:
     """The number of an item's absolute z above the middle one of the items' absolute mean z."""
     means = np.sort(np.abs(np.nanmean(z, axis=0)))
     threshold = means[ceil(len(means) / 2) - 1]
-    return len(z) - 1 - np.sum(np.abs(z) <= threshold, axis=0, dtype=float)
+    return np.asarray(len(z) - 1 - np.sum(np.abs(z) <= threshold, axis=0), float)
 
 
 def gini_index(effects: Floats) -> Floats:
@@ -58,6 +58,10 @@ def gini_index(effects: Floats) -> Floats:
 def component_loss(effects: Floats) -> Floats:
     """The sum of the roots of the absolute effects under each anchor; the mean where one lacks."""
     return np.asarray((len(effects) - 1) * np.nanmean(np.sqrt(np.abs(effects)), axis=1))
+
+
+def _in_any_set(items: Mask) -> Mask:
+    return np.asarray(items.any(axis=0))
 
 
 def _p_values(found: ItemStatistics) -> Floats:
@@ -77,7 +81,7 @@ def _z_values(found: ItemStatistics) -> Floats:
     """The normal deviate with the same p-value, so that any df compare, and the effect's sign."""
     from scipy.special import ndtri  # slow to import, and not needed to read the options
 
-    size = -ndtri(_p_values(found).clip(_LEAST_P) / 2)
+    size: Floats = -ndtri(_p_values(found).clip(_LEAST_P) / 2)
     return size if found.effect is None else np.where(found.effect < 0, -size, size)
 
 
@@ -93,7 +97,7 @@ _BY_SINGLE_ANCHORS = {
 def anchor_criteria(run: Run, data: DataSets, candidates: Mask, selection: str) -> Floats:
     """Give [data set, item]: how bad each is as an anchor, and NaN if it cannot be one."""
     sets, items = candidates.shape
-    tested = candidates.any(axis=0)
+    tested = _in_any_set(candidates)
     against_all = run(data, candidates, tested)
     usable = candidates & ~np.isnan(_p_values(against_all))
     if selection == "ao":
@@ -149,7 +153,7 @@ def best_ranked(run: Run, data: DataSets, candidates: Mask, options: AnchorOptio
         for each in growing:
             anchors[each, rankings[each][length]] = True
         length += 1
-        found = run(data.select(np.array(growing)), anchors[growing], candidates.any(axis=0))
+        found = run(data.select(np.array(growing)), anchors[growing], _in_any_set(candidates))
         too_short = []
         for each, p_values in zip(growing, _p_values(found), strict=True):
             seem_clean = np.sum(p_values[rankings[each][1:]] > options.purify_alpha)
@@ -177,7 +181,7 @@ def remove_flagged(
         if not again.size:
             return found, anchors
         removed = candidates & ~anchors
-        retest = run(data.select(again), anchors[again], ~removed[again].all(axis=0))
+        retest = run(data.select(again), anchors[again], _in_any_set(~removed[again]))
         latest = combine([found, retest], partial(overwrite, again))
         of_items = combine([_of_items(found), _of_items(latest)], partial(_first_where, removed))
         found = replace(of_items, test_estimates=latest.test_estimates)

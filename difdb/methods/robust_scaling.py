@@ -18,8 +18,9 @@ from difdb.irt.fits import Fit
 from difdb.irt.scaling import Scalings, independent_errors, intercept_scalings, slope_scalings
 from difdb.methods.calibrations.model_notes import notes
 from difdb.methods.calibrations.model_options import IrtOptions, check_model
-from difdb.methods.calibrations.shared_fits import model_of, separate_fit
+from difdb.methods.calibrations.shared_fits import joint_fit, model_of, separate_fit
 from difdb.methods.calibrations.true_functioning import true_scalings
+from difdb.methods.calibrations.two_stage import unflagged_in_two_stages
 from difdb.methods.interface import Estimate, Method
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import DataSets
@@ -41,8 +42,10 @@ class RobustScalingOptions(IrtOptions):
     parameters: Literal["intercepts", "slopes", "all"] = Field(
         default="intercepts", description="What is scaled and tested."
     )
-    estimator: Literal["bisquare", "mean"] = Field(
-        default="bisquare", description="How the anchors' values are averaged: robustly or plainly."
+    estimator: Literal["bisquare", "mean", "lrt"] = Field(
+        default="bisquare",
+        description="How the anchors' values are averaged: robustly, plainly, or plainly over "
+        "those that a two-stage likelihood-ratio test leaves.",
     )
     scale: Literal["pooled", "focal"] = Field(
         default="pooled", description="Whose slopes are the unit: both groups', or the focal one's."
@@ -56,12 +59,17 @@ class RobustScalingOptions(IrtOptions):
         return ("intercepts", "slopes") if self.parameters == "all" else (self.parameters,)
 
     def describe(self) -> str:
-        average = "a bisquare M estimate" if self.estimator == "bisquare" else "the mean"
+        average = {
+            "bisquare": "a bisquare M estimate from the anchors",
+            "mean": "the mean over the anchors",
+            "lrt": "the mean over the items that a two-stage likelihood-ratio test of intercepts "
+            "does not flag at a false discovery rate of .05",
+        }[self.estimator]
         unit = "both groups' slopes" if self.scale == "pooled" else "the focal group's slopes"
         return (
             f"Robust scaling of the {' and '.join(self.kinds)}. Each group is fitted on its own "
             f"scale to {self.describe_model()}. Every item gives a value of the linking constant, "
-            f"in the units of {unit}, and is tested against {average} of the anchors' values"
+            f"in the units of {unit}, and is tested against {average}"
             f"{', with items taken as independent' if self.independent_items else ''}. The test "
             "of differential test functioning sets that estimate against the mean of all items."
         )
@@ -85,7 +93,7 @@ def _scale(values: Scalings, anchors: Mask, options: RobustScalingOptions) -> _S
     if not chosen.any():
         return None
     weights, influence, null_influence = np.tile(chosen.astype(float), (3, 1))
-    if options.estimator == "mean":
+    if options.estimator != "bisquare":
         t = values.y[chosen].mean()
     else:
         terms = np.ascontiguousarray(values.variance_terms()[:, chosen])
@@ -155,7 +163,7 @@ def _test(
     sets, count = anchors.shape
     status = np.zeros((sets, count), np.uint8)
     of_items = {name: np.full((sets, count), np.nan) for name in _ITEM_VALUES}
-    of_test = {}
+    of_test: dict[str, Floats] = {}
     for name in (name for kind in options.kinds for name in _TEST_VALUES[kind]):
         of_test |= {name + part: np.full(sets, np.nan) for part in ("", "_se", "_p")}
     for each in range(sets):
@@ -165,7 +173,12 @@ def _test(
             continue
         if model_of(data, each, options).common_slope:
             kinds = tuple(kind for kind in kinds if kind != "slopes")
-        scaled = _scale_each_kind(fit, anchors[each], kinds, options)
+        chosen = anchors[each]
+        if options.estimator == "lrt":
+            chosen = chosen & unflagged_in_two_stages(
+                joint_fit(data, each, options, np.ones(count, bool))
+            )
+        scaled = _scale_each_kind(fit, chosen, kinds, options)
         if isinstance(scaled, Status):
             status[each, status[each] == Status.OK] = scaled
             continue
@@ -178,12 +191,18 @@ def _test(
                 z = (value - null) / se if se else 0.0
                 of_test[f"{name}_p"][each] = chi_square_tail(z**2, 1.0)
     status[(status == Status.OK) & np.isnan(of_items["p_value"])] = Status.NOT_IDENTIFIED
+    weights = of_items["weight"]
+    of_test["left_out"] = np.where(
+        np.isnan(weights).all(axis=1), np.nan, (weights == 0).sum(axis=1)
+    )
     found_items = ItemStatistics.of(status, of_items, notes(data, options))
     return replace(found_items, test_estimates=of_test)
 
 
 def _check(options: RobustScalingOptions, categories: Integers) -> None:
     check_model(options, categories)
+    if options.estimator == "lrt" and options.parameters != "intercepts":
+        raise InputError("estimator = 'lrt' takes slopes as equal. Set parameters to intercepts.")
     if options.parameters == "slopes" and options.model in ("rasch", "1pl", "pcm"):
         raise InputError(f"the {options.model} model has no slopes to test. Test the intercepts.")
 
@@ -218,6 +237,7 @@ METHOD = Method(
         "spread": _estimate("slopes", "The focal SD over the reference SD; pooled, its logarithm."),
         "naive_spread": _estimate("slopes", "The same from all items, with equal weights."),
         "slope_dtf": _estimate("slopes", "naive_spread less spread.", is_dtf=True),
+        "left_out": Estimate("test", meaning="How many items have no weight in the estimate."),
         "weight": Estimate("item", meaning="The item's weight in the estimate, from 0 to 1."),
     },
     ordered=True,

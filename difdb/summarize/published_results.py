@@ -12,6 +12,7 @@ from difdb.errors import InputError
 from difdb.model.published import Comparison, Printed, PrintedResults
 from difdb.model.stored import StoredStudy, describe_labels
 from difdb.stats.flags import Criteria
+from difdb.summarize.estimates import estimate_table
 from difdb.summarize.questions import Request, ask
 from difdb.summarize.rates import Summary, rate_table
 
@@ -37,7 +38,7 @@ def compare_results(
         ours = _our_figures(connection, study, results, analysis, alpha, cutoff)
         rows = defaultdict(list)
         for printed in figures:
-            rows[describe_labels({key: printed[key] for key in results.rows})].append(printed)
+            rows[_describe(printed, results.rows)].append(printed)
         label = analysis if cutoff is None else f"{analysis} >= {cutoff:g}"
         for row, cells in rows.items():
             found = [_find(study, results, ours, cell) for cell in cells]
@@ -46,6 +47,10 @@ def compare_results(
                 theirs.append(_published(cell, figure, replications, results.is_proportion))
             place = results.title, row, label, alpha
             yield _compare(place, _mean(found), _mean(theirs), len(cells), results.is_proportion)
+
+
+def _describe(printed: Printed, keys: Sequence[str]) -> str:
+    return describe_labels({key: str(printed[key]).removesuffix(".0") for key in keys})
 
 
 def _our_figures(
@@ -64,8 +69,12 @@ def _our_figures(
     where = [] if results.estimate else [f"kind = {results.figure}"]
     request = Request(results.keys, where, [alpha] if alpha else [], [analysis], criteria=criteria)
     questions = ask(connection, [study], request)
-    table = rate_table(connection, questions, Summary())
-    columns = "rate", "mcse", "replications"
+    if results.estimate:
+        table = estimate_table(connection, questions, [results.estimate], alphas=request.alphas)
+        columns = results.figure, f"{results.figure}_mcse", "replications"
+    else:
+        table = rate_table(connection, questions, Summary())
+        columns = "rate", "mcse", "replications"
     figures = {}
     for row in table:
         figures[tuple(row[key] for key in results.keys)] = _Figure(*(row[x] for x in columns))
@@ -77,7 +86,7 @@ def _find(
 ) -> _Figure:
     found = ours.get(tuple(cell[key] for key in results.keys))
     if found is None or found.se is None or found.replications < LEAST_REPLICATIONS:
-        place = describe_labels({key: cell[key] for key in results.keys})
+        place = _describe(cell, results.keys)
         raise InputError(
             f"{study.name!r} does not have {LEAST_REPLICATIONS} results of {cell['analysis']} for "
             f"the paper's cell with {place}. Keep the paper's levels, or give more --replications."

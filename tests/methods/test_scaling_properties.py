@@ -1,0 +1,156 @@
+"""What must hold for rasch_wald, robust_scaling, residual, rmsd and drf, whatever the data."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from difdb.irt.item_scores import ItemCurves
+from difdb.methods.estimates import estimates_of
+from difdb.methods.registry import find_method
+from difdb.model.statistics import VALUE_FIELDS, Status
+from tests.methods.irt.simulated import simulate, with_missing
+from tests.methods.references import data_sets, run
+from tests.methods.samples import assert_same, flags
+
+METHODS = ["rasch_wald", "robust_scaling", "residual", "rmsd", "drf"]
+CASES = [(method, "2pl") for method in METHODS] + [(method, "grm") for method in METHODS[1:]]
+each_case = pytest.mark.parametrize(("method", "model"), CASES)
+SIGNS = {"rasch_wald": 1, "robust_scaling": -1, "residual": -1, "rmsd": 1, "drf": -1}
+
+
+def sample(model="2pl", sets=2, **more):
+    return simulate(model, sets=sets, size=(330, 270), items=7, shift=0.9, **more)
+
+
+def analyze(data, method, model="2pl", **options):
+    return run(data, method, **options | ({} if method == "rasch_wald" else {"model": model}))
+
+
+@each_case
+def test_the_order_of_persons_and_items_does_not_matter(method, model):
+    data, rng = with_missing(sample(model), [2]), np.random.default_rng(1)
+    persons, items = rng.permutation(600), rng.permutation(7)
+    shuffled = data_sets(data.responses[:, persons][:, :, items], data.groups[persons])
+    found = analyze(data, method, model)
+    assert_same(found, analyze(shuffled, method, model), np.s_[:, items], tolerance=2e-3)
+
+
+@each_case
+def test_swapping_the_groups_keeps_the_test_and_flips_a_signed_effect(method, model):
+    data = sample(model)
+    options = {"density": "marginal"} if method == "drf" else {}
+    found = analyze(data, method, model, **options)
+    swapped = analyze(data_sets(data.responses, 1 - data.groups), method, model, **options)
+    sign = 1 if method == "rmsd" else -1
+    np.testing.assert_allclose(swapped.effect, sign * found.effect, atol=1e-3)
+    if method not in ("rmsd", "drf"):  # the errors of drf allow for the focal density alone
+        np.testing.assert_allclose(swapped.p_value, found.p_value, atol=1e-3)
+    assert (np.sign(found.effect[:, 0]) == SIGNS[method]).all()
+    assert (np.abs(found.effect).argmax(axis=1) == 0).all()
+
+
+@each_case
+def test_a_result_depends_on_no_other_data_set_or_analysis(method, model):
+    data = sample(model)
+    for other in METHODS[1:]:
+        analyze(data, other, model)
+    alone = analyze(replace(data).select([1]), method, model)
+    assert_same(analyze(data, method, model), alone, 1, 0)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_identical_groups_are_never_flagged(method):
+    half = simulate(size=1500, items=7).responses
+    found = analyze(data_sets(np.tile(half, (1, 2, 1)), np.repeat([0, 1], 3000)), method)
+    assert not flags(found, alpha=0.99).any()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_item_without_information_has_a_status_and_spares_the_others(method):
+    responses = sample().responses
+    responses[:, :, 3], responses[:, 330:, 4] = 1, -1
+    found = analyze(data_sets(responses, sample().groups), method)
+    assert (found.status == [0, 0, 0, Status.CONSTANT_ITEM, Status.EMPTY_GROUP, 0, 0]).all()
+    assert (np.isnan(found.statistic) == (found.status != Status.OK)).all()
+
+
+@each_case
+def test_tiny_and_lopsided_data_give_values_or_a_reason(method, model):
+    rng, categories = np.random.default_rng(5), 2 if model == "2pl" else 3
+    variants = {
+        "robust_scaling": [{}, {"parameters": "all", "independent_items": True}],
+        "drf": [{"effect": "ncdif", "purify": True}, {"anchors": [1, 2], "density": "eap"}],
+        "rmsd": [{}, {"per_group": True}],
+    }
+    for persons, items in (4, 3), (12, 4), (40, 5):
+        chances = rng.beta(0.6, 0.6, size=(8, 1, items))
+        responses = rng.binomial(categories - 1, chances, size=(8, persons, items))
+        responses[:3][rng.random((3, persons, items)) < 0.1] = -1
+        data = data_sets(responses, np.arange(persons) % 2, categories=np.full(items, categories))
+        for options in variants.get(method, [{}, {"anchor_selection": "one_at_a_time"}]):
+            found = analyze(data, method, model, **options)
+            verdict = found.decision if found.p_value is None else found.p_value
+            assert not ((verdict < 0) | (verdict > 1)).any()
+            for name in VALUE_FIELDS:
+                if (values := getattr(found, name)) is not None:
+                    assert not np.isinf(values).any()
+                    assert not np.isnan(values[found.status == Status.OK]).any(), name
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_method_gives_just_the_estimates_that_it_declares(method):
+    declared = estimates_of(find_method(method))
+    options = {"parameters": "all"} if method == "robust_scaling" else {}
+    found = analyze(sample(sets=1), method, keep=list(declared), **options)
+    names = {
+        x.removesuffix("_se").removesuffix("_p") for x in found.estimates | found.test_estimates
+    }
+    assert names == set(declared)
+
+
+@pytest.mark.parametrize("model", ["rasch", "1pl", "3pl", "gpcm", "pcm"])
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_every_model_finds_the_item_with_dif(method, model):
+    generating = {"rasch": "1pl", "pcm": "gpcm"}.get(model, model)
+    data = simulate(generating, size=1500, items=10, shift=1.0)
+    found = analyze(data, method, model, **{"subtest": ["5:10"]} if method == "drf" else {})
+    assert (found.status == Status.OK).all()
+    assert np.abs(found.statistic).argmax() == 0
+
+
+def test_the_two_stage_baseline_is_the_mean_over_the_items_that_it_leaves():
+    data = simulate(size=1500, items=10, shift=0.8)
+    found = analyze(data, "robust_scaling", estimator="lrt")
+    assert found.estimates["weight"][0].tolist() == [0] + [1] * 9
+    given = analyze(data, "robust_scaling", estimator="mean", subtest=["2:10"])
+    for name in "impact", "dtf_p", "left_out":
+        assert found.test_estimates[name] == pytest.approx(given.test_estimates[name])
+
+
+def test_the_derivatives_of_expected_scores_are_their_slopes():
+    d = np.array([[0.3, np.nan, np.nan], [1.0, 0.1, -0.8], [0.2, 0.9, -0.5], [0.4, -1.0, np.nan]])
+    curves = ItemCurves(np.linspace(0.7, 2, 4), d, np.array([0.2, 0, 0, 0]), np.arange(4) > 1)
+    theta, step = np.linspace(-3, 3, 7), 1e-7
+    moved = [curves._replace(a=curves.a + step)]
+    moved += [curves._replace(d=d + step * row) for row in np.eye(3)]
+    moved += [curves._replace(c=curves.c + step * curves.c * (1 - curves.c))]
+    slopes = np.stack([(x.scores(theta) - curves.scores(theta)) / step for x in moved], axis=1)
+    np.testing.assert_allclose(curves.derivatives(theta), slopes, atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["2pl", "grm"])
+def test_null_rates_are_near_alpha_under_impact(model):
+    data = simulate(model, sets=120, size=500, items=16, impact=-0.5, seed=7)
+    anchors = {"anchors": ["1:6"]}
+    for method, options in [
+        *(("drf", {"effect": effect} | anchors) for effect in ("signed", "unsigned", "ncdif")),
+        *(("robust_scaling", {"parameters": each}) for each in ("intercepts", "slopes", "all")),
+        *(("residual", {"statistic": each}) for each in ("r", "s", "rs")),
+        ("residual", anchors),
+    ]:
+        found = analyze(data, method, model, **options)
+        rates = flags(found)[:, found.status[0] != Status.NOT_TESTED].mean(axis=1)
+        # Bradley's liberal band, give or take 2 Monte Carlo errors
+        assert abs(rates.mean() - 0.05) < 0.025 + 2 * rates.std() / np.sqrt(120), (method, options)
