@@ -91,7 +91,7 @@ def as_method(function: OwnFunction) -> Method:
     if is_built_in(function.name):
         raise InputError(
             f"{function.origin} cannot be the {function}: difdb has that name. "
-            "Give it another with name=..."
+            f'Call it "own_{function.name}", as `difdb db upgrade` does in stored studies.'
         )
     check_estimates(function)
     return Method(
@@ -154,7 +154,10 @@ def _model_options(function: OwnFunction) -> type[Options]:
 def _test(
     function: OwnFunction, data: DataSets, options: Options, anchors: Mask, tested: Mask
 ) -> ItemStatistics:
-    stream = int.from_bytes(hashlib.sha256(function.name.encode()).digest()[:8])
+    # A method that gave up its name to a built-in one keeps its random numbers.
+    first_name = function.name.removeprefix("own_")
+    first_name = first_name if is_built_in(first_name) else function.name
+    stream = int.from_bytes(hashlib.sha256(first_name.encode()).digest()[:8])
     group_count = int(data.groups.max()) + 1
     settings = options.model_dump()
     found = []

@@ -20,6 +20,11 @@ FIRST_METHODS = (
     *("delta_plot", "mantel", "gmh", "liu_agresti", "lord", "raju", "irt_lrt"),
 )
 
+NEW_METHODS = (
+    *("irt_wald", "irt_score", "rasch_wald", "score_test", "mnlfa", "lasso"),
+    *("robust_scaling", "residual", "rmsd", "drf"),
+)
+
 # Default privileges cover only what the role that set them creates, and another may upgrade.
 SHARE_LIKE_PROGRESS = """
 DO $$
@@ -156,6 +161,7 @@ def upgrade() -> None:
     create_option_values()
     create_views_across_studies()
     pin_classic_forms()
+    rename_own_methods()
     # Format 0001 left these behind when a design was replaced after an interrupted recompute.
     op.execute("DELETE FROM replications WHERE condition_id NOT IN (SELECT id FROM conditions)")
 
@@ -604,3 +610,15 @@ def pin_classic_forms() -> None:
         document = f"REPLACE({document}, '{line}', '{line}classic = true\n')"
     for table in ("studies", "amendments"):
         op.execute(f"UPDATE {table} SET document = {document}")
+
+
+def rename_own_methods() -> None:
+    """Or a built-in method that now has such a name would add to a user's method's results."""
+    for method in NEW_METHODS:
+        op.execute(f"UPDATE analyses SET method = 'own_{method}' WHERE method = '{method}'")
+        old, new = (f'\nmethod = "{name}"\n' for name in (method, f"own_{method}"))
+        for table in ("studies", "amendments"):
+            op.execute(
+                f"UPDATE {table} SET document = REPLACE(document, '{old}', '{new}') "
+                f"WHERE document LIKE '%{old}%'"
+            )
