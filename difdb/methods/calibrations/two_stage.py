@@ -1,16 +1,16 @@
 """The two-stage likelihood-ratio test of intercepts, against which Halpin sets robust scaling."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from difdb.irt.fits import Fit
-from difdb.methods.calibrations.nested_models import Nested
-from difdb.methods.irt_lrt import likelihood_ratio
 from difdb.model.arrays import Floats, Mask
-from difdb.model.statistics import Status
 from difdb.numerics.chi_square import chi_square_tail
 from difdb.stats.adjustments import benjamini_hochberg
 
 ALPHA = 0.05
+_TOLERANCE = 1e-5  # enough for a likelihood ratio
 
 
 def unflagged_in_two_stages(all_equal: Fit) -> Mask:
@@ -19,6 +19,7 @@ def unflagged_in_two_stages(all_equal: Fit) -> Mask:
     Each item's intercepts are tested against all others', and those not significant become anchors.
     Then every item is tested against the anchors, with Benjamini and Hochberg's adjustment.
     """
+    all_equal = replace(all_equal, tolerance=_TOLERANCE)
     suspects = _p_values(all_equal) <= ALPHA
     if not suspects.any():
         return np.full(len(suspects), all_equal.converged)
@@ -32,13 +33,14 @@ def _p_values(start: Fit) -> Floats:
     """Free each item's intercepts if they are equal, and make them equal if they are free."""
     p_values, fitted = np.full(start.ties.shape[1], np.nan), start.layout.fitted
     is_equal = start.ties[0, :, 1] == start.ties[1, :, 1]
-    for position, item in enumerate(fitted.tolist() if start.converged else ()):
+    for item in fitted.tolist() if start.converged else ():
         if is_equal[item] and is_equal[fitted].sum() == 1:
             continue
         ties = start.ties.copy()
         ties[1, item, 1] = ties[0, item, 1] + is_equal[item]
-        pair = Nested(start, ties, position, bool(is_equal[item]), is_separated=False)
-        statistic = likelihood_ratio(pair)
-        if not isinstance(statistic, Status):
-            p_values[item] = chi_square_tail(statistic, float(pair.df))
+        other = start.refit(ties=ties)
+        if other.converged:
+            statistic = 2 * abs(other.log_posterior - start.log_posterior)
+            df = abs(len(other.estimates) - len(start.estimates))
+            p_values[item] = chi_square_tail(statistic, float(df))
     return p_values
