@@ -174,3 +174,15 @@ def test_an_archive_without_names_keeps_its_lock_and_blanks_no_names(tmp_path):
         assert (status_of(target)["locked"], status_of(target)["tags"]) == (True, "thesis")
         assert "locked" in difdb.show("small", db=target).column("part")
     assert difdb.show("small", "history", db=lab) == history
+
+
+@pytest.mark.parametrize("change", ["lock", "exclude", "claim"])
+def test_what_was_forced_in_a_copy_must_be_forced_into_the_lab_too(member, tmp_path, change):
+    lab, laptop = member("ann", tmp_path / "lab.sqlite"), tmp_path / "laptop.sqlite"
+    register(lab, tmp_path, TINY)
+    difdb.copy("small", db=lab, to=laptop)
+    getattr(difdb, change)("small", db=member("bob", laptop), force=True)
+    with pytest.raises(difdb.ConflictError, match="belongs to ann"):
+        difdb.copy("small", db=laptop, to=lab)
+    difdb.copy("small", db=laptop, to=lab, force=True)
+    assert status_of(lab) == status_of(laptop)
