@@ -61,7 +61,9 @@ def read_r(path: Path, name: str | None) -> list[Column]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of classes, such as tibble's, that it passes over
             if path.suffix.lower() == ".rds":
-                objects = {name or "": rdata.read_rds(path)}
+                parsed = rdata.parser.parse_file(path)
+                parsed.object.attributes = _attributes_of_a_table(parsed.object.attributes)
+                objects = {name or "": rdata.conversion.convert(parsed)}
             else:
                 objects = rdata.read_rda(path)
     except Exception as error:  # it has no error class of its own
@@ -77,6 +79,17 @@ def read_r(path: Path, name: str | None) -> list[Column]:
     if name is not None and name not in tables:
         raise InputError(f"{path} holds no table {name!r}. {suggest(name, tables)}")
     return frame_columns(str(path), _with_row_names(tables[name or next(iter(tables))]))
+
+
+def _attributes_of_a_table(pairs: Any) -> Any:
+    """Drop the others from R's linked list: SimDesign keeps functions, which do not convert."""
+    if pairs is None or pairs.tag is None:
+        return pairs
+    value, rest = pairs.value[0], _attributes_of_a_table(pairs.value[1])
+    symbol = pairs.tag.referenced_object or pairs.tag
+    if symbol.value.value not in (b"names", b"row.names", b"class", b"dim", b"dimnames"):
+        return rest
+    return replace(pairs, value=(value, rest))
 
 
 def _with_row_names(table: Any) -> Any:

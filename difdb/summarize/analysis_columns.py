@@ -7,7 +7,7 @@ from difdb import methods
 from difdb.model.analysis_names import levels_in_name
 from difdb.model.option_text import option_text
 from difdb.model.stored import StoredStudy
-from difdb.model.study import RESERVED_NAMES, Analysis, Level, Rule
+from difdb.model.study import FACT_COLUMNS, RESERVED_NAMES, Analysis, Level, Rule
 from difdb.store.layouts import GROUP_COLUMNS
 
 PREFIX = "option_"
@@ -30,7 +30,7 @@ class AnalysisColumns:
         for options in (*self._options.values(), *map(levels_in_name, sorted(names))):
             for name, value in options.items():
                 found.setdefault(name, {})[value] = None
-        taken = {*RESERVED_NAMES, *GROUP_COLUMNS}
+        taken = {*RESERVED_NAMES, *FACT_COLUMNS, *GROUP_COLUMNS}
         taken.update(factor.name for study in studies for factor in study.factors)
         self._names = {name: name for name in found if name not in taken}
         self._names |= {PREFIX + name: name for name in found if PREFIX + name not in taken}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
@@ -111,20 +111,15 @@ def _join_variants(
         split_by.discard("method")
     if not split_by:
         return questions
-    families: dict[Settings, dict[str, str]] = defaultdict(dict)
-    for question in questions:
-        for source, _, label in question.procedures:
-            if isinstance(source, Analysis):
-                rest = frozenset(x for x in names.settings[label] if x[0] not in split_by)
-                families[rest][label] = source.method
+    sources = (each.source for question in questions for each in question.procedures)
+    methods = {each.name: each.method for each in sources if isinstance(each, Analysis)}
     if "method" in split_by:
         _refuse_mixed_forms(questions)
-        labels = {label: ALL_METHODS for family in families.values() for label in family}
+        labels = dict.fromkeys(methods, ALL_METHODS)
     else:
-        titles = {}
+        families, titles = _families({x: names.settings[x] for x in methods}, split_by), {}
         for rest, family in families.items():
-            label, method = next(iter(family.items()))
-            titles[rest] = method if len(family) > 1 else label
+            titles[rest] = methods[family[0]] if len(family) > 1 else family[0]
         titles = tell_apart(titles, {rest: rest for rest in families})
         labels = {label: titles[rest] for rest, family in families.items() for label in family}
     for factor in split_by:  # one that only analyses use, and so stands in their names
@@ -135,6 +130,25 @@ def _join_variants(
         procedures = [x._replace(label=labels.get(x.label, x.label)) for x in question.procedures]
         joined.append(replace(question, procedures=procedures))
     return joined
+
+
+def _families(settings: Mapping[str, Settings], options: set[str]) -> dict[Settings, list[str]]:
+    """Group analyses by the rest of their settings, apart from these options.
+
+    An option's details, as `purify_passes` is one of `purify`, go with it, unless that would put
+    two forms in one place.
+    """
+    details = tuple(f"{option}_" for option in options)
+    alike: dict[Settings, dict[str, Settings]] = defaultdict(dict)
+    for name, own in settings.items():
+        rest = frozenset(pair for pair in own if pair[0] not in options)
+        alike[frozenset(pair for pair in rest if not pair[0].startswith(details))][name] = rest
+    families = defaultdict(list)
+    for broad, members in alike.items():
+        places = {settings[name] - rest for name, rest in members.items()}
+        for name, rest in members.items():
+            families[broad if len(places) == len(members) else rest].append(name)
+    return families
 
 
 def _refuse_mixed_forms(questions: Sequence[Question]) -> None:

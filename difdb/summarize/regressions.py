@@ -84,6 +84,8 @@ class Regression:
                 continue
             rows += [(*head, *row, *[None] * (len(columns) - len(row))) for row in own]
             fitted.append(case)
+            if empty := ", ".join(case.design.empty_terms):
+                self._notes.append(f"{name_of(case.outcome)}: {empty} has one value, so no term.")
         if self._failures and not fitted:
             raise self._failures[0][1]
         failures = [f"{name_of(outcome)} has no fit. {error}" for outcome, error in self._failures]

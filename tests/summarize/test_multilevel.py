@@ -120,6 +120,7 @@ SCENARIOS = {
     "5% rate, 3 unequal studies": ([30, 4, 8], 0.05, (0.2, 0.2), 100),
     "5% rate, 10 studies": ([8] * 10, 0.05, (0.2, 0.2), 100),
     "1% rate, 10 replications, 10 studies that do not differ": ([8] * 10, 0.01, (0, 0), 10),
+    "5% rate, 20 replications, 6 studies that do not differ": ([5] * 6, 0.05, (0, 0), 20),
     "5% rate, 20 replications, 50 studies that do not differ": ([8] * 50, 0.05, (0, 0), 20),
 }
 

@@ -13,7 +13,7 @@ from tests.summarize import by_hand
 def test_studies_pool_on_the_facts_of_their_conditions(lab):
     rows = pandas.concat(by_hand.results(lab, study, "mh") for study in by_hand.STUDIES)
     rows = rows.assign(hit=(rows["p_value"] <= 0.05) * 1.0, focal_n=rows["n"])
-    found = difdb.rates(db=lab, pool=True, by="focal_n", analysis="mh")
+    found = difdb.rates(db=lab, pool=True, fixed=True, by="focal_n", analysis="mh")
     for row, part in by_hand.parts(found, rows, ["focal_n"]):
         expected = by_hand.mean_over_conditions(part, "hit", by_hand.replications_of(rows))
         assert (row["rate"], row["mcse"]) == expected
@@ -80,7 +80,7 @@ def test_a_named_study_is_never_dropped_in_silence(sqlite_lab, namesakes):
 
 def test_a_regression_says_what_each_study_adds(sqlite_lab):
     found = difdb.regress(["fixed", "forms"], db=sqlite_lab, formula="rate ~ n", analysis="mh")
-    assert "mh at 0.05: fitted to observations of fixed (12), forms (12)." in found.notes
+    assert "mh at 0.05: fitted to observations of fixed (4), forms (4)." in found.notes
     assert "fixed: the fit pools over dif_size." in found.notes
 
 

@@ -3,14 +3,16 @@
 import re
 from pathlib import Path
 
+import pandas
 import pytest
 
 import difdb
-from tests.studies import complete
+from tests.r import rscript
 from tests.test_docs import EXAMPLE, run_commands
 
 PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text(encoding="utf-8")
 RECIPES = dict(re.findall(r"^## ([^\n]+)\n(?:(?!^## ).)*?```sql\n(.*?)```", PAGE, re.S | re.M))
+BOTH = ["kennedy-1994", "kennedy-1994-printed"]
 MH = {"analysis": "mh", "alpha": 0.05}
 
 
@@ -21,15 +23,22 @@ def kennedy(request, tmp_path_factory):
         db = request.getfixturevalue("postgres").new_database()
     difdb.register("kennedy-1994", db=db, replications=3)
     difdb.run(db=db)
+    difdb.import_rates("kennedy-1994", db=db)
     return db, difdb.sql("SELECT * FROM results", db=db).to_pandas()
 
 
-def rates(db, kind, by, **options):
-    return difdb.rates(db=db, where=f"kind = {kind}", by=by, **MH | options).to_pandas()
+def rates(db, kind, by, studies="kennedy-1994", **options):
+    return difdb.rates(studies, db=db, where=f"kind = {kind}", by=by, **MH | options).to_pandas()
+
+
+def with_an_option(*_):
+    rows = [(name, "lr_uniform", 40, 100, 800, external) for external, name in enumerate(BOTH)]
+    return pandas.DataFrame(rows)
 
 
 def by_factor(db, _):
-    return rates(db, "detection", "n")[["n", "rate"]]
+    found = rates(db, "detection", "n")
+    return found.assign(variance=found["mcse"] ** 2)[["n", "rate", "variance"]]
 
 
 def factor_columns(db, _):
@@ -44,7 +53,11 @@ def variance(db, _):
 
 def bonferroni(db, _):
     asked = {"where": "kind = false_positive", "alpha": 0.05 / 66, "familywise": True}
-    return difdb.rates(db=db, **asked).to_pandas()[["analysis", "rate"]].sort_values("analysis")
+    return (
+        difdb.rates(BOTH[0], db=db, **asked)
+        .to_pandas()[["analysis", "rate"]]
+        .sort_values("analysis")
+    )
 
 
 def classes(_, results):
@@ -70,8 +83,8 @@ def worst_items(db, _):
 
 
 def across_studies(db, _):
-    found = rates(db, "false_positive", ["focal_n", "ability_gap"], analysis=(), alpha=())
-    keys = ["study", "analysis", "alpha", "focal_n", "ability_gap"]
+    found = rates(db, "false_positive", ["focal_n", "ability_gap"], BOTH)
+    keys = ["study", "analysis", "focal_n", "ability_gap"]
     return found.sort_values(keys)[[*keys, "rate"]]
 
 
@@ -86,12 +99,12 @@ def statuses(_, results):
 
 
 ANSWERS = [
-    *(by_factor, factor_columns, variance, bonferroni, classes, disagreements, mean_delta),
-    *(worst_items, across_studies, smallest_size, statuses),
+    *(with_an_option, across_studies, by_factor, factor_columns, variance, bonferroni, classes),
+    *(disagreements, mean_delta, worst_items, smallest_size, statuses),
 ]
 
 
-def test_the_page_sets_up_its_database_and_reads_it_from_pandas(tmp_path, monkeypatch):
+def test_the_page_sets_up_its_database_and_reads_it_from_pandas_and_r(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks, names = dict(EXAMPLE.findall(PAGE)), {}
     run_commands(blocks["sh"])
@@ -99,33 +112,16 @@ def test_the_page_sets_up_its_database_and_reads_it_from_pandas(tmp_path, monkey
     names["engine"].dispose()
     assert len(names["items"]) == 40 * 66 * 3 * 2
 
+    shown = 'cat("\\n", coef(fit), fit$se, sqrt(fit$sigma2))'
+    theirs = rscript(blocks["r"] + shown, cwd=tmp_path).splitlines()[-1].split()
+    ours = difdb.regress(formula="rate ~ focal_n", method="mh", alpha=0.05).to_pandas()
+    figures = [*ours["estimate"], *ours["se"], ours["study_sd"][0], ours["condition_sd"][0]]
+    assert figures[:4] == pytest.approx(list(map(float, theirs[:4])), rel=1e-4)
+    assert figures[4:] == pytest.approx(list(map(float, theirs[4:])), abs=1e-4)
+
 
 @pytest.mark.parametrize(("title", "answer"), list(zip(RECIPES, ANSWERS, strict=True)))
 def test_a_recipe_gives_the_right_answer(kennedy, title, answer):
     found = difdb.sql(RECIPES[title], db=kennedy[0]).rows
     expected = answer(*kennedy).itertuples(index=False, name=None)
     assert found and list(map(tuple, found)) == [pytest.approx(row, abs=1e-10) for row in expected]
-
-
-def test_queries_across_studies_keep_studies_apart_and_weigh_conditions_alike(db, tmp_path):
-    common = {"rules": None, "factors.share": {"1": [1]}}
-    plain = {**common, "name": "plain", "analyses": {"mh": {"method": "mh"}}}
-    complete(db, tmp_path, {**plain, "factors.n": [40, 70], "replications": 30})
-    complete(db, tmp_path, plain)  # 40 is topped up, and 70 is retired
-    purified = {"mh": {"method": "mh", "purify": True}, "gap": {"method": "gap"}}
-    complete(db, tmp_path, {**common, "name": "strict", "alphas": [0.01], "analyses": purified})
-
-    recipe = difdb.sql(RECIPES["False positives in every study, by group size and impact"], db=db)
-    assert ("strict", 0.01) in zip(recipe.column("study"), recipe.column("alpha"), strict=True)
-    expected = difdb.rates(db=db, by=["focal_n", "ability_gap"], where="kind = false_positive")
-    assert {row[:5]: row[5] for row in map(tuple, recipe.rows)} == pytest.approx(
-        {tuple(map(row.get, recipe.columns[:5])): row["rate"] for row in expected}
-    )
-    schema = (Path(__file__).parents[2] / "docs" / "schema.md").read_text(encoding="utf-8")
-    worked = difdb.sql(EXAMPLE.findall(schema)[-1][1], db=db)
-    expected = rates(db, "false_positive", "dif_item_share", alpha=0.1)
-    assert worked.column("study") == list(expected["study"])
-    assert worked.column("rate") == pytest.approx(list(expected["rate"]))
-    counted = "SELECT SUM(CASE WHEN decision THEN 1 ELSE 0 END) FROM results"
-    [(flagged,)] = difdb.sql(counted, db=db).rows
-    assert flagged == sum(difdb.rates("strict", db=db, analysis="gap").column("flagged"))

@@ -155,6 +155,7 @@ def test_the_binomial_model_has_study_effects_and_errors_clustered_on_the_replic
     meat = sum(len(part) * part.cov().to_numpy() for _, part in scores.groupby(level=0))
     covariance = fit.cov_params().to_numpy() @ meat @ fit.cov_params().to_numpy()
     asked = {"db": sqlite_lab, "formula": FORMULA, "analysis": "mh", "model": "binomial"}
+    asked["fixed"] = True
     found = difdb.regress(**asked).to_pandas().set_index("term").loc[fit.params.index]
     assert list(found["estimate"]) == pytest.approx(list(fit.params), rel=1e-5)
     assert list(found["se"]) == pytest.approx(np.sqrt(np.diag(covariance)), rel=1e-4)
@@ -176,7 +177,36 @@ def test_a_study_that_lacks_an_analysis_has_no_part_in_its_fit(sqlite_lab):
     asked = {"db": sqlite_lab, "formula": FORMULA}
     among_all = [row for row in difdb.regress(**asked).rows if row[0] == "anchored"]
     alone = difdb.regress("fixed", analysis="anchored", **asked).rows
-    assert [row[4:] for row in among_all] == [pytest.approx(row[4:]) for row in alone]
+    assert [row[4:10] for row in among_all] == [pytest.approx(row[4:]) for row in alone]
+
+
+@pytest.mark.parametrize("figure", ["mean", "bias", "mse", "coverage", "rejection_rate"])
+@pytest.mark.parametrize("name", ["gap", "shift"])
+def test_an_estimate_is_regressed_as_it_is_summarized(sqlite_groups, name, figure):
+    asked = {"db": sqlite_groups, "name": name, "analysis": "noisy", "truth": "0.1"}
+    found = difdb.regress("fixed", formula=f"{figure} ~ 0 + C(n)", **asked)
+    summary = difdb.estimates("fixed", by="n", **asked).to_pandas()
+    if figure == "mse":
+        by_condition = difdb.estimates("fixed", by=["n", "size"], **asked).to_pandas()
+        expected = (by_condition["rmse"] ** 2).groupby(by_condition["n"]).mean()
+    else:
+        expected = summary[figure].dropna()
+        assert found.column("mcse") == pytest.approx(list(summary[f"{figure}_mcse"].dropna()))
+    assert found.column("estimate") == pytest.approx(list(expected))
+
+
+def test_estimates_and_tests_by_group_are_regressed_across_studies(sqlite_groups):
+    asked = {"db": sqlite_groups, "analysis": "noisy", "name": "shift", "weight": "conditions"}
+    found = difdb.regress(formula="mean ~ 0 + kind", show="fitted", **asked).to_pandas()
+    own = difdb.estimates(
+        "redrawn", db=sqlite_groups, analysis="noisy", name="shift", where="kind = detection"
+    )
+    ours = found.query("study == 'redrawn' and kind == 'detection'")
+    assert list(ours["mean"]) == pytest.approx(own.column("mean"))
+    asked = {"db": sqlite_groups, "analysis": "mh"}
+    fit = difdb.regress("fixed", formula="rate ~ 0 + group", where="item = 1", **asked)
+    rates = difdb.rates("fixed", by="group", where="item = 1 and kind = detection", **asked)
+    assert fit.column("estimate") == pytest.approx(rates.column("rate"))
 
 
 def test_items_without_dif_are_fitted_when_asked_for(sqlite_lab):
@@ -279,6 +309,9 @@ def test_nothing_in_the_database_runs_as_code(tmp_path):
     ("formula", "options", "message"),
     [
         ("power ~ n", {}, "needs rate or mean_effect"),
+        ("bias ~ n", {}, "with --name"),
+        ("rate ~ n", {"name": "alpha"}, "are of an estimate"),
+        ("rate ~ n", {"fixed": True, "weight": "studies"}, "Drop --fixed"),
         ("rate ~ p_diference", {}, "Did you mean 'p_difference'"),
         ("rate ~ log(dif_sise)", {}, "Did you mean 'dif_size'"),
         ("rate ~ n +* (", {}, "cannot be used"),

@@ -93,6 +93,8 @@ class ModelMatrix:
     """Without the intercept."""
     intercept: Sequence[int]
     """Its column, if there is one."""
+    empty_terms: Sequence[str]
+    """Categorical ones with a single level, which get no column."""
     _model: ParsedFormula
     _frame: pandas.DataFrame
     _spec: Any
@@ -230,7 +232,13 @@ def build_design(
     ]
     intercept = [column for term in terms if term.name == "1" for column in term.columns]
     terms = [term for term in terms if term.name != "1"]
-    return ModelMatrix(matrix, spec.column_names, terms, intercept, model, frame, spec)
+    empty = [str(term) for term, indices in spec.term_indices.items() if not indices]
+    if empty and not terms:
+        raise InputError(
+            f"--formula: {empty[0]} cannot be estimated, as among these {len(matrix):,} "
+            "observations it has only one value. Drop it, or widen --where."
+        )
+    return ModelMatrix(matrix, spec.column_names, terms, intercept, empty, model, frame, spec)
 
 
 def _check_size(formula: Any, frame: pandas.DataFrame) -> None:

@@ -23,6 +23,7 @@ LEVELS = ("study", "condition", "item")
 
 # A bias of this share of the interval's half-width would bring its coverage down to 92%.
 _TOLERATED_BIAS = 1 / 4
+_BEYOND_CHANCE = 3  # standard errors
 _LARGEST_LOGIT = 25
 
 
@@ -192,11 +193,18 @@ class Multilevel:
         return np.asarray(self.evidence.values - noise)
 
     def is_biased_by_its_weights(self) -> bool:
-        """Whether weights that do not depend on the values would move a coefficient by much."""
-        shifts = self.evidence.values @ self._solver(self.evidence.typical_variances)
+        """Whether weights that do not depend on the values would move a coefficient by much.
+
+        Other weights always move it a little, so the shift must also be beyond chance.
+        """
+        change = self._solver(self.evidence.typical_variances) - self.solver
+        shifts = np.abs(self.evidence.values @ change)
+        parts = [x * self._spread(name, change) for name, x in self.components.items()]
+        is_real = shifts > _BEYOND_CHANCE * np.sqrt(self._variances @ change**2 + sum(parts))
+        if not is_real.any():
+            return False
         errors, df = self.errors(np.eye(len(shifts)))
-        limits = _TOLERATED_BIAS * critical_values(df) * errors
-        return bool((np.abs(shifts - self.coefficients) > limits).any())
+        return bool((is_real & (shifts > _TOLERATED_BIAS * critical_values(df) * errors)).any())
 
 
 def fit_linear(evidence: Evidence, matrix: Floats, weight: Weight) -> tuple[Multilevel, bool]:
