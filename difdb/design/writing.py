@@ -2,7 +2,6 @@
 
 import io
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -32,8 +31,9 @@ def write_new_design(path: Path, source: str | None = None) -> list[Path]:
         raise InputError(f"There is no bundled study {source!r}. {advice}")
     text = (STUDIES / source / "design.toml").read_text(encoding="utf-8")
     files = {path: text}
-    if name := tomllib.loads(text).get("population", {}).get("file"):
-        files[path.with_name(name)] = (STUDIES / source / name).read_text(encoding="utf-8")
+    for data in sorted((STUDIES / source).glob("*.csv")):
+        if f'"{data.name}"' in text:
+            files[path.with_name(data.name)] = data.read_text(encoding="utf-8")
     return _write(files)
 
 
