@@ -1,5 +1,6 @@
 """Covariates: which kind a column holds, and its values."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from difdb.model.arrays import Floats
 from difdb.model.datasets import CovariateKind
 
 _MOST_ORDERED_NUMBERS = 12
+_FEW_PERSONS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,14 @@ def read_covariate(
         is_skip = key in own_codes or (key in item_codes and as_number(text) is None)
         if not (is_absent(text) or is_skip):
             names.setdefault(key, column.labels.get(text, text))
+    if len(names) < 2 and column not in sheet.select(layout.nominal):
+        raise InputError(
+            f"{column.source}: column {column.name!r} has {len(names)} value(s), so nothing can "
+            "change along it. Check the option that names it."
+        )
     numbers = sum(as_number(key) is not None for key in names)
+    if len(names) > _MOST_ORDERED_NUMBERS:  # such as 1 200 or $35, which are then refused
+        numbers = sum(bool(re.match(r"\W*\d", key)) for key in names)
     has_labels = sum(value_key(name) != key for key, name in names.items()) > len(names) / 2
 
     notes: list[str] = []
@@ -113,7 +122,10 @@ def _describe(name: str, found: Covariate) -> str:
     words = f"{name!r} is read as {found.kind}"
     if found.levels:
         words += f": {listed(found.levels)}"
-    else:
+        sizes = np.bincount(known.astype(np.int64))
+        if rare := [found.levels[level] for level in np.flatnonzero(sizes < _FEW_PERSONS)]:
+            words += f". Under {_FEW_PERSONS} persons have {listed(rare)}: correct any slip"
+    elif known.size:
         words += f", with {found.distinct:,} values from {known.min():g} to {known.max():g}"
     if found.kind == "ordinal" and not found.levels and found.distinct > 2:
         words += " (if they have no order, name it in the option 'nominal')"

@@ -72,6 +72,8 @@ def read_criterion(
     The items' code for no answer, such as 9, may well be a true score here. It counts as no score
     only where it lies more than an SD beyond all the others.
     """
+    # Among many true decimals beside whole numbers, some would have fewer than three places.
+    _refuse_thousands(column, ".," if len(column.texts) > 50 else ",")
     scores = _numbers(column)
     has_none = column.map(
         lambda x: is_absent(x) or bool(own_codes and value_key(x) in own_codes), np.bool_

@@ -5,7 +5,7 @@ less the penalty times the sum of those terms' absolute values. An item is flagg
 """
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -43,6 +43,8 @@ Penalty = Annotated[float, Field(gt=0, le=1e9)]
 
 
 class LassoOptions(ModeratedOptions):
+    STANDARDIZES: ClassVar[bool] = True
+
     penalty: Literal["bic"] | Penalty = Field(
         default="bic",
         description="What a DIF term of size 1 costs in log likelihood, or bic to choose.",
@@ -71,7 +73,7 @@ def _test(data: DataSets, options: LassoOptions, anchors: Mask, tested: Mask) ->
     findings = Findings(data, ("statistic", "effect", "decision"))
     everything = np.ones(len(tested), bool)
     for each in range(len(anchors)):
-        fitted = fit_moderated(data, each, options, ~everything, standardize=True)
+        fitted = fit_moderated(data, each, options, ~everything)
         if fitted is None:
             findings.status[each] = Status.NOT_IDENTIFIED
             continue

@@ -122,22 +122,25 @@ class LogisticOptions(ScoreOptions):
 @on_score_table
 def _test(sample: MatchedSample, options: LogisticOptions) -> ItemStatistics:
     curved = options.curve == "cubic"
+    # Weighted log-likelihoods have no chi-square distribution.
+    wald = options.test == "wald" or sample.is_weighted
+    keeps = any(map(options.keeps, ESTIMATES))
+    form = {"drop_extremes": options.drops_extremes, "with_estimates": wald or keeps}
     regressions = once(
         sample.shared,
-        ("logistic", curved, options.drops_extremes),
-        lambda: regress(sample, 3 if curved else 1, drop_extremes=options.drops_extremes),
+        ("logistic", curved, *form.values()),
+        lambda: regress(sample, 3 if curved else 1, **form),
     )
     fits, sizes = regressions.fits, regressions.sizes
     smaller, larger = _COMPARED[options.hypothesis]
-    tested = 2 + smaller * regressions.focal_groups, 2 + larger * regressions.focal_groups
-    # Weighted log-likelihoods have no chi-square distribution.
-    wald = options.test == "wald" or sample.is_weighted
+    focal_groups = max(sample.group_count - 1, 1)
+    tested = 2 + smaller * focal_groups, 2 + larger * focal_groups
 
     status = regressions.status.copy()
     values = np.full((5, *status.shape), np.nan)
     _compare_models(fits, (smaller, larger), tested, wald, curved, sizes, status, values)
     statistic, df, p_value, effect, effect_class = values
-    estimates = coefficients(regressions, larger, status)
+    estimates = coefficients(regressions, larger, status) if keeps else {}
     if options.along != GROUP:
         estimates = _named_for_covariate(estimates)
     notes = ("with sampling weights the test is Wald's.",) if sample.is_weighted else ()
@@ -228,6 +231,7 @@ def _true_interaction(data: DataSets, options: LogisticOptions) -> Floats | None
 
 
 def _zero_without_dif(data: DataSets, options: LogisticOptions) -> Floats | None:
+    """With DIF, a coefficient for the covariate's own units and zero has no plain true value."""
     return None if data.is_dif is None else np.where(data.is_dif, np.nan, 0.0)
 
 

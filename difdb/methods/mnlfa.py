@@ -52,7 +52,7 @@ def _test(data: DataSets, options: MnlfaOptions, anchors: Mask, tested: Mask) ->
     names = [f"{parameter}_{name}" for parameter in "ad" for name in options.covariates]
     errors = options.test == "wald" or any(map(options.keeps, names))  # they cost as much as a fit
     for each, is_anchor in enumerate(anchors):
-        fitted = fit_moderated(data, each, options, ~is_anchor, standardize=False)
+        fitted = fit_moderated(data, each, options, ~is_anchor)
         if fitted is None:
             findings.status[each] = Status.NOT_IDENTIFIED
             continue

@@ -39,7 +39,7 @@ _USUAL: dict[str, Functional] = {"continuous": "maxlm", "ordinal": "maxlmo", "no
 
 
 class ScoreTestOptions(IrtOptions):
-    CLASSIC: ClassVar[Mapping[str, Any]] = {"impact": "groups", "scores": "plain"}
+    CLASSIC: ClassVar[Mapping[str, Any]] = {"impact": "groups", "scores": "mirt"}
 
     along: str = Field(default=GROUP, min_length=1, description="A covariate, or the groups.")
     functional: Literal["auto", "dm", "cvm", "maxlm", "lmuo", "maxlmo", "wdmo"] = Field(
@@ -61,10 +61,10 @@ class ScoreTestOptions(IrtOptions):
         description="Into how many parts, each with its own ability distribution, an ordered "
         "covariate is cut. With 0 the sample size decides.",
     )
-    scores: Literal["efficient", "plain"] = Field(
+    scores: Literal["efficient", "mirt", "psychotools"] = Field(
         default="efficient",
-        description="Scores freed of ability and standardized in each slice, or only decorrelated, "
-        "as in R's strucchange.",
+        description="Scores freed of ability and standardized in each slice; or only decorrelated, "
+        "as R's strucchange does with the scores of either package.",
     )
 
     @model_validator(mode="after")
@@ -92,7 +92,8 @@ class ScoreTestOptions(IrtOptions):
             )
         scores = {
             "efficient": "freed of ability's distribution and standardized wherever that differs",
-            "plain": "standardized by their cross-products over the whole sample",
+            "mirt": "decorrelated over the whole sample, together with any of ability",
+            "psychotools": "decorrelated over the whole sample, without any of ability",
         }[self.scores]
         return (
             f"The score-based test (Merkle and Zeileis, 2013) of each item's {parameters} {along}, "
@@ -171,15 +172,17 @@ def _scores(
             status[~((responses == 0).any(axis=0) & (responses == 1).any(axis=0))] = (
                 Status.CONSTANT_ITEM
             )
-            if options.scores == "plain":
+            if options.scores != "efficient":
                 return standard_scores.plain_conditional_scores(conditional), status
             return standard_scores.conditional_scores(conditional, slices), status
         found = fit(responses, slices, model=model)
         status = found.item_status.astype(np.int64)
         if not found.converged:
             return None, status
-        if options.scores == "plain":
-            return standard_scores.plain_scores(found), status
+        if options.scores != "efficient":
+            return standard_scores.plain_scores(
+                found, with_ability=options.scores == "mirt"
+            ), status
         return standard_scores.efficient_scores(found, slices), status
 
     model = model_of(data, each, options)

@@ -266,51 +266,62 @@ def _reach(work: _Work, layer: int) -> Lanes:
     return line + curve + by_z
 
 
-@lean_kernel
+@formula
 def _weigh(work: _Work, with_loss: bool) -> None:
     """Fill in each layer's sums at the trial values. Nearly all the time is spent here."""
-    layers, b = work.layers, work.coefficients
     for layer in range(len(work.sums)):
-        _collect(work, layer, work.trial)
-        constant, linear, square, cube = b[0], b[1], b[2], b[3]
-        r0 = r1 = r2 = r3 = w0 = w1 = w2 = w3 = w4 = w5 = w6 = loss = fill(0)
-        if work.has_z:
-            for index in range(_LOSS):
-                work.sums[layer, index] = 0
-        # Along a line, evenly spaced points multiply the odds by one ratio, which saves half the
-        # time. That will not do where the odds could leave the range of a float.
-        by_ratio = not (work.curved or any_lane(_reach(work, layer) > 300))
-        odds, ratio = fill(0), exp(linear * layers.spacing[layer])
-        for point in range(layers.point_counts[layer]):
-            at = layer, point, 0
-            x, n, y = load(layers.x, at), load(layers.persons, at), load(layers.passes, at)
-            x2 = x * x
-            logit = constant + linear * x
-            if work.curved:
-                logit += (square + cube * x) * x2
-            if work.has_z:
-                logit += (b[TIMES_Z] + b[TIMES_Z + 1] * x) * load(layers.z, at)
-            odds = odds * ratio if by_ratio and layers.follows[layer, point] else exp(logit)
-            q = 1 / (1 + odds)
-            expected = n * (odds * q)
-            residual, weight = y - expected, expected * q
-            r0, r1 = r0 + residual, r1 + residual * x
-            w0, w1, w2 = w0 + weight, w1 + weight * x, w2 + weight * x2
-            if work.curved:
-                x3 = x2 * x
-                r2, r3 = r2 + residual * x2, r3 + residual * x3
-                w3, w4 = w3 + weight * x3, w4 + weight * (x2 * x2)
-                w5, w6 = w5 + weight * (x3 * x2), w6 + weight * (x3 * x3)
-            if work.has_z:
-                _add_z_terms(work.sums, layer, x, load(layers.z, at), residual, weight)
-            if with_loss:
-                loss += n * greater(log(1 + odds), logit) - y * logit
-        residuals, weights = (r0, r1, r2, r3), (w0, w1, w2, w3, w4, w5, w6)
-        for power in range(len(residuals)):
-            work.sums[layer, power] = residuals[power]
-        for power in range(len(weights)):
-            work.sums[layer, _WEIGHTS + power] = weights[power]
-        work.sums[layer, _LOSS] = loss
+        # The usual cases get copies of the loop that have no branches for the others.
+        if work.curved or work.has_z:
+            _weigh_layer(work, layer, with_loss, work.curved, work.has_z)
+        elif with_loss:
+            _weigh_layer(work, layer, True, False, False)
+        else:
+            _weigh_layer(work, layer, False, False, False)
+
+
+@formula
+def _weigh_layer(work: _Work, layer: int, with_loss: bool, curved: bool, has_z: bool) -> None:
+    layers, b = work.layers, work.coefficients
+    _collect(work, layer, work.trial)
+    constant, linear, square, cube = b[0], b[1], b[2], b[3]
+    r0 = r1 = r2 = r3 = w0 = w1 = w2 = w3 = w4 = w5 = w6 = loss = fill(0)
+    if has_z:
+        for index in range(_LOSS):
+            work.sums[layer, index] = 0
+    # Along a line, evenly spaced points multiply the odds by one ratio, which saves half the
+    # time. That will not do where the odds could leave the range of a float.
+    by_ratio = not (curved or any_lane(_reach(work, layer) > 300))
+    odds, ratio = fill(0), exp(linear * layers.spacing[layer])
+    for point in range(layers.point_counts[layer]):
+        at = layer, point, 0
+        x, n, y = load(layers.x, at), load(layers.persons, at), load(layers.passes, at)
+        x2 = x * x
+        logit = constant + linear * x
+        if curved:
+            logit += (square + cube * x) * x2
+        if has_z:
+            logit += (b[TIMES_Z] + b[TIMES_Z + 1] * x) * load(layers.z, at)
+        odds = odds * ratio if by_ratio and layers.follows[layer, point] else exp(logit)
+        q = 1 / (1 + odds)
+        expected = n * (odds * q)
+        residual, weight = y - expected, expected * q
+        r0, r1 = r0 + residual, r1 + residual * x
+        w0, w1, w2 = w0 + weight, w1 + weight * x, w2 + weight * x2
+        if curved:
+            x3 = x2 * x
+            r2, r3 = r2 + residual * x2, r3 + residual * x3
+            w3, w4 = w3 + weight * x3, w4 + weight * (x2 * x2)
+            w5, w6 = w5 + weight * (x3 * x2), w6 + weight * (x3 * x3)
+        if has_z:
+            _add_z_terms(work.sums, layer, x, load(layers.z, at), residual, weight)
+        if with_loss:
+            loss += n * greater(log(1 + odds), logit) - y * logit
+    residuals, weights = (r0, r1, r2, r3), (w0, w1, w2, w3, w4, w5, w6)
+    for power in range(len(residuals)):
+        work.sums[layer, power] = residuals[power]
+    for power in range(len(weights)):
+        work.sums[layer, _WEIGHTS + power] = weights[power]
+    work.sums[layer, _LOSS] = loss
 
 
 @formula

@@ -128,7 +128,7 @@ def test_logistic_with_a_second_variable_and_three_groups_matches_statsmodels(ca
         return OrderedModel(answers, terms[:, :columns], distr="logit").fit(method="newton", disp=0)
 
     small, large = fit(3), fit(7)
-    found = run(data, "logistic", stratify_by="school")
+    found = run(data, "logistic", keep=["b_score"], stratify_by="school")
     assert found.df[0, 0] == 4
     assert found.statistic[0, 0] == pytest.approx(2 * (large.llf - small.llf), abs=1e-6)
     assert found.estimates["b_interaction"][0, 1, 0] == pytest.approx(large.params[6], abs=1e-5)
@@ -157,7 +157,14 @@ def test_a_steep_item_in_a_long_test_converges():
     responses[np.flatnonzero(score == 100)[:6], 0] = True
     responses[np.flatnonzero(score == 101)[:6], 0] = False
     data = data_sets(responses, np.arange(len(score)) % 2)
-    found = run(data, "logistic", hypothesis="uniform", anchors=list(range(2, 202)), match="rest")
+    found = run(
+        data,
+        "logistic",
+        keep=["b_score"],
+        hypothesis="uniform",
+        anchors=list(range(2, 202)),
+        match="rest",
+    )
     near = np.abs(score - 100) < 20
     terms = np.c_[np.ones(len(score)), score - 100, data.groups][near]
     small, large = (sm.Logit(responses[near, 0], terms[:, :n]).fit(disp=0) for n in (2, 3))

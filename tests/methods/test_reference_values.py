@@ -93,7 +93,7 @@ def test_mantel_haenszel_matches(name):
 )
 def test_logistic_matches(name, method):
     for theirs, ours, values in cases(name, method):
-        found = run(load(name), "logistic", hypothesis=theirs["type"], **ours)
+        found = run(load(name), "logistic", keep=["b_score"], hypothesis=theirs["type"], **ours)
         separated = values.get("separated", np.zeros(1)) == 1
         assert ((found.status[0] == 6) == separated).all()
         coefficients = named_as_in_r(found.estimates)

@@ -67,7 +67,7 @@ def test_weighted_logistic_matches_statsmodels_sandwich():
     terms = np.c_[np.ones(600), score, data.groups, data.groups * score]
     model = sm.GLM(data.responses[0, :, 0], terms, sm.families.Binomial(), var_weights=data.weights)
     peer = model.fit(cov_type="HC0", tol=1e-12)
-    found = run(data, "logistic")
+    found = run(data, "logistic", keep=["b_score"])
     wald = peer.params[2:] @ np.linalg.solve(peer.cov_params()[2:, 2:], peer.params[2:])
     assert found.statistic[0, 0] == pytest.approx(wald, rel=1e-6)
     assert found.estimates["b_group_se"][0, 0, 0] == pytest.approx(peer.bse[2], rel=1e-6)
@@ -99,7 +99,7 @@ def test_logistic_takes_an_external_score_as_it_stands(with_criterion):
     small, large = (
         sm.Logit(data.responses[0, :, 0], terms[:, :n], missing="drop").fit(disp=0) for n in (2, 4)
     )
-    found = run(data, "logistic", match_on="exact")
+    found = run(data, "logistic", keep=["b_score"], match_on="exact")
     assert found.statistic[0, 0] == pytest.approx(2 * (large.llf - small.llf), abs=1e-7)
     assert found.estimates["b_group"][0, 0, 0] == pytest.approx(large.params[2], rel=1e-6)
     assert found.estimates["b_score_se"][0, 0] == pytest.approx(large.bse[1], rel=1e-6)

@@ -1,4 +1,4 @@
-"""`analyze` and `methods`: DIF procedures on real responses."""
+"""`analyze`, `calibrate` and `methods`: what is done with real responses."""
 
 import shutil
 import textwrap
@@ -79,6 +79,21 @@ def analyze(
         **layout,
     )
     print_laid_out(table, format, item_tables)
+
+
+@app.command()
+@with_layout_options
+def calibrate(
+    file: ResponseFile,
+    layout: dict[str, Any],
+    design: Annotated[str, option("FILE", "The design file to write.")] = "design.toml",
+    model: Annotated[str, option("NAME", "auto, rasch, 1pl, 2pl, 3pl, grm, pcm or gpcm.")] = "auto",
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
+    db: DbOption = None,
+) -> None:
+    """Fit real responses, and write a design with their items, group sizes and impact."""
+    written = difdb.calibrate(file, design, model=model, overwrite=overwrite, **layout)
+    say(f"Wrote {written}. Edit it, then: difdb register {written}")
 
 
 @app.command()

@@ -7,7 +7,7 @@ Ability is normal, with the mean sum(mean_z z) and the log SD sum(log_sd_z z).
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -16,8 +16,8 @@ from difdb.irt import fit
 from difdb.irt.fits import Fit
 from difdb.methods.calibrations.model_options import ModelOptions
 from difdb.methods.calibrations.shared_fits import model_of
-from difdb.methods.covariates import true_effects
 from difdb.methods.covariates.findings import Findings
+from difdb.methods.covariates.true_effects import true_effect
 from difdb.methods.covariates.variables import Predictors, predictors
 from difdb.methods.interface import GROUP, DeclaredEstimates, Estimate
 from difdb.model.arrays import Floats, Indices, Mask
@@ -27,6 +27,9 @@ _MOVED = {"a": "the slope", "d": "the intercepts", "mean": "mean ability", "log_
 
 
 class ModeratedOptions(ModelOptions):
+    STANDARDIZES: ClassVar[bool] = False
+    """Whether the predictors that mark categories are z scores too."""
+
     covariates: Annotated[
         list[str], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)
     ] = Field(
@@ -52,7 +55,7 @@ class ModeratedOptions(ModelOptions):
             is_group = covariate == GROUP
             cause = "a focal group" if is_group else f"an SD of {covariate}"
             for parameter, moved in _MOVED.items():
-                truth = partial(true_effects.true_effect, parameter, covariate)
+                truth = partial(_true_effect, parameter, covariate)
                 meaning = f"What {cause} adds to {moved}."
                 if parameter in ("a", "d"):
                     estimate = Estimate("item_group" if is_group else "item", truth, meaning)
@@ -78,16 +81,22 @@ class ModeratedOptions(ModelOptions):
         return np.broadcast_to(items[:, None] & kinds, (columns, len(items), 2))
 
 
+def _true_effect(
+    parameter: str, covariate: str, data: DataSets, options: ModeratedOptions
+) -> Floats | None:
+    return true_effect(data, parameter, covariate, options.covariates, centred=options.STANDARDIZES)
+
+
 def check_slopes(model: str, parameters: str) -> None:
     if parameters == "slopes" and model in ("rasch", "1pl", "pcm"):
         raise ValueError(f"the {model} model has no slopes to test. Set parameters to all")
 
 
 def fit_moderated(
-    data: DataSets, each: int, options: ModeratedOptions, items: Mask, *, standardize: bool
+    data: DataSets, each: int, options: ModeratedOptions, items: Mask
 ) -> tuple[Fit, Predictors] | None:
     """Fit the model with DIF terms for `items`. None if some covariate does not vary."""
-    coded = predictors(data, each, options.covariates, standardize=standardize)
+    coded = predictors(data, each, options.covariates, standardize=options.STANDARDIZES)
     if set(coded.covariates) != set(options.covariates):
         return None
     found = fit(

@@ -95,14 +95,17 @@ def _times(matrices: Floats, scores: Floats, members: list[Integers]) -> Floats:
     return products
 
 
-def plain_scores(fit: Fit) -> StandardScores:
-    """Decorrelate all scores at once by the symmetric root of their cross-products.
+def plain_scores(fit: Fit, *, with_ability: bool) -> StandardScores:
+    """Decorrelate the scores at once, by the symmetric root of their cross-products.
 
-    The groups' spreads count as variances, as in R's mirt, since the root depends on that.
+    R's mirt includes those of the groups' means and variances, and psychotools does not.
     """
     scores = fit.scores.copy()
     is_free = fit.index.log_sd >= 0
     scores[:, fit.index.log_sd[is_free]] /= 2 * fit.sd[is_free] ** 2
+    if not with_ability:
+        places = np.r_[fit.index.mean, fit.index.log_sd]
+        scores[:, places[places >= 0]] = 0
     places, has_term = np.c_[fit.index.d[0], fit.index.a[0]], _terms_of(fit)
     values = decorrelate(scores)[0][:, places] * has_term
     return StandardScores(values, has_term, np.ones(values.shape[:2], bool), all_uncorrelated=True)

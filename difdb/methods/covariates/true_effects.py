@@ -1,9 +1,66 @@
 """What the covariates truly do, on the scale of the model that is fitted."""
 
-from difdb.methods.interface import Options
+from collections.abc import Sequence
+
+import numpy as np
+
+from difdb.methods.interface import GROUP
 from difdb.model.arrays import Floats
 from difdb.model.datasets import DataSets
+from difdb.model.truth import Truth
 
 
-def true_effect(parameter: str, covariate: str, data: DataSets, options: Options) -> Floats | None:
-    return None
+def true_effect(
+    data: DataSets, parameter: str, covariate: str, in_model: Sequence[str], *, centred: bool
+) -> Floats | None:
+    """Give the effect of a focal group, or of an SD of a covariate. NaN where it is not known.
+
+    The model's scale is standard in the reference group or, if `centred`, in the average group.
+    """
+    truth = data.truth
+    if truth is None or truth.own_means is None or truth.own_sds is None:
+        return None
+    if covariate != GROUP and data.kind_of(covariate) == "nominal":
+        return None
+    shares = np.bincount(data.groups) / len(data.groups)
+    if not centred:
+        shares = np.arange(len(shares)) == 0
+    origin, unit = truth.own_means @ shares, np.exp(np.log(truth.own_sds) @ shares)
+    is_known = _holds(truth, in_model)
+    if GROUP not in in_model:
+        is_known &= (np.ptp(truth.own_means, axis=1) == 0) & (np.ptp(truth.own_sds, axis=1) == 0)
+    unit = np.where(is_known, unit, np.nan)
+
+    if parameter in ("a", "d"):
+        if covariate == GROUP:
+            slopes = truth.slopes[:, 1:] - truth.slopes[:, :1]
+            intercepts = truth.intercepts[:, 1:] - truth.intercepts[:, :1]
+        else:
+            slopes, intercepts = truth.changes_along(covariate)
+        # Only where the slope changes does the scale matter.
+        scale = unit if parameter == "a" else origin + 0 * unit
+        change = np.where(slopes == 0, 0.0, (slopes.T * scale).T)
+        return change if parameter == "a" else intercepts + change
+    if covariate == GROUP:
+        if parameter == "mean":
+            return (truth.own_means[:, 1:] - truth.own_means[:, :1]) / unit[:, None]
+        return np.log(truth.own_sds[:, 1:] / truth.own_sds[:, :1]) + 0 * unit[:, None]
+    if not np.any(is_known):
+        return None
+    recipe = truth.persons.covariate(covariate)
+    return (
+        recipe.ability / unit if parameter == "mean" else np.log(recipe.ability_sd_ratio) + 0 * unit
+    )
+
+
+def _holds(truth: Truth, in_model: Sequence[str]) -> bool:
+    """Whether the model has every covariate that moves ability, and each does so linearly."""
+    recipes = {each.name: each for each in truth.persons.covariates}
+    for name in in_model:
+        if name != GROUP and (name not in recipes or recipes[name].formula):
+            return False
+    for name, recipe in recipes.items():
+        by_level = isinstance(recipe.ability, tuple) or isinstance(recipe.ability_sd_ratio, tuple)
+        if recipe.is_tied and (by_level or name not in in_model):
+            return False
+    return truth.persons.cut_from is None

@@ -38,13 +38,14 @@ class Regressions:
     score_mean: Floats
     score_sd: Floats
 
-    @property
-    def focal_groups(self) -> int:
-        return len(self.fits.estimates[0]) // 2 - 1
 
+def regress(
+    sample: MatchedSample, degree: int, *, drop_extremes: bool, with_estimates: bool
+) -> Regressions:
+    """Fit the models with a polynomial of this degree in the score.
 
-def regress(sample: MatchedSample, degree: int, *, drop_extremes: bool) -> Regressions:
-    """Fit the models with a polynomial of this degree in the score."""
+    Without estimates, which likelihood ratios do not need, the fits may report no parameters.
+    """
     if sample.is_weighted and sample.categories.max() > 2:
         raise InputError(
             "logistic has no errors for ordered categories under sampling weights. Use mantel."
@@ -55,14 +56,14 @@ def regress(sample: MatchedSample, degree: int, *, drop_extremes: bool) -> Regre
         if drop_extremes:
             scores = sample.scores[:, None]
             sample = sample.keeping((scores > 0) & (scores < perfect[:, None, :]))
-        return _regress_table(sample, degree)
+        return _regress_table(sample, degree, with_estimates)
     assert isinstance(sample, ScoreList)
     if drop_extremes:
         sample = sample.keeping((sample.scores > 0) & (sample.scores < perfect[:, :, None]))
     return _regress_list(sample, degree)
 
 
-def _regress_table(table: ScoreTable, degree: int) -> Regressions:
+def _regress_table(table: ScoreTable, degree: int, with_estimates: bool) -> Regressions:
     sets, groups, levels, score_count, categories, width = table.counts.shape
     persons = np.einsum("dlsi->ds", table.persons_by_score, dtype=np.int64)
     shares = persons / np.maximum(persons.sum(axis=1, keepdims=True), 1)
@@ -73,7 +74,7 @@ def _regress_table(table: ScoreTable, degree: int) -> Regressions:
     counted = Counted(counts, (table.scores - mean) / sd)
     design, reported = _terms(groups, levels, categories, degree)
     if not table.is_weighted:
-        fits = fit_nested(counted, design, reported)
+        fits = fit_nested(counted, design, reported if with_estimates else reported[:0])
         return Regressions(table.status, table.persons, table.persons, fits, mean, sd)
 
     fits = fit_nested(counted, design, np.arange(1 + len(design.powers)))
@@ -214,8 +215,9 @@ def coefficients(
 
     Those of the group and the interaction are [data set, focal group, item].
     """
-    items, focal = status.shape[1], np.arange(regressions.focal_groups)
+    items = status.shape[1]
     b = regressions.fits.estimates[model, ..., :items]
+    focal = np.arange(len(b) // 2 - 1)
     covariance = regressions.fits.covariance[model, ..., :items]
     # The heights and slopes of the reference group's line, and then of each focal group's change
     heights, slopes = np.r_[0, 2 + focal], np.r_[1, 2 + len(focal) + focal]

@@ -16,7 +16,7 @@ from tests.methods.samples import assert_same, flags
 
 @pytest.mark.parametrize("hypothesis", ["uniform", "nonuniform", "both"])
 def test_along_age_it_matches_glm(hypothesis):
-    found = run(load("moderated"), "logistic", along="age", hypothesis=hypothesis)
+    found = run(load("moderated"), "logistic", keep=["b_score"], along="age", hypothesis=hypothesis)
     theirs = expected("moderated", "logistic_age")[f"type={hypothesis}"]
     added = "b_covariate" if hypothesis == "uniform" else "b_covariate_score"
     ours = {"lrt": found.statistic, "p": found.p_value, "delta_r2": found.effect}
@@ -31,7 +31,7 @@ def test_every_coefficient_is_in_the_units_of_the_data():
     answers, age = data.responses[0, 40:], data.covariates["age"][0, 40:]
     rest = answers[:, 1:].sum(axis=1)
     peer = sm.Logit(answers[:, 0], np.c_[np.ones(560), rest, age, age * rest]).fit(disp=0)
-    found = run(data, "logistic", along="age", match="rest").estimates
+    found = run(data, "logistic", keep=["b_score"], along="age", match="rest").estimates
     for index, name in enumerate(["b_intercept", "b_score", "b_covariate", "b_covariate_score"]):
         assert found[name][0, 0] == pytest.approx(peer.params[index], rel=1e-6)
         assert found[f"{name}_se"][0, 0] == pytest.approx(peer.bse[index], rel=1e-6)
@@ -95,7 +95,9 @@ def test_on_theta_it_matches_a_regression_on_the_posterior_mean():
         theta = posterior @ nodes / posterior.sum(axis=1)
         terms = np.c_[np.ones(1300), theta, data.groups, data.groups * theta]
         small, large = (sm.Logit(answers[:, 0], terms[:, :n]).fit(disp=0) for n in (2, 4))
-        found = run(data, "logistic", match="theta", model="2pl", classic=True, **options)
+        found = run(
+            data, "logistic", keep=["b_score"], match="theta", model="2pl", classic=True, **options
+        )
         assert found.statistic[0, 0] == pytest.approx(2 * (large.llf - small.llf), rel=1e-3)
         assert found.estimates["b_score"][0, 0] == pytest.approx(large.params[1], rel=1e-3)
 

@@ -14,7 +14,7 @@ CASES = {
     "maxlm": ("score_test", {"along": "age"}),
     "dm": ("score_test", {"along": "age", "functional": "dm"}),
     "cvm": ("score_test", {"along": "age", "functional": "cvm", "model": "rasch"}),
-    "plain": ("score_test", {"along": "age", "scores": "plain"}),
+    "mirt": ("score_test", {"along": "age", "scores": "mirt"}),
     "maxlmo": ("score_test", {"along": "band"}),
     "wdmo": ("score_test", {"along": "band", "functional": "wdmo"}),
     "lmuo": ("score_test", {"along": "region"}),
