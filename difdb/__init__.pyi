@@ -11,6 +11,7 @@ from .summarize.reproduction import Reproduction as Reproduction
 from .workflows.analyze import analyze as analyze
 from .workflows.analyze import list_methods as list_methods
 from .workflows.archiving import archive as archive
+from .workflows.calibrating import calibrate as calibrate
 from .workflows.catalogue import claim as claim
 from .workflows.catalogue import exclude as exclude
 from .workflows.catalogue import include as include
