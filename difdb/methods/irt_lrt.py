@@ -34,6 +34,11 @@ METHOD = Method(
     "Likelihood-ratio test of equal item parameters in a multi-group model.",
     LikelihoodRatioOptions,
     _test,
+    sources=(
+        "Thissen, D., Steinberg, L., & Wainer, H. (1988). Use of item response theory in the "
+        "study of group differences in trace lines. In H. Wainer & H. I. Braun (Eds.), Test "
+        "validity (pp. 147-169). Lawrence Erlbaum.",
+    ),
     estimates={**IMPACT, **PARAMETERS},
     ordered=True,
     many_groups=True,

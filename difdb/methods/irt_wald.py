@@ -52,6 +52,11 @@ METHOD = Method(
     "Wald test of equal item parameters in a multi-group model.",
     WaldOptions,
     _test,
+    sources=(
+        "Woods, C. M., Cai, L., & Wang, M. (2013). The Langer-improved Wald test for DIF testing "
+        "with multiple groups: Evaluation and comparison to two-group IRT. Educational and "
+        "Psychological Measurement, 73(3), 532-547.",
+    ),
     estimates={**IMPACT, **PARAMETERS},
     ordered=True,
     many_groups=True,

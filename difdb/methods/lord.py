@@ -67,6 +67,12 @@ METHOD = Method(
     "Lord's chi-square on the linked item parameters of two or more groups.",
     LordOptions,
     _test,
+    sources=(
+        "Lord, F. M. (1980). Applications of item response theory to practical testing problems. "
+        "Lawrence Erlbaum.",
+        "Kim, S.-H., Cohen, A. S., & Park, T.-H. (1995). Detection of differential item "
+        "functioning in multiple groups. Journal of Educational Measurement, 32, 261-276.",
+    ),
     estimates=LINKED_ESTIMATES,
     ordered=True,
     many_groups=True,

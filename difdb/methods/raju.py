@@ -141,6 +141,12 @@ METHOD = Method(
     "Raju's z for the area between the groups' linked item curves.",
     RajuOptions,
     _test,
+    sources=(
+        "Raju, N. S. (1988). The area between two item characteristic curves. Psychometrika, "
+        "53(4), 495-502.",
+        "Raju, N. S. (1990). Determining the significance of estimated signed and unsigned areas "
+        "between two item response functions. Applied Psychological Measurement, 14(2), 197-207.",
+    ),
     estimates=LINKED_ESTIMATES,
     ordered=True,
     check=check_model,

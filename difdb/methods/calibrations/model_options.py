@@ -26,6 +26,21 @@ _LINKING_NAMES = {
     "mean_sigma": "mean-sigma",
     "mean_mean": "mean-mean",
 }
+_LINKING_SOURCES = {
+    "stocking_lord": (
+        "Stocking, M. L., & Lord, F. M. (1983). Developing a common metric in item response "
+        "theory. Applied Psychological Measurement, 7(2), 201-210."
+    ),
+    "haebara": (
+        "Haebara, T. (1980). Equating logistic ability scales by a weighted least squares method."
+        " Japanese Psychological Research, 22(3), 144-149."
+    ),
+    "mean_sigma": (
+        "Kolen, M. J., & Brennan, R. L. (2014). Test equating, scaling, and linking: Methods and "
+        "practices (3rd ed.). Springer."
+    ),
+}
+_LINKING_SOURCES["mean_mean"] = _LINKING_SOURCES["mean_sigma"]
 
 
 class ModelOptions(Options):
@@ -115,6 +130,9 @@ class LinkingOptions(AreaOptions):
     @property
     def has_weak_priors(self) -> bool:
         return self.weak_priors
+
+    def sources(self) -> tuple[str, ...]:
+        return (*super().sources(), _LINKING_SOURCES[self.linking])
 
     def describe_calibration(self) -> str:
         priors = "without priors on slopes and intercepts"
