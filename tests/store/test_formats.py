@@ -84,6 +84,15 @@ def test_the_first_format_is_upgraded_in_place_and_keeps_its_meaning(db, tmp_pat
         assert ours == pytest.approx(theirs)
 
 
+def test_an_own_method_is_never_taken_for_a_built_in_one_that_got_its_name(db):
+    restore(db, "0001")
+    execute(db, "UPDATE analyses SET method = 'rmsd' WHERE method = 'mantel'")
+    execute(db, """UPDATE studies SET document = REPLACE(document, '"mantel"\n', '"rmsd"\n')""")
+    difdb.db_upgrade(db=db)
+    assert 'method = "own_rmsd"' in difdb.show_design("kept", db=db)
+    assert "needs the method 'own_rmsd'" in " ".join(difdb.status(db=db).notes)
+
+
 def test_grants_made_before_an_upgrade_hold_whoever_upgrades(postgres):
     db = postgres.new_database()
     restore(db, "0001")
