@@ -1,7 +1,7 @@
 """Which study a runner works on next.
 
 The highest priority with free work goes first. Studies of equal priority get equal shares of the
-workers' time, batch by batch. Like a ledger's, each method is safe to repeat after an outage.
+workers' time, in short turns. Like a ledger's, each method is safe to repeat after an outage.
 """
 
 import time
@@ -23,7 +23,7 @@ ProgressCallback = Callable[[str, int, int], None]
 Admit = Callable[[StoredStudy], bool]
 """Is asked before the first work on a study. One that it turns away stays pending."""
 
-_BATCH_SECONDS = 1.0  # what a batch is taken to cost until it is back
+_TURN_SECONDS = 1.0  # of every worker, so that few studies are open at once on a large cluster
 _PAUSE_SECONDS = 10  # a study that has had no turn for so long no longer counts as running
 
 
@@ -34,6 +34,7 @@ class _Share:
     waiting: Waiting
     seconds: float = 0
     """Of the workers' time. Only differences between studies of one priority matter."""
+    last_batch_seconds: float = 0
     ledger: Ledger | None = None
     is_running: bool = False
     has_free_work: bool = True
@@ -42,6 +43,11 @@ class _Share:
     pending: int | None = None
     """What this process could compute, claimed by anyone or not. None until it has looked."""
     total: int = 0
+
+    @property
+    def served(self) -> float:
+        """Its seconds, with a guess for the batches that are still out."""
+        return self.seconds + self.batches_out * self.last_batch_seconds
 
 
 class Schedule:
@@ -87,7 +93,6 @@ class Schedule:
             with self._unless_deleted(share):
                 ledger = self._running_ledger(share)
                 if ledger and (batch := ledger.claim()):
-                    share.seconds += _BATCH_SECONDS
                     share.batches_out += 1
                     self._current = share
                     return batch
@@ -108,7 +113,8 @@ class Schedule:
                 fresh = share.ledger.commit(batch, pieces, versions)
                 count = sum(piece.outcome_count for piece in fresh)
                 self.computed += count
-                share.seconds += sum(seconds) - _BATCH_SECONDS
+                share.last_batch_seconds = sum(seconds)
+                share.seconds += share.last_batch_seconds
                 share.batches_out -= 1
                 self._report(share, (share.pending or 0) - count)
 
@@ -153,14 +159,13 @@ class Schedule:
         free = [share for share in self._shares.values() if share.has_free_work]
         if not free:
             return None
-        first = min(free, key=lambda share: (-share.waiting.priority, share.seconds))
-        # A turn is a batch for each worker, so that few studies are open on a large cluster.
+        first = min(free, key=lambda share: (-share.waiting.priority, share.served))
         current = self._current
         if (
             current is not None
             and current.has_free_work
             and current.waiting.priority == first.waiting.priority
-            and current.seconds < first.seconds + self._workers * _BATCH_SECONDS
+            and current.served < first.served + self._workers * _TURN_SECONDS
         ):
             return current
         return first
