@@ -12,7 +12,11 @@ from tests.design import reference_page
 from tests.design.designs import BASE, write
 
 PAGE = reference_page.PAGE.with_name("designs.md").read_text(encoding="utf-8")
-EXAMPLES = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+FURTHER_PAGES = [
+    reference_page.PAGE.with_name(f"{name}.md").read_text(encoding="utf-8")
+    for name in ("covariates", "traits", "many-groups")
+]
+EXAMPLES = re.findall(r"```toml\n(.*?)```", "".join([PAGE, *FURTHER_PAGES]), re.DOTALL)
 SCHEMA = jsonschema.Draft202012Validator(design_json_schema())
 
 
@@ -27,7 +31,9 @@ def folder(tmp_path):
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_each_example_fits_the_schema_and_gives_data(folder, example):
     changes = {"test": {"scale": 1.7, "items": "items.csv"}} | tomllib.loads(example)
-    changes |= {"sizes": None} if "\nsize = " in example and "groups" in changes else {}
+    changes |= (
+        {"sizes": None} if " size = " in example.replace("\n", " ") and "groups" in changes else {}
+    )
     changes |= {"test": None} if "population" in changes else {}
     path = write(folder, **changes)
     SCHEMA.validate(tomllib.loads(path.read_text(encoding="utf-8")))
