@@ -127,6 +127,9 @@ def _test(data: DataSets, options: DrfOptions, anchors: Mask, tested: Mask) -> I
         fitted = start.categories > 0
         if (fitted & ~equal).any():
             found.add(each, start, np.flatnonzero(fitted & ~equal), whole_test=True)
+        else:  # the model then gives both groups one test curve
+            found.values[:, each, :, -1] = found.se[:, each, :, -1] = 0.0
+            found.p_value[each, :, -1] = 1.0
         for item in np.flatnonzero(fitted & equal & tested).tolist():
             freed = start.refit(anchors=equal & (np.arange(len(equal)) != item))
             found.add(each, freed, np.array([item]), whole_test=False)

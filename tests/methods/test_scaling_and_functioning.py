@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from difdb.irt import fit
 from tests.methods.irt import references as irt
 from tests.methods.references import assert_close, expected, load, run
 from tests.methods.samples import flags
@@ -86,6 +87,22 @@ def test_rmsd_and_md_are_those_of_mirt_with_the_weights_in_the_observed_curve_to
     rmsd = found.estimates["rmsd"][0]
     assert (flags(found) == (rmsd > 0.08).any(axis=0)).all()
     assert (np.array([flags(each)[0] for each in found.by_group]) == (rmsd[1:] > 0.08)).all()
+
+
+def test_rmsd_of_polytomous_items_over_the_mean_posterior_is_its_definition():
+    data = irt.load("mixed4")
+    found = run(data, "rmsd", model="grm", density="posterior")
+    model = fit(data.responses[0], data.groups, model="grm").at(nodes=101)
+    for group, item in (0, 0), (1, 7), (2, 8):
+        posteriors = model.posterior[data.groups == group]
+        given = data.responses[0, data.groups == group, item]
+        scores = np.arange(given.max() + 1)
+        observed = (given == scores[:, None]) @ posteriors / posteriors.sum(axis=0)
+        gaps = observed - model.probabilities(model.nodes)[group, item, scores]
+        density = posteriors.mean(axis=0)
+        rmsd = np.sqrt((gaps**2).mean(axis=0) @ density)
+        assert_close(found.estimates["rmsd"][0, group, item], rmsd, 2e-5)
+        assert_close(found.estimates["md"][0, group, item], scores @ gaps @ density, 2e-5)
 
 
 OUR_NAMES = {"ddrf": "root_ncdif", "*sdrf": "sdtf", "*udrf": "udtf", "*ddrf": "root_dtf"}

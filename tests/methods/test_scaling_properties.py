@@ -128,6 +128,12 @@ def test_the_two_stage_baseline_is_the_mean_over_the_items_that_it_leaves():
         assert found.test_estimates[name] == pytest.approx(given.test_estimates[name])
 
 
+def test_a_selection_that_frees_no_item_estimates_no_test_functioning():
+    data = simulate(size=300, items=6)
+    found = analyze(data, "drf", anchor_selection="one_at_a_time", purify_alpha=1e-6)
+    assert (found.test_estimates["sdtf"], found.test_estimates["sdtf_p"]) == (0, 1)
+
+
 def test_the_derivatives_of_expected_scores_are_their_slopes():
     d = np.array([[0.3, np.nan, np.nan], [1.0, 0.1, -0.8], [0.2, 0.9, -0.5], [0.4, -1.0, np.nan]])
     curves = ItemCurves(np.linspace(0.7, 2, 4), d, np.array([0.2, 0, 0, 0]), np.arange(4) > 1)
