@@ -18,14 +18,14 @@ from difdb.execute.tallies import count_again
 from difdb.manage.agreement import compare_results
 from difdb.manage.conflicts import item_differences
 from difdb.model.items import ItemSets, split_tests
-from difdb.model.results import Piece
+from difdb.model.results import Piece, rows_per_item
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import Condition
 from difdb.store.conditions import ConditionReader, read_populations
 from difdb.store.database import Database
 from difdb.store.integrity import broken_references
 from difdb.store.items import read_fixed_tests
-from difdb.store.pieces import PieceRequest, read_pieces, results_per_item
+from difdb.store.pieces import PieceRequest, read_pieces
 from difdb.store.replications import StoredReplications, chunk_replications
 from difdb.store.studies import read_document, refresh_study
 from difdb.store.tables import ITEM_SUMS, TALLY_SUMS
@@ -151,7 +151,11 @@ def choose_replications(
     for index, condition in enumerate(conditions):
         if sample is not None and not left:
             break
-        chunks = list(chunk_replications(connection, condition, results_per_item(study, condition)))
+        chunks = list(
+            chunk_replications(
+                connection, condition, rows_per_item(study.analyses, condition.facts["group_count"])
+            )
+        )
         if sample is not None:
             numbers = [number for chunk in chunks for number in chunk.numbers.tolist()]
             picked = random.sample(

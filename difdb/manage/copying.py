@@ -13,13 +13,13 @@ from difdb.execute.compute import Task, compute_task
 from difdb.execute.tallies import store_and_tally
 from difdb.manage.merging import Snapshot, merge_study, read_snapshot, same_pair
 from difdb.manage.recomputed import refuse_outdated_results
-from difdb.model.results import Piece
+from difdb.model.results import Piece, rows_per_item
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import Condition
 from difdb.store.conditions import ConditionReader, read_generator_versions
 from difdb.store.database import Database
 from difdb.store.owed import Ranges, read_owed
-from difdb.store.pieces import PieceRequest, read_pieces, results_per_item
+from difdb.store.pieces import PieceRequest, read_pieces
 from difdb.store.queue import plan_work
 from difdb.store.replications import chunk_size, read_replications
 from difdb.store.results import name_statuses
@@ -129,7 +129,7 @@ def _read_after(
             _require_unchanged(refresh_study(connection, study), study)
             while remaining and rows < _ROWS_PER_COMMIT and len(requests) < _CONDITIONS_PER_COMMIT:
                 condition, after = remaining.popleft()
-                per_item = results_per_item(study, condition)
+                per_item = rows_per_item(study.analyses, condition.facts["group_count"])
                 count = chunk_size(condition, per_item)
                 chunk = read_replications(connection, condition, after=after, count=count)
                 if len(chunk.numbers) == count:

@@ -1,6 +1,6 @@
 """Results on their way into a database or out of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.items import ItemSets
 from difdb.model.statistics import VALUE_FIELDS
+from difdb.model.study import Analysis
 
 STORED_VALUES = ("status", *VALUE_FIELDS)
 
@@ -153,3 +154,13 @@ class Piece:
     def outcome_count(self) -> int:
         """How many pairs of replication and analysis it holds."""
         return self.supplemented + sum(int(each.present.sum()) for each in self.results.values())
+
+
+def rows_per_item(analyses: Iterable[Analysis], group_count: int) -> int:
+    """At most how many rows of tests and estimates a replication stores for each item."""
+    rows = 0
+    for analysis in analyses:
+        kinds = list(analysis.estimates.values())
+        rows += group_count - 1 if analysis.per_group else 1
+        rows += kinds.count("item") + group_count * kinds.count("item_group")
+    return rows

@@ -22,16 +22,6 @@ class PieceRequest(NamedTuple):
     """The condition's test, which the caller has read; None if it is redrawn."""
 
 
-def results_per_item(study: StoredStudy, condition: StoredCondition) -> int:
-    """About how many rows a replication has for each item, which sets the size of a piece."""
-    groups, count = condition.facts["group_count"], 0
-    for analysis in study.analyses:
-        kinds = list(analysis.estimates.values())
-        count += groups - 1 if analysis.per_group else 1
-        count += kinds.count("item") + groups * kinds.count("item_group")
-    return count
-
-
 def read_pieces(
     connection: sa.Connection, study: StoredStudy, requests: Sequence[PieceRequest]
 ) -> list[Piece]:

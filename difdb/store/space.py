@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from difdb.model.results import rows_per_item
 from difdb.model.study import Study
 from difdb.store.location import Location
 
@@ -24,8 +25,8 @@ def estimate_bytes(location: Location, design: Study, outcomes: Mapping[str, int
     sizes = _SQLITE if location.path else _POSTGRES
     total = 0.0
     for condition in design.conditions:
-        per_item = sizes.statistic + (
-            0 if condition.test else sizes.redrawn_item / len(design.analyses)
-        )
+        rows = rows_per_item(design.analyses, len(condition.groups))
+        redrawn = 0 if condition.test else sizes.redrawn_item
+        per_item = (rows * sizes.statistic + redrawn) / len(design.analyses)
         total += outcomes[condition.key] * (sizes.outcome + condition.item_total * per_item)
     return round(total)

@@ -25,6 +25,7 @@ from difdb.summarize.flag_sums import add_up_flags
 from difdb.summarize.notes import (
     at_most_a_screenful,
     averaging_notes,
+    fold_notes,
     left_out_notes,
     read_dropped_shares,
     untested_notes,
@@ -87,7 +88,25 @@ def rate_table(
     names = [question.study.name for question in answered]
     is_modelled = summary.pooled and not summary.fixed and len(set(names)) > 1
     averaging = averaging_notes(answered, None if is_modelled else summary.weight)
+    notes += fold_notes(note for question in asked for note in _groupless_notes(question))
     return Table(heading, rows, (*left_out_notes(connection, questions, names), *averaging, *notes))
+
+
+def _groupless_notes(question: Question) -> list[tuple[str, str]]:
+    """Name the analyses that have no rate for a group, where one is asked for."""
+    selection, name = question.selection, question.study.name
+    if set(selection.group_columns).isdisjoint(selection.item_columns):
+        return []
+    overall = dict.fromkeys(
+        x.label for x in question.procedures if not question.is_per_group(x.source)
+    )
+    if not overall or all(each.facts["group_count"] < 3 for each in question.conditions):
+        return []
+    note = (
+        f"{name}: the tests of {', '.join(overall)} are of all groups at once, and so of no one "
+        "group. For a test of each, add an analysis with per_group = true."
+    )
+    return [(name, note)]
 
 
 def describe_criteria(criteria: Criteria, procedures: Sequence[Procedure]) -> str:

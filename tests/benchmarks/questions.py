@@ -18,6 +18,12 @@ QUESTIONS = [
     (*RATES, "--adjust", "bh", "--familywise"),
     (*RATES, "--effect-class", "B"),
     (*RATES, "--min-effect", "mh=1"),
+    (
+        *RATES,
+        "--analysis",
+        "mh",
+        *("--min-effect", "1", "--min-effect", "1.5", "--min-effect", "2"),
+    ),
     (*RATES, "--measure", "fdr"),
     (*RATES, "--measure", "auc"),
     (*RATES, "--size-adjusted"),

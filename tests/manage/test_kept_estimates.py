@@ -36,7 +36,9 @@ def test_keeping_another_estimate_adds_it_to_the_stored_results(db, tmp_path):
     assert one(db, "SELECT count(*) FROM estimate_values") == 0
 
     amended = keeping("alpha", "mh_z", replications=6)
-    assert "keeps alpha, mh_z of mh" in register(db, tmp_path, amended).changes
+    assert register(db, tmp_path, amended, dry_run=True).pending == 6 * CONDITIONS
+    done = register(db, tmp_path, amended)
+    assert "keeps alpha, mh_z of mh" in done.changes and done.pending == 6 * CONDITIONS
     assert snapshot(db) == before
     assert "`difdb run small` does the rest" in " ".join(difdb.estimates(db=db).notes)
     assert not verified(db).rows
@@ -95,7 +97,7 @@ def test_a_recompute_makes_the_estimates_again_and_a_deletion_leaves_none(db, tm
     ("damage", "found"),
     [
         ("UPDATE estimate_values SET value = value + 0.001 WHERE position = 3", "alpha of group 1"),
-        ("UPDATE estimate_values SET truth = 1 WHERE position = 3", "alpha_truth"),
+        ("UPDATE estimate_values SET truth = 2 WHERE position = 3", "alpha_truth"),
         ("DELETE FROM estimate_values WHERE position = 3", "stored as NULL"),
         ("DELETE FROM estimate_values", "estimate_count"),
         ("UPDATE group_statistics SET effect_se = 9", "effect_se of focal group 1"),

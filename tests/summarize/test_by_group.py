@@ -178,6 +178,12 @@ def test_a_factor_called_group_stays_a_factor(tmp_path):
     assert set(zip(found.group, found.group_name, strict=True)) == {(0.9, "north"), (0.9, "south")}
 
 
+def test_a_note_names_the_analyses_that_a_group_leaves_out(sqlite_groups):
+    found = difdb.rates("fixed", where="group = north", analysis=["mh", "gmh"], db=sqlite_groups)
+    assert set(found.column("analysis")) == {"mh"}
+    assert "the tests of gmh are of all groups at once" in " ".join(found.notes)
+
+
 def test_a_misspelt_group_is_refused(sqlite_groups):
     with pytest.raises(difdb.InputError, match="Did you mean 'north'"):
         difdb.rates("fixed", where="group != nort", db=sqlite_groups)

@@ -225,3 +225,12 @@ def test_the_command_prints_each_figure_with_its_error(sqlite_groups, tmp_path):
         "fixed", name="shift", analysis="noisy", where="group = north", truth=0.25, db=sqlite_groups
     )
     assert f"{row['bias']:.3f} ({row['bias_mcse']:.3f})" in printed
+
+
+def test_the_true_odds_ratio_is_that_of_each_group_at_equal_ability(sqlite_groups):
+    stored = values_of(sqlite_groups, "redrawn", "mh", "alpha").merge(
+        frame("SELECT * FROM group_results WHERE analysis = 'mh'", sqlite_groups),
+        on=["condition_id", "replication", "position", "group_name"],
+    )
+    assert stored.truth.max() > 10
+    assert stored.truth.tolist() == pytest.approx(np.exp(1.7 * stored.b_difference).tolist())

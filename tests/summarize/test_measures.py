@@ -57,7 +57,7 @@ def test_what_cannot_go_with_a_measure_is_refused(sqlite_lab, options, message):
 
 
 def test_help_shows_each_option_of_a_question():
-    assert inspect.signature(difdb.rates).parameters["weight"].default == "conditions"
+    assert inspect.signature(difdb.rates).parameters["undefined"].default == "unflagged"
     assert "adjust: Adjust p-values" in difdb.compare.__doc__
     assert "pool" not in inspect.signature(difdb.compare).parameters
 
