@@ -16,6 +16,7 @@ from difdb.methods.calibrations.model_notes import notes
 from difdb.methods.calibrations.model_options import IrtOptions, check_model
 from difdb.methods.calibrations.shared_fits import pooled_fit
 from difdb.methods.interface import DeclaredEstimates, Estimate, Method
+from difdb.methods.truths import zero_without_dif
 from difdb.model.arrays import Floats, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
@@ -100,15 +101,10 @@ def _tails(statistic: Floats, df: int) -> Floats:
     return tails.reshape(statistic.shape)
 
 
-def _zero_without_dif(data: DataSets, options: ResidualOptions) -> Floats | None:
-    """With DIF the value depends on the pooled calibration, and has no simple truth."""
-    return None if data.is_dif is None else np.where(data.is_dif, np.nan, 0.0)
-
-
 _ESTIMATES: DeclaredEstimates = {
-    "rdif_r": Estimate("item", _zero_without_dif, "The difference in mean residual."),
+    "rdif_r": Estimate("item", zero_without_dif, "The difference in mean residual."),
     "rdif_s": Estimate(
-        "item", _zero_without_dif, "The difference in mean squared residual, less its expectation."
+        "item", zero_without_dif, "The difference in mean squared residual, less its expectation."
     ),
 }
 
