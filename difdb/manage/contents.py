@@ -44,6 +44,8 @@ def overview(study: StoredStudy) -> Table:
         options = "".join(
             f", {key}={json.dumps(value)}" for key, value in _unusual_options(analysis).items()
         )
+        if analysis.estimates:
+            options += f"; keeps {', '.join(analysis.estimates)}"
         name = analysis.name + _mark(study, Part("analysis", analysis.name))
         rows.append(("analysis", name, analysis.method + options))
     for rule in study.rules:

@@ -19,12 +19,13 @@ from difdb.model.stored import Part, StoredStudy, parts_of, wanted_replications
 from difdb.model.study import Condition, Study
 from difdb.store.conditions import ConditionReader
 from difdb.store.designs import hold_or_create, write_design
+from difdb.store.estimates import kept_after, lacking_estimates
 from difdb.store.history import add_to_history
 from difdb.store.owed import read_owed
 from difdb.store.queue import missing_ranges, plan_work
 from difdb.store.removal import clear_design
 from difdb.store.studies import read_document
-from difdb.store.tallies import read_progress
+from difdb.store.tallies import Progress, read_progress
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,13 @@ def missing_outcomes(
         owed = read_owed(connection, stored, progress)
         names = {analysis.name for analysis in design.analyses}
         ids = [key for key, analysis in stored.analyses_by_id.items() if analysis.name in names]
+        # Stored results are analysed again for the estimates that they lack.
+        lacking, gaining = lacking_estimates(connection, stored, progress), set()
+        for analysis in design.analyses:
+            analysis_id = stored.ids.get(Part("analysis", analysis.name), 0)
+            old = stored.analyses_by_id.get(analysis_id)
+            if old and kept_after(old, analysis) != old.estimates:
+                gaining.add(analysis_id)
         for key, condition in stored.conditions.items():
             asked = wanted.get(key, 0)
             missing[key] = asked * (len(names) - len(ids))
@@ -162,4 +170,8 @@ def missing_outcomes(
                 pair = condition.id, analysis_id
                 gaps = missing_ranges(connection, pair, asked, progress, owed)
                 missing[key] += sum(map(len, gaps))
+                if asked and analysis_id in gaining:
+                    missing[key] += progress.get(pair, Progress()).done
+                elif asked:
+                    missing[key] += sum(map(len, lacking.get(pair, ())))
     return missing

@@ -19,6 +19,7 @@ from difdb.manage.registration import (
     consider,
     missing_outcomes,
 )
+from difdb.model.results import rows_per_item
 from difdb.model.stored import StoredStudy
 from difdb.model.study import Study
 from difdb.plugins.pools import lasting_workers
@@ -139,13 +140,18 @@ def _summarize(
     lengths = {each.key: each.item_total for each in design.conditions}
     if stored:  # a retired condition may be owed results
         lengths |= {key: each.item_total for key, each in stored.conditions.items()}
+    groups = {each.key: len(each.groups) for each in design.conditions}
+    rows = sum(
+        count * lengths[key] * rows_per_item(design.analyses, groups.get(key, 2))
+        for key, count in missing.items()
+    )
     return Registration(
         study=design.name,
         changes=tuple(amendment.changes),
         cells=len(design.cells),
         conditions=len(design.conditions),
         pending=sum(missing.values()),
-        pending_rows=sum(count * lengths[key] for key, count in missing.items()),
+        pending_rows=rows // len(design.analyses),
         pending_bytes=estimate_bytes(locate(db), design, missing),
         notes=tuple(amendment.notes),
     )
