@@ -104,6 +104,5 @@ def update(old: Inverse, places: Integers, rows: Floats) -> Inverse | None:
     borders[np.arange(len(new)), new] = -1.0
     weighted = borders.T.copy()
     apply_inverse(rest, weighted)
-    return Inverse(
-        old.factored, places, np.vstack([left, borders]), np.vstack([kept.right, weighted.T])
-    )
+    left, right = np.vstack([left, borders]), np.vstack([right, weighted.T])
+    return Inverse(old.factored, places, np.ascontiguousarray(left), np.ascontiguousarray(right))

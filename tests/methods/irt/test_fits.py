@@ -151,6 +151,15 @@ def test_a_refit_of_a_long_test_is_the_fit_from_afar(anchors):
     np.testing.assert_allclose(near.d, afar.d, atol=1e-3)
 
 
+@pytest.mark.parametrize("parameter", [0, 1], ids=["slope", "intercept"])
+def test_a_refit_of_a_long_test_may_free_one_parameter(parameter):
+    data, free = simulate(size=300, items=70, shift=1.0), np.zeros((2, 70, 2), bool)
+    free[1, 0, parameter] = True
+    near = fit(data.responses[0], data.groups).refit(free=free)
+    afar = fit(data.responses[0], data.groups, free=free)
+    assert near.log_likelihood == pytest.approx(afar.log_likelihood, abs=1e-5)
+
+
 def test_whole_weights_count_as_copies_of_persons():
     data, copies = simulate(size=150), np.random.default_rng(0).integers(1, 4, 300)
     weighted = fit(data.responses[0], data.groups, weights=copies)

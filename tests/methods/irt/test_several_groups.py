@@ -1,6 +1,8 @@
 """The tests in several groups: their level, estimates and errors, and what groups never saw."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -206,3 +208,17 @@ def test_intervals_cover_the_truth_where_the_reference_group_is_not_standard(met
             0.95, abs=3 * np.sqrt(0.05 * 0.95 / 150)
         ), name
         assert z.std() == pytest.approx(1, abs=3 / np.sqrt(2 * 150)), name
+
+
+@pytest.mark.parametrize("anchors", [[], "i05:i12"])
+def test_the_manuals_method_is_the_built_in_test_of_intercepts(anchors):
+    page = (Path(__file__).parents[3] / "docs" / "fitting.md").read_text(encoding="utf-8")
+    code = re.search(r"# intercept_test.py\n(.*?)```", page, re.DOTALL)[1]
+    names = {}
+    exec(re.sub(r"@method.*\n", "", code), names)
+    data = simulate(shift=0.8)
+    mask = np.arange(12) >= 4 * bool(anchors)
+    ours = names["intercept_test"](data.responses[0], data.groups, anchors=mask)
+    theirs = run(data, "irt_lrt", model="2pl", parameters="intercepts", anchors=anchors)
+    assert_close(ours["p_value"][:4], theirs.p_value[0, :4], 1e-4)
+    assert ours["effect"][0] < -0.5
