@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from difdb import methods
-from difdb.model.items import ItemSets
+from difdb.model.items import ItemArrays, ItemSets
 from difdb.model.stored import Part, StoredStudy, cell_part, describe_labels, parts_of
 from difdb.model.study import Analysis, Cell, Condition, Level, Rule, Study
 
@@ -122,16 +122,21 @@ def item_differences(old: ItemSets, new: ItemSets, groups: Sequence[str]) -> Ite
     if old.parameters.a.shape != new.parameters.a.shape:
         yield f"groups x items {old.parameters.a.shape[1:]} -> {new.parameters.a.shape[1:]}"
         return
-    for before, after, names in (
+    parts: list[tuple[ItemArrays, ItemArrays, Sequence[str]]] = [
         (old.parameters, new.parameters, groups),
         (old.truth, new.truth, groups[1:]),
-    ):
+    ]
+    if old.along and new.along and old.along.contrasts == new.along.contrasts:
+        parts.append((old.along.parameters, new.along.parameters, new.along.contrasts))
+        parts.append((old.along.truth, new.along.truth, new.along.contrasts))
+    for before, after, names in parts:
         for column, values in before.arrays().items():
             others = after.arrays().get(column, np.full(values.shape, np.nan))
             if values.ndim == 4:  # thresholds, which may be padded to different lengths
                 steps = min(values.shape[3], others.shape[3])
                 values, others = values[..., :steps], others[..., :steps]
-            same = np.isclose(values[0], others[0], rtol=0, atol=1e-9, equal_nan=True)
+            # Effect sizes have nine decimals, and machines may round the last one differently.
+            same = np.isclose(values[0], others[0], rtol=0, atol=1.5e-9, equal_nan=True)
             for place in map(tuple, np.argwhere(~same)):
                 yield (
                     f"item {new.names[place[1]]}, {names[place[0]]} {column} "
