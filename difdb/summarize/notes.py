@@ -27,6 +27,11 @@ TYPICAL_VARIANCES = (
     "would bias the estimate, so the number of tests stands in for them."
 )
 
+_SOURCES_OF_DIF = (
+    "an item that differs between groups or along any covariate counts as having DIF for every "
+    "analysis, whichever variable that tests. --by dif_along tells such items apart."
+)
+
 _ROWS_NAMED = 8
 _STUDIES_NAMED = 3
 _MOST_NOTES = 40
@@ -103,7 +108,17 @@ def averaging_notes(questions: Sequence[Question], weight: Weight | None) -> lis
         if factors := question.selection.mixed_factors(question.study):
             name = question.study.name
             notes.append((name, f"{name}: rows average over {', '.join(factors)}{weighing}."))
+        if _mixes_sources_of_dif(question):
+            notes.append((question.study.name, f"{question.study.name}: {_SOURCES_OF_DIF}"))
     return fold_notes(notes)
+
+
+def _mixes_sources_of_dif(question: Question) -> bool:
+    if question.estimate or "dif_along" in question.selection.item_columns:
+        return False
+    if all(question.is_per_group(each.source) for each in question.procedures):
+        return False
+    return any(each.facts["covariate_dif_share"] for each in question.conditions)
 
 
 def untested_notes(rows: AnswerRows, untested: Mask, subject: str = "") -> list[str]:
