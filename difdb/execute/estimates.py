@@ -42,7 +42,7 @@ def list_estimate(
         except ValueError as error:
             raise InputError(
                 f"{name!r} is an estimate of the kind {kind!r}, and its {part} has the shape "
-                f"{np.shape(given[part])[1:]}. There are {group_count} groups and {items} items."
+                f"{parts[part].shape[1:]}. There are {group_count} groups and {items} items."
             ) from error
 
     listed = np.ones(shape, bool)

@@ -155,7 +155,9 @@ def parse_expression(given: str | float) -> Expression:
 
 def _as_python(text: str) -> tuple[str, list[str]]:
     """Number the names, so that one like `lambda` means nothing to Python's parser."""
-    parts, words, at = [], [], 0
+    parts: list[str] = []
+    words: list[str] = []
+    at = 0
     while at < len(text):
         if not (token := _TOKEN.match(text, at)):
             raise _not_arithmetic(text)

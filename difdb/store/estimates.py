@@ -68,7 +68,7 @@ def outcomes_with(connection: sa.Connection, outcome_ids: Integers, name_id: int
     query = sa.select(outcomes.c.id).where(
         among(connection, outcomes.c.id, outcome_ids.tolist()), _has_estimate(name_id)
     )
-    return fetch_numbers(connection, query)[0].astype(np.int64)
+    return fetch_numbers(connection, query).ravel().astype(np.int64)
 
 
 def _has_estimate(name_id: int) -> sa.ColumnElement[bool]:

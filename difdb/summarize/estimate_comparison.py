@@ -90,9 +90,8 @@ def _narrow(question: Question, name: str, alphas: list[float]) -> Question:
             raise InputError(f"{label} cannot be compared on {name!r}. {error}") from error
     narrowed, *others = about_estimate(question, name, alphas)
     if others:
-        kinds = (each.procedures[0].source.estimates[name] for each in (narrowed, *others))  # type: ignore[union-attr]
         raise InputError(
-            f"{name} is of the kind {' in one analysis and '.join(kinds)} in the other, so its "
+            f"{name} is of another kind in each analysis, as with per_group in just one, so its "
             "values have no pairs. Set them side by side with `difdb estimates`."
         )
     if idle := idle_columns(narrowed):

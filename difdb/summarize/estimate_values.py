@@ -53,7 +53,7 @@ def about_estimate(question: Question, name: str, alphas: Sequence[float] = ()) 
     """
     declared = question.study.alphas
     alphas = alphas or [_USUAL_ALPHA if _USUAL_ALPHA in declared else declared[0]]
-    by_kind = defaultdict(list)
+    by_kind: dict[str, list[Procedure]] = defaultdict(list)
     for label, source in {each.label: each.source for each in question.procedures}.items():
         if isinstance(source, Analysis) and name in source.estimates:
             by_kind[source.estimates[name]] += [Procedure(source, x, label) for x in alphas]
@@ -136,7 +136,7 @@ class EstimateReader:
         listed, values = read_estimate_columns(
             grouped.connection, ids, self._name, layout, shape, parts
         )
-        stored = listed.any(axis=1)
+        stored = np.asarray(listed.any(axis=1))
         listed &= grouped.selected
         if truth:
             values["truth"] = truth.of(grouped, listed)

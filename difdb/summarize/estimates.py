@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Mask
 from difdb.model.choices import Weight
@@ -17,8 +18,9 @@ from difdb.summarize.estimate_values import (
     EstimateReader,
     Terms,
     about_estimates,
+    estimate_names,
 )
-from difdb.summarize.notes import averaging_notes, left_out_notes
+from difdb.summarize.notes import averaging_notes, fold_notes, left_out_notes
 from difdb.summarize.questions import Question
 from difdb.summarize.scan import Counted, GroupedChunk, GroupSums, Scan
 from difdb.summarize.truths import Truths
@@ -53,9 +55,25 @@ def estimate_table(
             answered += together
     studies = [each.study.name for each in answered]
     left_out = left_out_notes(connection, [x for each in asked for x in each], studies)
-    left_out += [note for each in questions if not each.procedures for note in each.notes]
+    left_out += fold_notes(_lacking_notes(questions, names))
     notes = [*left_out, *averaging_notes(answered, weight), *notes]
     return Table(heading, body, tuple(dict.fromkeys(notes)))
+
+
+def _lacking_notes(questions: Sequence[Question], names: Sequence[str]) -> list[tuple[str, str]]:
+    """Pairs of a study and a note, for the studies that do not keep what is asked for."""
+    kept: dict[str, set[str]] = defaultdict(set)
+    for question in questions:
+        kept[question.study.name].update(estimate_names([question]))
+    notes = [(x.study.name, note) for x in questions if not x.procedures for note in x.notes]
+    for study in dict.fromkeys(each.study.name for each in questions if each.procedures):
+        if lacking := [name for name in names if name not in kept[study]]:
+            notes.append(
+                (study, f"{study} keeps no {', '.join(lacking)}, and is left out of that.")
+            )
+        elif not kept[study]:
+            notes.append((study, f"{study} keeps no estimates, and is left out."))
+    return notes
 
 
 def _gather(connection: sa.Connection, question: Question, truths: Truths) -> GroupSums:
@@ -97,7 +115,7 @@ def _body(question: Question, rows: AnswerRows, weight: Weight) -> list[tuple[An
     listed, counts = rows.counts("listed"), rows.total(rows.ratio("mean").n)
     # A condition without any p-value says nothing of the rejection rate.
     has_tests = rows.counts("p_values") > 0
-    columns = [counts]
+    columns: list[NDArray[Any]] = [counts]
     for figure in FIGURES:
         counted = has_tests if figure == "rejection_rate" else True
         columns += figure_with_error(rows, figure, weight, counted=counted)
@@ -105,7 +123,7 @@ def _body(question: Question, rows: AnswerRows, weight: Weight) -> list[tuple[An
     alphas = np.where(rows.total(has_tests) > 0, rows.alphas, np.nan)
     replications = rows.total(rows.counts("replications") * (listed > 0))
     values = as_rows([*columns, truth, alphas, rows.total(listed) - counts, replications])
-    body = {}
+    body: dict[tuple[Any, ...], None] = {}
     for index, (key, label, _, _) in rows.headings():
         if replications[index]:  # without p-values, the rows of all alphas are one
             body[question.study.name, *key, label, question.estimate, *values[index]] = None
@@ -135,7 +153,7 @@ def _notes(questions: Sequence[Question], rows: AnswerRows) -> list[str]:
             "have no standard error, and so no part in the coverage",
         ),
     ):
-        labels = dict.fromkeys(rows.source_of(part)[2] for part in np.flatnonzero(lacking))
+        labels = dict.fromkeys(rows.source_of(part)[2] for part in np.flatnonzero(lacking).tolist())
         if labels:
             notes.append(f"{study}: some values of {name} by {', '.join(labels)} {what}.")
     return notes

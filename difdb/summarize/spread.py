@@ -20,7 +20,8 @@ class Spread:
         # What earlier chunks saw of the items of the last condition, which may go on.
         self._condition = -1
         self._items = np.empty(0, np.int64)
-        self._counts = self._totals = np.empty(0)
+        self._sums: Floats = np.empty((2, 0))
+        """Their counts and their totals."""
 
     def squares(self, grouped: GroupedChunk, values: Floats) -> Floats:
         """Give [row, column], with NaN for an item's first value. Those left out must be NaN."""
@@ -65,15 +66,14 @@ class Spread:
         earlier = np.zeros((2, len(items)))
         seen = (conditions == self._condition) & np.isin(items, self._items)
         places = np.searchsorted(self._items, items[seen])
-        earlier[:, seen] = self._counts[places], self._totals[places]
+        earlier[:, seen] = self._sums[:, places]
 
         last = grouped.chunk.conditions[-1]
         own = conditions == last
-        parts = [(items[own], counts[own], totals[own])]
+        items, sums = items[own], np.array([counts, totals])[:, own]
         if last == self._condition:
-            parts.append((self._items, self._counts, self._totals))
-        all_items, all_counts, all_totals = map(np.concatenate, zip(*parts, strict=True))
-        self._items, index = np.unique(all_items, return_inverse=True)
-        self._counts, self._totals = np.bincount(index, all_counts), np.bincount(index, all_totals)
+            items, sums = np.concatenate([items, self._items]), np.hstack([sums, self._sums])
+        self._items, index = np.unique(items, return_inverse=True)
+        self._sums = np.array([np.bincount(index, each) for each in sums], float)
         self._condition = last
         return earlier

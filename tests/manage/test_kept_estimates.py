@@ -58,6 +58,15 @@ def test_an_estimate_stays_kept_when_the_design_drops_it(db, tmp_path):
     assert len(stored_estimates(db)) == 5 * CONDITIONS * ITEMS
 
 
+def test_a_study_without_the_estimate_is_named(tmp_path):
+    db = str(tmp_path / "lab.sqlite")
+    complete(db, tmp_path, keeping("alpha"))
+    complete(db, tmp_path, {**ONLY_MH, "name": "other"})
+    found = difdb.estimates(name="alpha", db=db)
+    assert found.column("study") == ["small"]
+    assert "other keeps no alpha" in " ".join(found.notes)
+
+
 def test_a_new_truth_is_an_amendment_that_computes_nothing(db, tmp_path):
     complete(db, tmp_path, keeping("mh_z"))
     truth = {"mh_z": "-a * b_difference", "effect": "-4 * a * dif_size"}
