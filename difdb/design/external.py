@@ -12,12 +12,13 @@ from pydantic import Field
 
 from difdb.design import language
 from difdb.design.document import write_toml
-from difdb.design.validation import canonical, validate
+from difdb.design.validation import Section, canonical, validate
 from difdb.errors import InputError, suggest
 from difdb.files.cells import as_number
 from difdb.files.rate_tables import KINDS, RateRow, RateTable, column_key, read_rate_rows
 from difdb.methods import installed_version, resolve_analysis
 from difdb.model.external import (
+    ITEM_TEXTS,
     MOST_CONDITIONS,
     ExternalCondition,
     ExternalRate,
@@ -28,7 +29,7 @@ from difdb.model.study import FACT_COLUMNS, ITEM_COLUMNS, Analysis
 
 UNKNOWN_VERSION = "external"
 
-_TEXTS = ("item", "block", "dif_type", "item_model")
+_TEXTS = (*ITEM_TEXTS, "item_model")
 _LEAST_COUNTS = {
     **dict.fromkeys(("replications", "reference_n", "focal_n", "total_n", "group_count"), 2),
     **dict.fromkeys(("items_tested", "form", "form_count", "smallest_n", "cluster_n"), 1),
@@ -37,7 +38,7 @@ _LEAST_COUNTS = {
 _NO_DIF = dict.fromkeys(("a_difference", "b_difference", "p_difference"), 0) | {"dif_type": "none"}
 
 
-class _Table(language.Section):
+class _Table(Section):
     file: Any = None
     rows: list[dict[str, Any]] | None = None
     sheet: str | None = None
@@ -47,7 +48,7 @@ class _Table(language.Section):
     percent: bool = False
 
 
-class _Description(language.Section):
+class _Description(Section):
     name: language.Name
     citation: Annotated[str, Field(min_length=1)]
     description: str = ""
@@ -132,7 +133,14 @@ def _read_analyses(
                 f'it is one, say which, as in --analysis "{name}=logistic,hypothesis=uniform".'
             )
         has_p_value = found.has_p_value and not has_no_alpha
-        analyses[name] = Analysis(name, method, found.options, found.version, has_p_value)
+        analysis = Analysis(name, method, found.options, found.version, has_p_value)
+        for other in analyses.values():
+            if replace(other, name=name) == analysis:
+                raise InputError(
+                    f"{other.name} and {name} would be the same analysis. Give them one name, or "
+                    f'say how they differ, as in --analysis "{name}=mh,purify=true".'
+                )
+        analyses[name] = analysis
     return analyses, notes
 
 
@@ -217,9 +225,9 @@ def _gather_conditions(
 
 def _with_items(rates: Sequence[ExternalRate]) -> list[ExternalRate]:
     """Number a condition's single items, unless their names tell them apart."""
-    given = [
-        tuple((rate.item_columns | ({} if rate.is_dif else _NO_DIF)).items()) for rate in rates
-    ]
+    given = []
+    for rate in rates:
+        given.append(tuple({**rate.item_columns, **({} if rate.is_dif else _NO_DIF)}.items()))
     single = {}
     for rate, item in zip(rates, given, strict=True):
         if rate.tests == rate.replications and rate.item_columns.keys() - _NO_DIF:

@@ -11,7 +11,8 @@ from difdb.files.cells import as_number, as_text, holds_remarks, is_absent, is_e
 from difdb.files.columns import Sheet
 from difdb.files.sheets import read_sheet
 from difdb.model.expressions import parse_expression
-from difdb.model.study import FACT_COLUMNS, ITEM_COLUMNS, RESERVED_NAMES
+from difdb.model.external import ITEM_NUMBERS, ITEM_TEXTS
+from difdb.model.study import FACT_COLUMNS, RESERVED_NAMES
 
 KINDS = {
     **dict.fromkeys(("detection", "power", "true_positive", "tpr", "true", "1"), True),
@@ -19,7 +20,7 @@ KINDS = {
 }
 """The words for a kind of rate, each with whether it is of items with DIF."""
 OF_A_RATE = ("analysis", "alpha", "kind", "mcse", "replications", "items_tested")
-KNOWN = (*OF_A_RATE, *FACT_COLUMNS, *ITEM_COLUMNS)
+KNOWN = (*OF_A_RATE, *FACT_COLUMNS, *ITEM_TEXTS, *ITEM_NUMBERS)
 
 _OTHER_NAMES = {"method": "analysis", "is_dif": "kind"}
 _RATE_COLUMNS = ("rate", "percent", "detection", "power", "false_positive", "type_i_error")
@@ -70,8 +71,8 @@ def read_rate_rows(table: RateTable) -> list[RateRow]:
         if column.name not in rates and (key := column_key(column.name)) in KNOWN:
             known[key] = column.name
     for column in sheet.columns:
-        if meaning := _OTHER_NAMES.get(column_key(column.name)):
-            known.setdefault(meaning, column.name)
+        if (key := column_key(column.name)) in _OTHER_NAMES:
+            known.setdefault(_OTHER_NAMES[key], column.name)
     if "mcse" in known and len(rates) > 1:
         raise InputError(
             f"{sheet.source} has one mcse for {len(rates)} columns of rates. Give each rate a row "
@@ -145,7 +146,7 @@ def _factor_columns(sheet: Sheet, table: RateTable, used: set[str]) -> dict[str,
             and column_key(column.name) not in _BOOKKEEPING
             and not holds_remarks(column.name)
         ]
-    factors = {}
+    factors: dict[str, str] = {}
     for column in columns:
         if table.factors is None and len(column.tally()) > _MOST_LEVELS:
             raise InputError(

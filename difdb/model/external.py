@@ -7,6 +7,12 @@ from typing import Any
 from difdb.model.study import Analysis
 
 MOST_CONDITIONS = 99_999
+# The item columns that an imported rate may have
+ITEM_TEXTS = ("item", "block", "dif_type")
+ITEM_NUMBERS = (
+    *("form", "a", "b", "c", "a_difference", "b_difference"),
+    *("p_difference", "signed_area", "unsigned_area"),
+)
 
 
 @dataclass(frozen=True)

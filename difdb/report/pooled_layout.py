@@ -27,7 +27,8 @@ class Pooled:
 
 def pools_in(rates: Table) -> list[Pooled]:
     """Of a table with `each_study`, where the studies' rows stand before their pooled row."""
-    pools, studies = [], []
+    pools = []
+    studies: list[RowByName] = []
     for row in rates:
         if row["studies"] is not None:
             words = [f"{name} = {display(row[name])}" for name in by_columns(rates)]

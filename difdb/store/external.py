@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from difdb.model.external import MOST_CONDITIONS, ExternalStudy
+from difdb.model.external import ITEM_NUMBERS, ITEM_TEXTS, MOST_CONDITIONS, ExternalStudy
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import FACT_COLUMNS, Cell, Factor, Level, as_number
 from difdb.store import tables
@@ -17,9 +17,6 @@ from difdb.store.designs import revise
 from difdb.store.dialects import among, insert_rows
 from difdb.store.option_values import write_option_values
 from difdb.store.tables import external_conditions, external_levels, external_rates
-
-ITEM_TEXTS = ("item", "block", "dif_type")
-ITEM_NUMBERS = ("form", "a", "b", "c", *tables.DIFFERENCES)
 
 RateColumns = dict[str, NDArray[Any]]
 """The columns of `external_rates`, each [rate], with NaN for a number that is not known."""
@@ -29,7 +26,9 @@ def find_same_rates(connection: sa.Connection, study: StoredStudy, fingerprint: 
     """The name of another imported study with this fingerprint."""
     columns = tables.studies.c
     others = columns.citation.is_not(None), columns.name.is_not(None), columns.id != study.id
-    return connection.scalar(sa.select(columns.name).where(*others, columns.seed == fingerprint))
+    query = sa.select(columns.name).where(*others, columns.seed == fingerprint)
+    name: str | None = connection.scalar(query)
+    return name
 
 
 def write_external(
@@ -72,10 +71,10 @@ def _write_conditions(
             level = {"factor": factor, "label": label, "value": as_number(label)}
             rows[external_levels].append({"condition_id": condition_id, **level})
         for position, rate in enumerate(condition.rates):
-            row = vars(rate) | {"condition_id": condition_id, "position": position}
-            row["analysis_id"] = analysis_ids[row.pop("analysis")]
-            item = row.pop("item_columns")
-            rows[external_rates].append(row | {x: item.get(x) for x in ITEM_TEXTS + ITEM_NUMBERS})
+            row = {x: rate.item_columns.get(x) for x in ITEM_TEXTS + ITEM_NUMBERS}
+            row |= {x: value for x, value in vars(rate).items() if x in external_rates.c}
+            place = {"condition_id": condition_id, "position": position}
+            rows[external_rates].append(row | place | {"analysis_id": analysis_ids[rate.analysis]})
     for table, own in rows.items():
         connection.execute(table.insert(), own)
 

@@ -21,9 +21,10 @@ class AnalysisColumns:
         self._options: dict[tuple[str, str, str], Mapping[str, Any]] = {}
         self.levels: dict[str, list[Level]] = {}
         """By column, the values that occur."""
-        names = set()
+        names: set[str] = set()
         for study in studies:
-            names.update(x.name.partition(" ")[0] for x in (*study.analyses, *study.rules))
+            sources: list[Analysis | Rule] = [*study.analyses, *study.rules]
+            names.update(source.name.partition(" ")[0] for source in sources)
             for analysis in study.analyses:
                 self._options_of(analysis)
         found: dict[str, dict[Any, None]] = {}

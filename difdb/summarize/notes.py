@@ -43,7 +43,7 @@ def fold_notes(notes: Iterable[tuple[str, str]]) -> list[str]:
     for study, note in notes:
         wording = note.removeprefix(study).replace(f" {study}`", "`")
         alike[wording][study] = note
-    folded = []
+    folded: list[str] = []
     for own in alike.values():
         if len(own) <= _STUDIES_NAMED:
             folded += dict.fromkeys(own.values())

@@ -67,8 +67,8 @@ def ask_together(
     for label, note in names.notes:
         if label in used:
             notes.append(f"{note}: the same method, options and version.")
-    questions = _join_variants(questions, names, join_methods=join_methods)
-    return Pool(_note_partial_pools(questions, common), names, notes)
+    joined = _join_variants(questions, names, join_methods=join_methods)
+    return Pool(_note_partial_pools(joined, common), names, notes)
 
 
 def _without_excluded(
@@ -167,7 +167,7 @@ def _refuse_mixed_forms(questions: Sequence[Question]) -> None:
 def _note_partial_pools(questions: Sequence[Question], request: Request) -> list[Question]:
     """Say which studies lack an analysis that others have. `ask` tells of those asked by name."""
     labels = dict.fromkeys(each.label for question in questions for each in question.procedures)
-    own = defaultdict(set)
+    own: dict[int, set[str]] = defaultdict(set)
     for question in questions:
         own[question.study.id].update(each.label for each in question.procedures)
     noted = []

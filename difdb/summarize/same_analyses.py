@@ -4,15 +4,16 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
-from typing import Any, TypeVar
+from functools import cache
+from itertools import chain, product
+from typing import TypeVar
 
 import sqlalchemy as sa
 
 from difdb import methods
 from difdb.model.analysis_names import levels_in_name
 from difdb.model.stored import Part, StoredStudy
-from difdb.model.study import Analysis, Rule
+from difdb.model.study import Rule
 from difdb.store.holdings import conditions_with_gaps
 from difdb.summarize.questions import Request
 
@@ -35,8 +36,7 @@ class CommonNames:
         identities: list[dict[str, Hashable]] = []
         names: dict[Hashable, Counter[str]] = defaultdict(Counter)
         settings: dict[Hashable, Settings] = {}
-        for study in studies:
-            own = {each.name: in_effect[_as_stored(each)] for each in study.analyses}
+        for study, own in zip(studies, in_effect, strict=True):
             identities.append(dict(own))
             settings |= {each: each for each in own.values()}
             for rule in study.rules:
@@ -109,35 +109,42 @@ def tell_apart(names: Mapping[Group, str], settings: Mapping[Group, Settings]) -
     return labels
 
 
-def _as_stored(analysis: Analysis) -> tuple[str, str, str]:
-    return analysis.method, analysis.version, repr(analysis.options)
-
-
 def _settings_in_effect(
     connection: sa.Connection, studies: Sequence[StoredStudy], *, keep_missing: bool
-) -> dict[tuple[str, str, str], Settings]:
-    """An option that a method has gained counts at its old value; `missing` only if any are."""
-    distinct = {_as_stored(each): each for study in studies for each in study.analyses}
-    forms: dict[str, set[frozenset[str]]] = defaultdict(set)
-    for analysis in distinct.values():
-        forms[analysis.method].add(frozenset(analysis.options))
-    options: dict[tuple[str, str, str], dict[str, Any]] = {}
+) -> list[dict[str, Settings]]:
+    """For each study, by name. An option that a method has gained counts at its old value."""
+    keys = [[(x.method, x.version, repr(x.options)) for x in study.analyses] for study in studies]
+    analyses = (analysis for study in studies for analysis in study.analyses)
+    distinct = dict(zip(chain(*keys), analyses, strict=True))
+    forms = Counter(x for x, _ in {(x.method, frozenset(x.options)) for x in distinct.values()})
+    options = {}
     for key, analysis in distinct.items():
-        is_of_one_release = len(forms[analysis.method]) == 1  # then no method need be loaded
-        options[key] = (
-            dict(analysis.options) if is_of_one_release else methods.all_options(analysis)
-        )
+        # Among analyses of one release, no method need be loaded.
+        own = methods.all_options(analysis) if forms[analysis.method] > 1 else analysis.options
+        options[key] = {**own, "method": analysis.method, "method_version": analysis.version}
+
+    # Without missing responses every treatment of them is the same, so it takes the usual one.
+    is_complete, usual = [False] * len(studies), {}
     treatments = {repr(each["missing"]) for each in options.values() if "missing" in each}
-    is_idle = len(treatments) > 1 and not keep_missing
-    if is_idle and not conditions_with_gaps(connection, studies):
-        for own in options.values():
-            if own.get("missing") in ("estimate", "exclude", "zero"):
-                del own["missing"]
-    settings = {}
-    for key, analysis in distinct.items():
-        own = options[key] | {"method": analysis.method, "method_version": analysis.version}
-        settings[key] = frozenset((name, json.dumps(x, sort_keys=True)) for name, x in own.items())
-    return settings
+    if len(treatments) > 1 and not keep_missing:
+        with_gaps = conditions_with_gaps(connection, studies)
+        is_complete = [with_gaps.isdisjoint(study.conditions_by_id) for study in studies]
+        used = Counter(
+            chain(*(own for own, whole in zip(keys, is_complete, strict=True) if not whole))
+        )
+        usual = {key[0]: options[key].get("missing") for key, _ in reversed(used.most_common())}
+
+    @cache
+    def settings(key: tuple[str, str, str], complete: bool) -> Settings:
+        own = dict(options[key])
+        if complete and own.get("missing") in ("estimate", "exclude", "zero"):
+            own["missing"] = usual.get(key[0], "estimate")
+        return frozenset((name, json.dumps(x, sort_keys=True)) for name, x in own.items())
+
+    return [
+        {x.name: settings(key, complete) for x, key in zip(study.analyses, own, strict=True)}
+        for study, own, complete in zip(studies, keys, is_complete, strict=True)
+    ]
 
 
 def _settings_of_rule(rule: Rule, of_analyses: Mapping[str, Settings]) -> Settings:
@@ -151,7 +158,7 @@ def _renamed(study: StoredStudy, common: Mapping[str, str]) -> StoredStudy:
     """Of two that are the same within a study, the first serves, since their data are the same."""
     if all(name == label for name, label in common.items()):
         return study
-    first = {label: name for name, label in reversed(common.items())}
+    first = {label: name for name, label in reversed(list(common.items()))}
     ids = {part: each for part, each in study.ids.items() if part.kind != "analysis"}
     ids |= {Part("analysis", label): study.analysis_id(name) for label, name in first.items()}
     analyses, rules = [], []

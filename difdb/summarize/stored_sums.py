@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
+from difdb.model.arrays import Floats
 from difdb.model.stored import Part
 from difdb.stats.flags import PLAIN
 from difdb.stats.item_groups import LEFT_OUT
 from difdb.store.external import read_external_rates
 from difdb.store.holdings import read_tallies
-from difdb.store.layouts import GROUP_COLUMNS
 from difdb.store.numbers import places_among
 from difdb.store.tables import TALLY_SUMS
 from difdb.summarize.questions import Question
@@ -56,7 +56,7 @@ def tallied_sums(connection: sa.Connection, questions: Sequence[Question]) -> li
     ends = np.bincount(numbers, minlength=len(questions)).cumsum()
     answers = []
     for question, own, rows in zip(questions, ids, np.split(numbers.argsort(), ends), strict=False):
-        sums = np.zeros((len(own), len(kinds), len(question.procedures), len(TALLY_SUMS)))
+        sums: Floats = np.zeros((len(own), len(kinds), len(question.procedures), len(TALLY_SUMS)))
         if len(own):
             conditions = places_among(own, read[2, rows].astype(np.int64))
             is_asked = own[conditions] == read[2, rows]
@@ -74,7 +74,8 @@ def tallied_sums(connection: sa.Connection, questions: Sequence[Question]) -> li
 def imported_sums(connection: sa.Connection, question: Question) -> GroupSums:
     """Give the sums over replications that have the imported rates and their variances."""
     rates = read_external_rates(connection, question.study)
-    rates |= dict.fromkeys(GROUP_COLUMNS, np.full(len(rates["rate"]), None))
+    for unknown in question.selection.item_columns:
+        rates.setdefault(unknown, np.full(len(rates["rate"]), None))
     procedures = np.full(len(rates["rate"]), LEFT_OUT)
     for index, (source, alpha, _) in enumerate(question.procedures):
         at_alpha = rates["alpha"] == alpha if alpha else np.isnan(rates["alpha"])
@@ -87,9 +88,9 @@ def imported_sums(connection: sa.Connection, question: Question) -> GroupSums:
     kept = (procedures != LEFT_OUT) & (conditions != LEFT_OUT) & (codes != LEFT_OUT)
     pairs, groups = np.unique(conditions[kept] * len(keys) + codes[kept], return_inverse=True)
 
-    def add_up(values: np.ndarray, how: np.ufunc = np.add) -> np.ndarray:
+    def add_up(values: Floats, how: np.ufunc = np.add) -> Floats:
         sums = np.zeros((len(pairs), len(question.procedures), 1))
-        how.at(sums, (groups, procedures[kept], 0), values[kept])
+        how.at(sums, (groups, procedures[kept], 0 * groups), values[kept])
         return sums
 
     replications = add_up(rates["replications"], np.maximum)

@@ -167,6 +167,7 @@ def test_imported_and_simulated_studies_never_take_each_others_place(file, tmp_p
         (LONG.replace("41.5", "41.5 (2.1)"), {}, "is not a rate"),
         (LONG.replace("200,", '"1,000",'), {}, "commas between thousands"),
         (LONG.replace("200,", "100,"), {}, "row 4 gives a rate of MH that .*row 2 gave"),
+        (LONG.replace("200,MH", "200,mh"), {}, "MH and mh would be the same analysis"),
         (LONG.replace("power", "both"), {}, "the kind is 'both'"),
         ("n,analysis,kind,percent\n100,mh,power,0.415\n", {}, "no value of 'percent' is above 1"),
         ("n,mh\n100,0.4\n", {}, "no column 'rate'"),

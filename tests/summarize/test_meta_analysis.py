@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 import difdb
 from difdb.cli import build_app
 from tests.r import rscript
-from tests.studies import complete, tamper
+from tests.store.test_formats import restore
+from tests.studies import complete
 
 MH, PURE = {"method": "mh"}, {"method": "mh", "purify": True}
 STUDIES = {
@@ -251,12 +252,15 @@ def test_the_views_agree_with_rates_on_both_databases(own_lab, postgres, tmp_pat
     assert (odd["purify"], odd["purify_alpha"], odd["subtest"]) == ("true", "1e-05", "1,2,5")
 
 
-def test_an_upgrade_lists_the_options_that_a_method_has_gained(own_lab):
-    query = "SELECT value FROM analysis_options WHERE analysis = 'lr' AND option = 'curve'"
-    tamper(own_lab, "UPDATE analyses SET options = json_remove(options, '$.curve')")
-    tamper(own_lab, "DELETE FROM option_values WHERE name = 'curve'")
-    difdb.db_upgrade(db=own_lab)
-    assert difdb.sql(query, db=own_lab).column("value") == ["linear"]
+def test_an_upgraded_study_lists_all_its_options_and_pools_with_new_ones(db, tmp_path):
+    restore(db, "0001")
+    difdb.db_upgrade(db=db)
+    same = {"new": {"method": "mantel", "purify": True}}
+    complete(db, tmp_path, {"name": "new", "replications": 2, "analyses": same, "rules": {}})
+    listed = frame("SELECT * FROM analysis_options WHERE method = 'mantel'", db)
+    options = listed.groupby(["study", "analysis"])["option"].agg(frozenset)
+    assert len(options) > 1 and options.nunique() == 1
+    assert "kept new" in difdb.rates(db=db, pool=True, method="mantel").column("studies")
 
 
 def test_the_forest_plot_shows_each_study_and_the_pool(lab, tmp_path):

@@ -56,9 +56,13 @@ def test_options_that_make_no_difference_do_not_keep_analyses_apart(tmp_path):
     complete(db, tmp_path, {**common, "name": "new"})
     assert set(difdb.rates(db=db, pool=True).column("studies")) == {"new old"}
     complete(db, tmp_path, {**common, "name": "gaps", "groups.focal.missing": {"rate": 0.05}})
-    found = difdb.rates("old", "gaps", db=db, pool=True, analysis="mh")
-    assert {row["analysis"] for row in found if row["studies"] == "old"} == {
-        'mh (missing="exclude")'
+    assert set(difdb.rates(db=db, pool=True).column("studies")) == {"gaps new old"}
+    changes = {"groups.focal.missing": {"rate": 0.05}, "analyses.mh.classic": True}
+    complete(db, tmp_path, {**common, "name": "old-gaps", **changes})
+    found = difdb.rates("gaps", "old-gaps", db=db, pool=True, analysis="mh")
+    assert {row["analysis"]: row["studies"] for row in found} == {
+        'mh (missing="estimate")': "gaps",
+        'mh (missing="exclude")': "old-gaps",
     }
 
 

@@ -146,12 +146,12 @@ class Multilevel:
             of_one = self._variances + sum(self.components.values()) - self.components["study"]
             unseen = np.median(1 / np.bincount(self.evidence.studies, 1 / of_one))
             parts["study"] = np.maximum(parts["study"], unseen * self._spread("study", solver))
-        df = np.full(len(contrasts), np.inf)
+        df: Floats = np.full(len(contrasts), np.inf)
         if parts:
             parts[next(iter(parts))] += noise
             inverse = sum(part**2 / self.levels[name].df for name, part in parts.items())
             with np.errstate(divide="ignore", invalid="ignore"):
-                df = sum(parts.values()) ** 2 / inverse
+                df = np.asarray(sum(parts.values()) ** 2 / inverse)
         if "study" in parts:
             studies = self.levels["study"]
             sums, sizes = group_sums(studies.groups, solver), np.bincount(studies.groups)

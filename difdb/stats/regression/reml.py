@@ -19,7 +19,7 @@ _MOST_STEPS = 300
 
 def group_sums(groups: Indices, values: Floats) -> Floats:
     """From [observation, column] to [group, column]."""
-    return np.array([np.bincount(groups, column) for column in values.T]).T
+    return np.array([np.bincount(groups, column) for column in values.T], float).T
 
 
 class NestedCovariance:
@@ -82,7 +82,7 @@ class _Likelihood:
             totals = np.bincount(groups, self._residuals[:, 0])
             squares.append(totals @ totals)
             directions.append(totals[groups])
-        gradient, columns = np.array(squares) - traces, np.transpose(directions)
+        gradient, columns = np.array(squares) - traces, np.array(directions, float).T
         # The last term keeps the step finite where the residuals vanish.
         information = columns.T @ self._project(columns) + 1e-9 * np.diag(traces**2) / len(columns)
         step = np.zeros(len(gradient))
