@@ -22,6 +22,7 @@ from difdb.methods.scores.regressions import INTERACTION, MODERATOR, SCORE, coef
 from difdb.methods.scores.samples import MatchedSample
 from difdb.methods.scores.score_table import on_score_table
 from difdb.methods.scores.shared_formulas import size_class
+from difdb.methods.truths import true_logit_shift, zero_without_dif
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
@@ -214,25 +215,9 @@ def _named_for_covariate(estimates: Mapping[str, Floats]) -> dict[str, Floats]:
     return renamed
 
 
-def _true_shift(data: DataSets, options: LogisticOptions) -> Floats | None:
-    """The change in the item's logit at equal ability, where that is the same at every ability."""
-    truth = data.truth
-    if truth is None or data.item_models is None:
-        return None
-    is_logistic = np.isin(data.item_models, ["1pl", "2pl"])[:, None]
-    is_parallel = is_logistic & (truth.slopes[:, 1:] == truth.slopes[:, :1])
-    shift = np.where(is_parallel, truth.intercepts[:, 1:] - truth.intercepts[:, :1], np.nan)
-    return np.where(truth.dif[:, 1:], shift, 0.0)
-
-
 def _true_interaction(data: DataSets, options: LogisticOptions) -> Floats | None:
-    shift = _true_shift(data, options)
+    shift = true_logit_shift(data, options)
     return None if shift is None else 0 * shift
-
-
-def _zero_without_dif(data: DataSets, options: LogisticOptions) -> Floats | None:
-    """With DIF, a coefficient for the covariate's own units and zero has no plain true value."""
-    return None if data.is_dif is None else np.where(data.is_dif, np.nan, 0.0)
 
 
 ESTIMATES: DeclaredEstimates = {
@@ -240,7 +225,7 @@ ESTIMATES: DeclaredEstimates = {
     "b_score": Estimate("item", meaning="The coefficient of the matching score."),
     "b_group": Estimate(
         "item_group",
-        _true_shift,
+        true_logit_shift,
         "The coefficient of the focal group.",
         applies=lambda options: options.along == GROUP,
     ),
@@ -252,13 +237,13 @@ ESTIMATES: DeclaredEstimates = {
     ),
     "b_covariate": Estimate(
         "item",
-        _zero_without_dif,
+        zero_without_dif,
         "The coefficient of the covariate, in its own units.",
         applies=lambda options: options.along != GROUP,
     ),
     "b_covariate_score": Estimate(
         "item",
-        _zero_without_dif,
+        zero_without_dif,
         "The coefficient of the covariate times the score.",
         applies=lambda options: options.along != GROUP and options.hypothesis != "uniform",
     ),

@@ -6,9 +6,10 @@ some stratum holds both groups and both responses.
 
 import math
 
+import numpy as np
 from pydantic import Field
 
-from difdb.methods.interface import DeclaredEstimates, Method
+from difdb.methods.interface import DeclaredEstimates, Estimate, Method, Options
 from difdb.methods.scores.each_item import Found, Strata, for_each_item
 from difdb.methods.scores.matching_options import StrataOptions
 from difdb.methods.scores.samples import MatchedSample
@@ -22,12 +23,28 @@ from difdb.methods.scores.shared_formulas import (
     small_sample_factor,
     two_by_two,
 )
+from difdb.methods.truths import true_logit_shift
 from difdb.model.arrays import Floats
+from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
 from difdb.numerics.chi_square import chi_square_tail
 from difdb.numerics.compiling import kernel, summing_kernel
 
-ESTIMATES: DeclaredEstimates = {"alpha": "item", "mh_z": "item"}
+
+def _true_z(data: DataSets, options: Options) -> Floats | None:
+    shift = true_logit_shift(data, options)
+    return None if shift is None else shift[:, 0] / 1.7
+
+
+def _true_alpha(data: DataSets, options: Options) -> Floats | None:
+    z = _true_z(data, options)
+    return None if z is None else np.exp(-1.7 * z)
+
+
+ESTIMATES: DeclaredEstimates = {
+    "alpha": Estimate("item", _true_alpha, "The common odds ratio, reference over focal."),
+    "mh_z": Estimate("item", _true_z, "Minus its logarithm, over 1.7."),
+}
 
 
 class MantelHaenszelOptions(StrataOptions):
