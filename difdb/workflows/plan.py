@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, cast
 import sqlalchemy as sa
 
 from difdb.design import load_design
+from difdb.design.analyses import keep_stored_options
 from difdb.errors import ConflictError, InputError
 from difdb.manage.catalogue import set_excluded
 from difdb.manage.changes import only_adds
@@ -21,7 +23,7 @@ from difdb.model.study import ITEM_COLUMNS, Study
 from difdb.model.table import Table
 from difdb.stats.size_search import Point, SizeFound, search
 from difdb.store.location import Target
-from difdb.store.opening import open_database
+from difdb.store.opening import NoDatabaseError, open_database
 from difdb.store.studies import find_study, hold_study, read_study
 from difdb.summarize.filters import parse_filters
 from difdb.workflows.arguments import Modules, as_list, load_methods
@@ -97,6 +99,8 @@ def plan(
         study = load_design(
             design, replications=replications, stored_document=partial(stored_document, db)
         )
+    if name:
+        study = _with_stored_options(study, db, name)
     opened = OpenDesign(study, vary)
     analysis, alpha = opened.keep_analysis(analysis), alpha or study.alphas[0]
     opened.keep_levels(filters)
@@ -108,6 +112,16 @@ def plan(
     crossing = search(trials.simulate, power, *sizes)
     trials.simulate([crossing.size or sizes[1]])
     return _report(trials, crossing, power, sizes)
+
+
+def _with_stored_options(study: Study, db: Target, name: str) -> Study:
+    """A stored plan stays the same plan when a method's defaults change."""
+    with suppress(NoDatabaseError), open_database(db) as database, database.reading() as connection:
+        if study_id := find_study(connection, name):
+            study, notes = keep_stored_options(study, read_study(connection, study_id).analyses)
+            for note in notes:
+                logging.getLogger("difdb").warning("%s", note)
+    return study
 
 
 def _check_numbers(

@@ -47,7 +47,10 @@ class Scenario:
             raise InputError("Say what DIF to find, with --b-difference or --a-difference.")
         if not 2 <= self.test_length <= 1000:
             raise InputError(f"--test-length is {self.test_length}; give 2 to 1,000.")
-        analysis = resolve_analysis(self.method, self.method, self.options or {}, from_text=True)
+        given = self.options or {}
+        typed = resolve_analysis(self.method, self.method, given, from_text=True).options
+        # As in a design file, what is left out may have a stored value.
+        options = {key: typed[key] for key in typed if key in given or "classic" in given}
         others = np.linspace(-2, 2, self.test_length - 1).round(4).tolist()
         items = [{"a": self.a, "b": b, "c": self.c} for b in (self.b, *others)]
         return {
@@ -59,7 +62,7 @@ class Scenario:
             "groups": {"reference": {}, "focal": {"ability": {"mean": self.focal_mean, "sd": 1}}},
             "test": {"scale": self.scale, "items": items},
             "dif": [{"items": [1], "a": self.a_difference, "b": self.b_difference}],
-            "analyses": {self.method: {**analysis.options, "method": self.method}},
+            "analyses": {self.method: {**options, "method": self.method}},
         }
 
 

@@ -113,3 +113,14 @@ def test_pools_leave_out_excluded_studies_and_those_of_plans(db, tmp_path):
     assert len(difdb.rates("c", db=db)) == 2
     difdb.include("c", db=db)
     assert pooled().rows == everything
+
+
+def test_a_named_plan_keeps_the_options_that_it_was_made_with(tmp_path):
+    def plan(**options):
+        scenario = difdb.Scenario("mh", b_difference=2, test_length=4, options=options)
+        db = tmp_path / "lab.sqlite"
+        return difdb.plan(scenario, db=db, replications=50, sizes=(30, 32), name="mine")
+
+    assert plan(classic="true", sample="low") == plan()
+    with pytest.raises(difdb.ConflictError, match="not this plan"):
+        plan(sample="high")
