@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import chdtri, stdtr
 
 from difdb.model.arrays import Floats
 from difdb.model.choices import RegressionModel, Weight
@@ -58,15 +58,19 @@ class MetaRegression:
         total = np.sum((y - y.mean()) ** 2) or np.nan
         return float(1 - residuals @ residuals / total) if self._is_linear else np.nan
 
+    @property
+    def _robust_errors(self) -> Floats:
+        """The jackknife's, over the studies."""
+        shifts, count = self._fit.without_each_study - self.coefficients, len(self._case.studies)
+        return np.asarray(np.sqrt(np.sum(shifts**2, axis=0) * (count - 1) / count))
+
     def inference(self) -> Iterator[tuple[Any, ...]]:
         """MULTILEVEL_COLUMNS for each coefficient."""
         estimates, count = self.coefficients, len(self._case.studies)
         errors, df = self.errors(np.eye(len(estimates)))
         half = critical_values(df) * errors
-        shifts = self._fit.without_each_study - estimates
-        jackknife = np.sqrt(np.sum(shifts**2, axis=0) * (count - 1) / count)
         p_values = 2 * stdtr(df, -np.abs(estimates / errors))
-        figures = df.round(1), p_values, estimates - half, estimates + half, jackknife
+        figures = df.round(1), p_values, estimates - half, estimates + half, self._robust_errors
         spreads = np.sqrt([self._fit.components.get(level, np.nan) for level in LEVELS]).tolist()
         for row in zip(*(each.tolist() for each in figures), strict=True):
             yield *row, count, *spreads
@@ -87,8 +91,21 @@ class MetaRegression:
         if self._names_study:
             notes.append("the formula has `study`, so the errors hold for these studies alone.")
         else:
-            notes += self._too_few_studies()
+            notes += self._too_few_studies() + self._unequal_effects()
         return [f"{name_of(self._case.outcome)}: {note}" for note in notes]
+
+    def _unequal_effects(self) -> list[str]:
+        """Name the terms within studies that the studies disagree on by more than chance."""
+        names, df = self._case.design.names, len(self._case.studies) - 1
+        errors, _ = self._fit.errors(np.eye(len(names)))
+        differs = (self._robust_errors / errors) ** 2 > chdtri(df, 0.01) / df
+        unequal = [names[x] for x in np.flatnonzero(differs & ~self._studies.constant_terms)]
+        if not unequal:
+            return []
+        return [
+            f"the effect of {', '.join(unequal)} differs between studies, which `se` does not "
+            f"allow for. For other studies, use `robust_se` with {df} degrees of freedom."
+        ]
 
     def _too_few_studies(self) -> list[str]:
         design, studies = self._case.design, self._case.studies

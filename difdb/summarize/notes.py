@@ -92,7 +92,11 @@ def left_out_notes(
         notes += [(study.name, note) for note in own + on_dropping]
     for question in questions:
         name = question.study.name
-        if answered and name not in answered and not question.notes:
+        if name in answered or question.notes:
+            continue
+        if question.study.citation:
+            notes.append((name, f"{name} is left out, as none of its imported rates answers this."))
+        elif answered:
             notes.append((name, f"{name} has no results that match, and is left out."))
     if not answered and not notes:
         return ["No results match."]

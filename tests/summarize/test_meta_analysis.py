@@ -172,6 +172,23 @@ def test_a_term_that_too_few_studies_can_tell_is_said_to_be_so(lab):
     assert alone.column("robust_se")[1] is None
 
 
+@pytest.mark.parametrize("slopes", [(1, 1, 1), (0, 1, 3)])
+def test_an_effect_that_differs_between_studies_is_said_to(tmp_path, slopes):
+    rng, x = np.random.default_rng(0), np.linspace(-0.1, 0.1, 30)
+    for number, slope in enumerate(slopes):
+        table = pandas.DataFrame({"ability_gap": x, "power": rng.normal(0.5 + slope * x, 0.03)})
+        about = {"name": f"s{number}", "citation": "made up", "replications": 1000}
+        difdb.import_rates(
+            table, db=tmp_path / "lab.sqlite", set={"analysis": "mh", "alpha": 0.05}, **about
+        )
+    found = difdb.regress(db=tmp_path / "lab.sqlite", formula="rate ~ ability_gap")
+    assert any("differs between studies" in x for x in found.notes) == (len(set(slopes)) > 1)
+    if len(set(slopes)) > 1:
+        assert found.column("robust_se")[1] == pytest.approx(
+            np.std(slopes, ddof=1) / 3**0.5, rel=0.1
+        )
+
+
 def test_one_failed_fit_does_not_stop_the_others(lab):
     found = difdb.regress(db=lab, formula="rate ~ ability_gap", alpha=0.05)
     assert {"mh", "mh_pure"} <= set(found.column("analysis")) and "lr" not in found.column(
