@@ -8,6 +8,7 @@ from difdb import methods
 from difdb.errors import InputError
 from difdb.execute.tallies import rebuild_tallies
 from difdb.manage.guards import require_right
+from difdb.manage.importing import refuse_if_imported
 from difdb.model.ranges import without
 from difdb.model.stored import StoredStudy, count_of
 from difdb.model.study import Analysis
@@ -53,6 +54,7 @@ def discard_analyses(
     chosen = [each for each in study.current.analyses if each.name in names]
     if not chosen:
         return []
+    refuse_if_imported(study, "results to recompute")
     require_right(connection, study, "recompute", force=force)
     progress = read_progress(connection, study)
     changes, touched = [], set()
