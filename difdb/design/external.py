@@ -116,7 +116,8 @@ def _read_analyses(
     for name in settings:
         if name not in without_alpha:
             raise InputError(f"--analysis: no rate is of {name!r}. {suggest(name, without_alpha)}")
-    analyses, notes = {}, []
+    analyses: dict[str, Analysis] = {}
+    notes = []
     for name, has_no_alpha in without_alpha.items():
         options = settings.get(name, {})
         method = str(options.pop("method", name.lower()))

@@ -99,7 +99,9 @@ class MetaRegression:
         names, df = self._case.design.names, len(self._case.studies) - 1
         errors, _ = self._fit.errors(np.eye(len(names)))
         differs = (self._robust_errors / errors) ** 2 > chdtri(df, 0.01) / df
-        unequal = [names[x] for x in np.flatnonzero(differs & ~self._studies.constant_terms)]
+        unequal = [
+            names[x] for x in np.flatnonzero(differs & ~self._studies.constant_terms).tolist()
+        ]
         if not unequal:
             return []
         return [
