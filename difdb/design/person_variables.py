@@ -111,7 +111,11 @@ def _plan_covariate(name: str, given: Covariate, key: str) -> CovariateRecipe:
     for tie, neutral in ("ability", 0), ("ability_sd_ratio", 1):
         value = canonical(getattr(given, tie))
         is_listed = isinstance(value, list)
-        if len(value) != len(levels) if is_listed else kind == "nominal" and value != neutral:
+        if is_listed:
+            fits = bool(levels) and len(value) == len(levels)
+        else:
+            fits = kind != "nominal" or value == neutral
+        if not fits:
             wanted = f"a list of {len(levels)}, one for each level" if levels else "one number"
             raise InputError(f"{key} is {kind}, so its {tie} should be {wanted}.")
         ties[tie] = (tuple(value) if set(value) != {neutral} else neutral) if is_listed else value

@@ -1,5 +1,7 @@
 """Tables of groups and of changes to items, from a file or inline."""
 
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -151,6 +153,24 @@ def _read_file(
             if name in _TEXT_COLUMNS and text:  # NA may be Namibia
                 row[name] = text
             elif not is_absent(text):
-                number = as_number(text)
+                is_thousands = name == "size" and re.fullmatch(r"\d{1,3}[.,]000", text)
+                number = None if is_thousands else as_number(text)
                 row[name] = text if number is None else canonical(number)
-    return rows, [f"{sheet.source}, row {number}" for number in numbers]
+    places = [f"{sheet.source}, row {number}" for number in numbers]
+    if kind is GroupRow:
+        _check_groups(rows, places)
+    return rows, places
+
+
+def _check_groups(rows: Sequence[Mapping[str, Any]], places: Sequence[str]) -> None:
+    from difdb.files.item_tables.items import is_summary
+
+    columns = {name for row in rows for name in row}
+    for row, place in zip(rows, places, strict=True):
+        if is_summary(row.get("group", "")):
+            raise InputError(
+                f"{place}: {row['group']!r} looks like a summary of the groups. Remove the row, or "
+                "rename the group."
+            )
+        if blank := sorted(columns - row.keys()):
+            raise InputError(f"{place} has no {blank[0]}, though other rows do. Fill it in.")

@@ -140,6 +140,13 @@ def _faults(recipe: TestRecipe, items: Items) -> Iterator[tuple[str, Floats, Mas
         too_many = has_hurdles & (np.count_nonzero(slopes, axis=-1) > MOST_HURDLES)
         rule = f"a noncompensatory item has at most {MOST_HURDLES} besides a"
         yield "slopes", slopes, too_many, rule
+        # A contrast adds to the logits of hurdles, so it can neither make nor remove one.
+        terms, is_used = np.stack([slopes, by_trait(items, traits, "d")]), slopes != 0
+        is_changed = has_hurdles & (terms != terms[:, :, :1]).any(axis=(0, 4))
+        is_changed[:, : len(recipe.groups)] = False
+        is_uneven = (is_used != is_used[:, :1]).any(axis=(1, 3))[:, None]
+        rule = "a noncompensatory item must rest on the same traits for all persons"
+        yield "slopes", slopes, is_changed & is_uneven, rule
         rule = "only a dichotomous item can be noncompensatory"
         yield "thresholds", items.steps, has_hurdles & ordered, rule
 
@@ -167,15 +174,19 @@ def settle_dif(recipe: TestRecipe, when: Drawn, source: str) -> list[DifRecipe]:
     for (index, entry), choice in zip(due.items(), choices, strict=True):
         changes = dict(entry.changes)
         for name, drawn in choice.changes.items():
-            if isinstance(changes[name], DistributionRecipe | list):
-                is_listed = isinstance(changes[name], list) and not entry.cells
-                changes[name] = changes[name] if is_listed else drawn[0].tolist()
+            is_for_each_cell = entry.cells and isinstance(changes[name], list)
+            if isinstance(changes[name], DistributionRecipe) or is_for_each_cell:
+                changes[name] = drawn[0].tolist()
         settled[index] = replace(
             entry,
             items=choice.items[0].tolist(),
             changes=changes,
             cell_groups=None if choice.groups is None else choice.groups[0].tolist(),
-            **dict.fromkeys(["among", "count", "drawn", "cells", "cell_count"]),
+            among=None,
+            count=None,
+            drawn=None,
+            cells=None,
+            cell_count=None,
         )
     return settled
 

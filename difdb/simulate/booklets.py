@@ -5,8 +5,8 @@ import numpy as np
 from difdb.model.arrays import Integers
 from difdb.model.datasets import MISSING
 from difdb.model.recipes import Recipe
+from difdb.numerics.sparse_logistic_draws import Segments
 from difdb.simulate.answering import ResponseArray
-from difdb.simulate.item_by_item import Segments
 
 
 def deal_booklets(

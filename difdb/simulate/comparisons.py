@@ -7,7 +7,7 @@ import numpy as np
 
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.recipes import STANDARD_NORMAL, GroupRecipe, PersonsRecipe, TestRecipe
-from difdb.numerics.lanes import LANES
+from difdb.numerics.logistic_means import padded
 from difdb.simulate.census import ability_moments, affected_abilities, census_of
 from difdb.simulate.distributions import moments, quadrature, sample_quadrature
 from difdb.simulate.expected_scores import Curves
@@ -47,8 +47,8 @@ class Comparisons:
     def __init__(self, recipe: TestRecipe, draws: Draws) -> None:
         self._groups, self._persons = tuple(recipe.groups), recipe.persons
         self._scale, self._draws = recipe.scale, draws
-        times = {part.drawn for part in (*recipe.blocks, *recipe.dif)} | impact_draws(recipe.groups)
-        self._is_redrawn = "replication" in times
+        times = [block.drawn for block in recipe.blocks] + [entry.drawn for entry in recipe.dif]
+        self._is_redrawn = "replication" in [*times, *impact_draws(recipe.groups)]
         self.names = trait_names(self._groups[0])
         self.is_target: Mask = np.array(
             [1, *(not x.is_nuisance for x in traits_of(self._groups[0]))], bool
@@ -198,8 +198,7 @@ def _shapes(groups: tuple[GroupRecipe, ...], persons: PersonsRecipe, stride: int
             columns.append((*quadrature(group.ability, stride), *moments(group.ability)))
     columns += [of_sample(affected_abilities(x, groups, persons)) for x in persons.contrasts]
     columns.append((*quadrature(STANDARD_NORMAL, stride), 0, 1))
-    most = max(len(each[0]) for each in columns)
-    points, weights = np.zeros((2, len(columns), most + -most % LANES))
+    points, weights = np.zeros((2, len(columns), padded(max(len(each[0]) for each in columns))))
     for column, (own_points, own_weights, mean, sd) in enumerate(columns):
         points[column, : len(own_points)] = (own_points - mean) / sd
         weights[column, : len(own_points)] = own_weights

@@ -46,7 +46,7 @@ def groups_that_differ(
             differ.append(follows_cut or is_drawn or what_matters(group) != reference)
         else:
             differ.append(number in members or 0 in members)
-    return np.array(differ, bool) & ~_same_for_all(contrast, groups, persons)
+    return np.asarray(np.array(differ, bool) & ~_same_for_all(contrast, groups, persons))
 
 
 def _same_for_all(
@@ -73,7 +73,5 @@ def _correlated(names: set[str], persons: PersonsRecipe) -> set[str]:
     """Give these names, and the covariates that correlate with any of them."""
     matrix = correlation_matrix([each.correlations for each in persons.covariates])
     named = [each.name in names for each in persons.covariates]
-    linked = matrix[named].any(axis=0)
-    return names | {
-        x.name for x, is_linked in zip(persons.covariates, linked, strict=True) if is_linked
-    }
+    linked = np.flatnonzero(matrix[named].any(axis=0))
+    return names | {persons.covariates[index].name for index in linked}

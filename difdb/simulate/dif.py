@@ -32,7 +32,7 @@ def choose_items(recipe: TestRecipe, entries: Sequence[DifRecipe], draws: Draws)
     taken = np.zeros((len(recipe.groups), len(draws), len(recipe.names)), np.bool_)
     for entry in recipe.dif:
         if entry.items and not entry.cells and not entry.cell_groups:
-            taken[np.ix_(entry.groups, tests[:, 0], entry.items)] = True
+            taken[np.array(entry.groups)[:, None, None], tests, entry.items] = True
     chosen = []
     for entry in entries:
         if entry.items is not None:

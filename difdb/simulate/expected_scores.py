@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from difdb.model.arrays import Floats, Integers, Mask
+from difdb.numerics.logistic_means import mean_cumulative_scores
 from difdb.numerics.roots import find_roots
-from difdb.simulate.mean_scores import mean_cumulative_scores
 
 # Where to look for crossings beyond an item's outermost steps, in units of the logit.
 _TAILS = np.array([0.5, 1, 1.5, 2, 3, 5, 9, 20])

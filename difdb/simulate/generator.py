@@ -17,6 +17,7 @@ from difdb.model.recipes import Recipe
 from difdb.model.study import Condition
 from difdb.model.truth import Truth
 from difdb.numerics.logistic_draws import draw_outcomes
+from difdb.numerics.sparse_logistic_draws import Segments
 from difdb.simulate.answering import (
     ResponseArray,
     blank_responses,
@@ -28,7 +29,7 @@ from difdb.simulate.booklets import blank_booklet_ends, deal_booklets
 from difdb.simulate.census import ability_moments, standard_of
 from difdb.simulate.covariates import BOOKLET, contrast_values, visible_covariates
 from difdb.simulate.distributions import as_of_version
-from difdb.simulate.item_by_item import Segments, draw_item_by_item
+from difdb.simulate.item_by_item import draw_item_by_item
 from difdb.simulate.persons import Impact, Persons, draw_impact, draw_persons
 from difdb.simulate.streams import GENERATOR_VERSION, Draws
 

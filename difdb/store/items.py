@@ -282,10 +282,8 @@ def _read_columns(
         values[tuple([index[own] for index in places])] = rows["value"][own]
         first = np.where(np.isnan(values[:, :1]), usual_value(name), values[:, :1])
         others[name] = np.where(np.isnan(values), first, values)
-    return (
-        ItemParameters(*map(arrays.pop, PARAMETERS), thresholds=thresholds, further=others),  # type: ignore[misc]
-        TrueDif(dif_type, **arrays),
-    )
+    a, b, c, nuisance_a = map(arrays.pop, PARAMETERS)
+    return ItemParameters(a, b, c, nuisance_a, thresholds, others), TrueDif(dif_type, **arrays)
 
 
 def _read(

@@ -1,4 +1,6 @@
+import copy
 import json
+import random
 import re
 import tomllib
 
@@ -13,6 +15,7 @@ from difdb.model.recipes import as_json, recipe_from_json
 from difdb.simulate import generate
 from tests.design.designs import as_dict, condition, focal, load, uniform
 from tests.design.newer_kinds import GMH, NEWER_KINDS
+from tests.design.test_refusals import ODD_VALUES, slots
 
 # As in tests/simulate/test_streams.py: stored studies rest on these.
 PINNED = {
@@ -156,6 +159,10 @@ FAULTS = [
         "groups.focal.traits.pace is no further trait",
     ),
     (with_test(model="grm", thresholds=[0, 1], compensatory=False), "can be noncompensatory"),
+    (
+        with_test(compensatory=False) | with_x({"along": "x", "nuisance_a": 1}),
+        "must rest on the same traits for all persons",
+    ),
     (with_test(c=0.5, u=0.4), "u must be above c"),
     (with_test(d=1), "has both b and d"),
     (with_test(testlet_size=2), "needs testlet_sd"),
@@ -195,3 +202,37 @@ FAULTS = [
 def test_a_fault_is_refused_with_its_key(changes, message):
     with pytest.raises(InputError, match=re.escape(message)):
         load_design(as_dict(**changes))
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("Total,900,0.1", "row 4: 'Total' looks like a summary"),
+        ("East,900,", "row 4 has no mean, though other rows do"),
+        ("East,2.000,0", 'row 4: size is "2.000", but it should be a whole number'),
+    ],
+)
+def test_a_doubtful_row_of_groups_is_refused(tmp_path, row, message):
+    text = f"group,size,mean\nNorth,600,0.3\nSouth,300,-0.2\n{row}\n"
+    (tmp_path / "groups.csv").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        load(sizes=None, **several(table=str(tmp_path / "groups.csv")))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NEWER_KINDS)
+def test_any_slip_is_either_refused_or_runs(name):
+    chance, refused = random.Random(0), 0
+    for _ in range(100):
+        design = copy.deepcopy(as_dict(**NEWER_KINDS[name]))
+        node, key = chance.choice(list(slots({x: design[x] for x in NEWER_KINDS[name]})))
+        node[key] = copy.deepcopy(chance.choice(ODD_VALUES))
+        if chance.random() < 0.2:
+            del node[key]
+        try:
+            study = load_design(design)
+        except InputError:
+            refused += 1
+        else:
+            generate(study.conditions[0], [1])
+    assert 30 < refused < 100

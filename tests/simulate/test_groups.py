@@ -43,7 +43,7 @@ def test_200_groups_each_answer_their_own_items():
 
 
 def test_a_table_of_groups_is_the_same_from_a_file_and_inline(tmp_path):
-    text = "Country;N;mean;SD\nNA;374;-0,1;0,8\nKuwait;327;-0,4;\nOman;483;0,2;1,1\n"
+    text = "Country;N;mean;SD\nNA;374;-0,1;0,8\nKuwait;327;-0,4;1\nOman;483;0,2;1,1\n"
     (tmp_path / "groups.csv").write_text(text, encoding="utf-8")
     rows = [
         {"group": "NA", "size": 374, "mean": -0.1, "sd": 0.8},

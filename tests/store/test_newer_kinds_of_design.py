@@ -109,3 +109,23 @@ def test_a_factor_named_like_a_later_fact_stands_in_its_place(tmp_path):
     )
     difdb.run(db=tmp_path / "a.sqlite", workers=1)
     assert difdb.rates(db=tmp_path / "a.sqlite", by="cluster_n").column("cluster_n") == [30]
+
+
+@pytest.mark.parametrize("analysis", ["by_sex", "on_pretest"])
+def test_matching_on_a_covariate_is_as_on_the_column_of_a_file(tmp_path, analysis):
+    run(db := tmp_path / "lab.sqlite", "covariates", sizes=200)
+    difdb.export(difdb.responses("trial", db=db), file := tmp_path / "responses.csv")
+    options = dict(NEWER_KINDS["covariates"]["analyses"][analysis])
+    method = options.pop("method")
+    found = difdb.analyze(
+        file,
+        group="group",
+        reference="reference",
+        items=["plain_1:credit_2"],
+        method=method,
+        options=options,
+        as_scored=True,
+    )
+    query = f"SELECT * FROM results WHERE replication = 1 AND analysis = '{analysis}'"
+    stored = difdb.sql(f"{query} ORDER BY position", db=db)
+    assert stored.column("statistic") == pytest.approx(found.column("statistic"))

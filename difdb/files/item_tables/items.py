@@ -205,11 +205,16 @@ def _name_items(table: ParameterSheet, columns: ColumnMeanings, rows: list[ItemF
         if row >= len(rows) - 5:
             labels += [first.cells[row]] if first.cells.count(first.cells[row]) == 1 else []
         for label in dict.fromkeys(labels):
-            if name_key(label).rstrip(":") in _SUMMARIES:
+            if is_summary(label):
                 table.problems.append(
                     f"{table.where(row)}: {label!r} looks like a summary of the items above. "
                     "Remove the row, or rename the item."
                 )
+
+
+def is_summary(label: str) -> bool:
+    """Whether a row with this label is likely to sum up the others."""
+    return name_key(label).rstrip(":") in _SUMMARIES
 
 
 def _known_scale(table: ParameterSheet, columns: ColumnMeanings) -> float | None:

@@ -1,10 +1,15 @@
-"""The mean scores of dichotomous and graded items, compiled for tests that are drawn very often."""
+"""The means of ordered outcomes of cumulative logistic models, over a predictor's distribution."""
 
 import numpy as np
 
 from difdb.model.arrays import Floats, Integers
 from difdb.numerics.compiling import kernel
 from difdb.numerics.lanes import LANES, exp, fill, load, store
+
+
+def padded(count: int) -> int:
+    """Give the length that rows of this many points must have."""
+    return count + -count % LANES
 
 
 @kernel
@@ -17,10 +22,10 @@ def mean_cumulative_scores(
     points: Floats,
     weights: Floats,
 ) -> Floats:
-    """Average the chances of passing each step, whose logit is as in `Curves`, and add them up.
+    """Average the chances of passing each step, and add them up. Steps are padded with -inf.
 
-    An item's theta has the points and weights of its row in `shapes`, padded to whole lanes.
-    `noises` has a point and a weight in each row.
+    Step k has the logit slope * x + intercepts[k] + spread * noise. An item's x has the points and
+    weights of its row in `shapes`. `noises` has a point and a weight in each row.
     """
     scores, sums = np.zeros(len(slopes)), np.empty(LANES)
     for item, shape in enumerate(shapes):
