@@ -113,7 +113,9 @@ class Solution:
         return self.evaluated(SERIES_CUTOFF, whole=bool(np.abs(self.values[..., 0]).max() > _STEEP))
 
     @lazy
-    def own_windows(self) -> Integers:
+    def own_windows(self) -> Integers | None:
+        if self.nodes == FEWEST_NODES[1]:
+            return None  # too few to shed any that count
         return self.evaluated().state.windows
 
     @lazy

@@ -21,6 +21,8 @@ class ItemEstimates:
     """[item]."""
     errors: Floats | None = None
     """[item, group, parameter, :]. Vectors whose products are the parameters' covariances."""
+    private_errors: int = 0
+    """How many of their last entries do not count between two focal groups."""
 
     @property
     def a(self) -> Floats:
@@ -38,6 +40,7 @@ class ItemEstimates:
             self.c[items],
             self.partial_credit[items],
             errors,
+            self.private_errors,
         )
 
     def of_pair(self, focal: int) -> "ItemEstimates":

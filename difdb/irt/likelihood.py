@@ -18,8 +18,9 @@ from difdb.model.arrays import Floats, Integers
 from difdb.numerics.compiling import summing_kernel
 from difdb.numerics.inner_kernels import inner_kernel
 from difdb.numerics.mixtures import (
-    TINY,
     find_posteriors,
+    fold_tally,
+    multiply_out,
     subtract_covariances,
 )
 from difdb.numerics.products import dot
@@ -27,6 +28,7 @@ from difdb.numerics.products import dot
 # Past these, a penalty stops an estimate that is on its way to infinity. Within them it is zero.
 STEEPEST = 10.0
 FARTHEST = 40.0
+_HIGHEST_LOG_SD = 4.0  # reached where the reference group's variance is on its way to 0
 _LEAST_LOGIT_C = -7.0  # for a c without a prior
 
 PERSONS_AT_ONCE = 128
@@ -62,51 +64,6 @@ class State(NamedTuple):
     """[cell, item, level, node]. The weighted posteriors of those who gave each response."""
     posteriors: Floats
     """[person, node]."""
-
-
-@inner_kernel
-def _multiply_out(probability: Floats, size: int, table: Floats, tally: Floats) -> None:
-    """Write each bundle's [pattern, node] probabilities: a person then costs a row a bundle."""
-    count, levels, nodes = probability.shape
-    first = place = 0
-    for j in range(count):
-        if j % size == 0:
-            first, place = first + place, 1
-            for q in range(nodes):
-                table[first, q] = 1.0
-        for k in range(levels - 1, -1, -1):
-            curve = probability[j, k]
-            for earlier in range(first, first + place):
-                source, target = table[earlier], table[earlier + k * place]
-                if k:
-                    for q in range(nodes):
-                        target[q] = source[q] * curve[q] + TINY
-                else:
-                    for q in range(nodes):
-                        source[q] *= curve[q]
-        place *= levels
-    for row in range(len(tally)):
-        for q in range(nodes):
-            tally[row, q] = 0.0
-
-
-@inner_kernel
-def _count_by_item(tally: Floats, size: int, counts: Floats) -> None:
-    """Fold the tally of patterns, which is used up, into [item, level, node] counts."""
-    count, levels, nodes = counts.shape
-    for j in range(count - 1, -1, -1):
-        first, place = j // size * levels**size, levels ** (j % size)
-        for k in range(levels):
-            total = counts[j, k]
-            for q in range(nodes):
-                total[q] = 0.0
-            for earlier in range(first, first + place):
-                source, target = tally[earlier + k * place], tally[earlier]
-                for q in range(nodes):
-                    total[q] += source[q]
-                if k and place > 1:
-                    for q in range(nodes):
-                        target[q] += source[q]
 
 
 @inner_kernel
@@ -184,6 +141,29 @@ def _penalize(
     return share * log_prior
 
 
+@inner_kernel
+def _limit_sds(
+    items: Items,
+    constraints: Constraints,
+    point: Floats,
+    gradient: Floats,
+    rows: Integers,
+    information: Floats,
+) -> float:
+    """Add the penalty on the groups' log SDs, to the information too if it has rows."""
+    penalty, first = 0.0, len(items.categories) * items.width + items.dimensions
+    for group in range(len(constraints.slots)):
+        for m in range(items.dimensions):
+            slot = constraints.slots[group, 0, first + m]
+            if slot >= 0 and point[slot] > _HIGHEST_LOG_SD:
+                excess = point[slot] - _HIGHEST_LOG_SD
+                penalty -= excess * excess / 2
+                gradient[slot] -= excess
+                if len(information) and rows[slot] >= 0:
+                    information[rows[slot], slot] += 1.0
+    return penalty
+
+
 @summing_kernel
 def evaluate(
     likelihood: Likelihood,
@@ -203,7 +183,7 @@ def evaluate(
     half, every = np.zeros((len(point) * renews, padded + 1)), np.empty(len(point), np.int64)
     for i in range(len(point)):
         gradient[i], every[i] = 0.0, i
-    log_posterior = 0.0
+    log_posterior = _limit_sds(items, constraints, point, gradient, every, information[: len(half)])
     for cell in range(len(persons.groups)):
         values, by_value = state.values[cell], state.gradient[cell]
         counts = state.counts[min(cell, len(state.counts) - 1)]
@@ -216,7 +196,7 @@ def evaluate(
         if log_posterior == -np.inf:
             break
         trace(items, values, grid, curves)
-        _multiply_out(curves.probability, persons.bundle, table, tally)
+        multiply_out(curves.probability, persons.bundle, table, tally)
         if renews:
             log_derivatives(items, curves, grid, scores)
         for start in range(persons.starts[cell], persons.starts[cell + 1], PERSONS_AT_ONCE):
@@ -248,7 +228,7 @@ def evaluate(
                     matrix,
                     spare,
                 )
-        _count_by_item(tally, persons.bundle, counts)
+        fold_tally(tally, persons.bundle, counts)
         _differentiate(items, curves, counts, grid, by_value)
         gather_gradient(jacobian, entries, by_value, gradient)
         if renews:
@@ -273,6 +253,7 @@ def gather(
     items, persons, constraints, _, room, _ = likelihood
     jacobian = room.jacobian
     half = np.zeros((len(information), state.information.shape[1] + 1))
+    _limit_sds(items, constraints, point, gradient, rows, information)
     for cell in range(len(persons.groups)):
         slots, values = constraints.slots[persons.groups[cell]], state.values[cell]
         entries = standardize(

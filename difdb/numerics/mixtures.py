@@ -18,9 +18,9 @@ NODE_MULTIPLE = LANES
 MATRIX_MULTIPLE = 2 * LANES
 MOST_POLYNOMIALS = 45
 TERMS_AT_ONCE = 96 + MOST_POLYNOMIALS
-TINY = 1e-200  # keeps products clear of subnormal numbers, which are slow
+_TINY = 1e-200  # keeps products clear of subnormal numbers, which are slow
 
-_FACTORS_PER_RESCALING = 16
+_FACTORS_PER_RESCALING = 20
 _NEGLIGIBLE, _NOTICEABLE = 1e-15, 1e-9  # a window sheds the first, and reopens at the second
 _HIGHEST_DEGREE = 20  # further on, rounding spoils the recurrence
 
@@ -47,6 +47,49 @@ def _total(lanes: Lanes, spare: Floats) -> float:
     for lane in range(LANES):
         total += spare[lane]
     return total
+
+
+@inner_kernel
+def multiply_out(factors: Floats, size: int, table: Floats, tally: Floats) -> None:
+    """Tabulate the products of [set, choice, node] factors, `size` sets to a bundle.
+
+    A bundle has a row for each pattern of choices, so that a person costs one row a bundle. The
+    `tally` of the same rows is cleared.
+    """
+    sets, choices, nodes = factors.shape
+    first = place = 0
+    for each in range(sets):
+        if each % size == 0:
+            first, place = first + place, 1
+        is_last = each % size == size - 1 or each == sets - 1
+        for choice in range(choices - 1, -1, -1):
+            for earlier in range(first, first + place):
+                row = earlier + choice * place
+                for q in range(0, nodes, LANES):
+                    product = load(factors, (each, choice, q))
+                    if each % size:
+                        product = product * load(table, (earlier, q)) + _TINY
+                    store(table, (row, q), product)
+                    if is_last:
+                        store(tally, (row, q), fill(0.0))
+        place *= choices
+
+
+@inner_kernel
+def fold_tally(tally: Floats, size: int, counts: Floats) -> None:
+    """Add up the tally of patterns, which is used up, into [set, choice, node] counts."""
+    sets, choices, nodes = counts.shape
+    for each in range(sets - 1, -1, -1):
+        first, place = each // size * choices**size, choices ** (each % size)
+        for choice in range(choices):
+            for q in range(0, nodes, LANES):
+                total = fill(0.0)
+                for earlier in range(first, first + place):
+                    found = load(tally, (earlier + choice * place, q))
+                    total += found
+                    if choice and place > 1:
+                        store(tally, (earlier, q), load(tally, (earlier, q)) + found)
+                store(counts, (each, choice, q), total)
 
 
 @inner_kernel
@@ -77,7 +120,7 @@ def find_posteriors(
                 for q in range(first, last, LANES):
                     product = load(posteriors, (person, q)) * share if block else load(prior, (q,))
                     for factor in range(np.uint64(block), np.uint64(end)):
-                        product = product * load(table, (rows[person, factor], q)) + TINY
+                        product = product * load(table, (rows[person, factor], q)) + _TINY
                     store(posteriors, (person, q), product)
                     sums += product
                 likelihood = _total(sums, spare)

@@ -78,10 +78,16 @@ def differences(
     is_other = groups[1:].T & (np.arange(1, len(groups)) != first[:, None])
     compared = (is_other[..., None] & has_parameter[:, None]).reshape(len(items), -1)
     difference = (linked.parameters[1:] - linked.parameters[first, items]).transpose(1, 0, 2)
-    errors = (linked.errors[:, 1:] - linked.errors[items, first, None]).reshape(*compared.shape, -1)
-    errors *= compared[..., None]
-    covariance = (
-        errors @ errors.transpose(0, 2, 1) + np.eye(compared.shape[1]) * ~compared[..., None]
+    shared = linked.errors.shape[3] - linked.private_errors
+    errors = linked.errors[:, 1:, :, :shared] - linked.errors[items, first, None, :, :shared]
+    errors = errors.reshape(*compared.shape, -1)
+    covariance = errors @ errors.transpose(0, 2, 1)
+    if linked.private_errors:
+        own = linked.errors[..., shared:] @ linked.errors[..., shared:].swapaxes(2, 3)
+        blocks = np.einsum("gh,jgvw->jgvhw", np.eye(len(groups) - 1), own[:, 1:])
+        covariance += (blocks + own[items, first, None, :, None]).reshape(covariance.shape)
+    covariance = np.where(
+        compared[..., None] & compared[:, None], covariance, np.eye(compared.shape[1])
     )
     return (
         difference.reshape(compared.shape) * compared,
@@ -107,21 +113,42 @@ def calibration_of(found: Fit) -> Calibration:
         status[was_fitted] = found.status or Status.NOT_IDENTIFIED
         return Calibration(status, items[:0], seen[:, :0])
     values, slots = found.solution.values, found.solution.constraints.slots[:, 0]
-    errors = rows[slots[:, : values[0].size].reshape(values.shape).transpose(1, 0, 2)]
+    vectors, private = _error_vectors(rows, slots)
+    errors = vectors[:, : values[0].size].reshape(*values.shape, -1).transpose(1, 0, 2, 3).copy()
     is_flat = _lengths(errors).max(axis=(1, 2)) ** 2 > _LARGEST_VARIANCE
     runs_away = is_unbounded(found.solution)
     status[items[is_flat]] = Status.NOT_IDENTIFIED
     status[items[runs_away]] = Status.NOT_CONVERGED
     unit_errors = None
     if structure.model.common_slope:  # either the slope is free, or the log SD
-        unit_errors = errors[0, :, 0] / values[:, 0, :1] + rows[slots[:, -1]]
+        unit_errors = errors[0, :, 0] / values[:, 0, :1] + vectors[:, -1]
         errors[:, :, 0] = 0
     values = values.copy()
     values[~seen, 0] = values[..., 0].max(axis=1).repeat((~seen).sum(axis=1))  # any but 0 will do
-    estimates, usable = estimates_of(found, values, errors), ~is_flat & ~runs_away
+    estimates = replace(estimates_of(found, values, errors), private_errors=private)
+    usable = ~is_flat & ~runs_away
     if not usable.all():
         estimates = estimates.of_items(usable)
     return Calibration(status, items[usable], seen[:, usable], estimates, unit_errors)
+
+
+def _error_vectors(rows: Floats, slots: Integers) -> tuple[Floats, int]:
+    """Give [group, natural value, :], and how many last entries are each focal group's alone.
+
+    A group's estimates do not move with another's own parameters, so all can use the same entries.
+    """
+    if len(slots) == 2:
+        return rows[slots], 0
+    uses = np.zeros((len(slots), len(rows)), bool)
+    np.put_along_axis(uses, slots, True, axis=1)
+    is_shared = uses[0, :-1] | (uses[:, :-1].sum(axis=0) > 1)
+    is_own, shared = uses[:, :-1] & ~is_shared, np.flatnonzero(is_shared)
+    private = int(is_own.sum(axis=1).max())
+    vectors = np.zeros((*slots.shape, len(shared) + private))
+    for group, own in enumerate(is_own):
+        columns = np.concatenate([shared, np.flatnonzero(own)])
+        vectors[group, :, : len(columns)] = rows[np.ix_(slots[group], columns)]
+    return vectors, private
 
 
 def compare_linked(

@@ -220,6 +220,14 @@ def test_forms_that_share_some_items_are_linked_through_them():
     assert np.isnan(fit(responses, groups, anchors=[0, 11]).a[0, 8:11]).all()
 
 
+def test_a_reference_group_that_shows_no_variance_still_gives_a_fit():
+    random, groups = np.random.default_rng(0), np.repeat(np.arange(10), 40)
+    responses = random.normal(0, 1 + groups / 3)[:, None] + random.logistic(size=(400, 6)) > 0
+    responses[:40] = random.permuted(np.tile([True, False], (40, 3)), axis=1)  # all score 3
+    found, swapped = fit(responses, groups), fit(responses, 9 - groups)
+    assert found.log_likelihood == pytest.approx(swapped.log_likelihood, abs=0.5)
+
+
 def test_a_constant_item_is_left_out_and_the_others_keep_their_numbers():
     data = simulate()
     responses = data.responses[0].astype(float)
