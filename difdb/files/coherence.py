@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Mask
-from difdb.model.datasets import MISSING
+from difdb.model.datasets import MISSING, GroupCodes
 
 Categories = NDArray[np.int8]
 """[person, item], from 0, or MISSING."""
@@ -31,7 +31,7 @@ def sample_rows(persons: int, items: int) -> NDArray[np.int64]:
     return np.sort(np.random.default_rng(0).choice(persons, size, replace=False))
 
 
-def _standardize(scores: NDArray[np.generic], answered: Mask, groups: NDArray[np.int8]) -> Floats:
+def _standardize(scores: NDArray[np.generic], answered: Mask, groups: GroupCodes) -> Floats:
     """Give deviations from the group's mean in pooled SDs, with 0 for no answer."""
     deviations = np.where(answered, scores, 0).astype(np.float64)
     for group in np.unique(groups):
@@ -72,7 +72,7 @@ class RestCorrelations:
         return np.asarray(np.tanh(np.arctanh(self.r.clip(-0.999, 0.999)) + errors * se))
 
 
-def rest_correlations(responses: Categories, groups: NDArray[np.int8]) -> RestCorrelations:
+def rest_correlations(responses: Categories, groups: GroupCodes) -> RestCorrelations:
     answered = responses != MISSING
     z = _standardize(responses, answered, groups)
     rest, has_rest = _rest_scores(z, answered, _directions(z))
@@ -97,7 +97,7 @@ def find_reversed(correlations: RestCorrelations) -> Mask:
     return np.zeros(len(correlations.r), np.bool_)
 
 
-def evidence_of_options(responses: Categories, groups: NDArray[np.int8], ratio: float) -> float:
+def evidence_of_options(responses: Categories, groups: GroupCodes, ratio: float) -> float:
     """Give, in standard errors, how plainly these are the options chosen and not ordered scores.
 
     Most often the commonest option is the right one. Items then agree `ratio` times better when
@@ -126,7 +126,7 @@ def _agreement(z: Floats) -> Floats:
     return np.asarray((z @ _directions(z)) ** 2 - (z**2).sum(1))
 
 
-def find_codes(responses: Categories, groups: NDArray[np.int8]) -> dict[int, Mask]:
+def find_codes(responses: Categories, groups: GroupCodes) -> dict[int, Mask]:
     """Give the categories at an end of the scale that do not belong to it, each with its items.
 
     Those who choose a true highest category have higher rest scores than those just below. Those
@@ -156,7 +156,7 @@ def find_codes(responses: Categories, groups: NDArray[np.int8]) -> dict[int, Mas
     return found
 
 
-def _rest_along_items(responses: Categories, used: Mask, groups: NDArray[np.int8]) -> Floats:
+def _rest_along_items(responses: Categories, used: Mask, groups: GroupCodes) -> Floats:
     """Give standardized rest scores, turned to rise with each item's own score; NaN for none."""
     z = _standardize(responses, used, groups)
     signs = _directions(z)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from difdb.errors import InputError
 from difdb.files import coherence, roles
@@ -13,7 +12,7 @@ from difdb.files.coherence import Categories, RestCorrelations
 from difdb.files.scales import missing_option
 from difdb.files.scoring import Item
 from difdb.model.arrays import Mask
-from difdb.model.datasets import MISSING
+from difdb.model.datasets import MISSING, GroupCodes
 
 _NO_ANSWER = re.compile(
     r"(\d+\W* )?(i )?(do ?n.?t know|do not know|dk|no opinion|can.?t (say|choose)|cannot say|"
@@ -30,7 +29,7 @@ class _Sample:
     scores: Sequence[Sequence[float]]
     """[item][category], as the file has them."""
     responses: Categories
-    groups: NDArray[np.int8]
+    groups: GroupCodes
 
     def names(self, chosen: Mask) -> list[str]:
         return [self.items[index].name for index in np.flatnonzero(chosen).tolist()]
@@ -40,7 +39,7 @@ def screen(
     items: Sequence[Item],
     scores: Sequence[Sequence[float]],
     responses: Categories,
-    groups: NDArray[np.int8],
+    groups: GroupCodes,
 ) -> list[str]:
     """Raise InputError on clear evidence of a misreading. Give notes on what is only doubtful."""
     rows = coherence.sample_rows(*responses.shape)
@@ -63,7 +62,7 @@ def screen(
 
 
 def refuse_patterns(
-    source: str, unused: Sequence[str], responses: Categories, groups: NDArray[np.int8]
+    source: str, unused: Sequence[str], responses: Categories, groups: GroupCodes
 ) -> None:
     """Refuse a table of response patterns whose frequencies are among the `unused` columns."""
     if not unused or len(responses) > 100_000:

@@ -92,9 +92,9 @@ def _test(data: DataSets, options: LassoOptions, anchors: Mask, tested: Mask) ->
             continue
         bic, penalty, model = chosen
         findings.record(each, items, persons=len(coded.columns))
-        for item in items:
+        for item in items.tolist():
             sizes = np.abs(model.estimates[dif_terms(model, item)])
-            count, largest = np.count_nonzero(sizes), sizes.max(initial=0)
+            count, largest = int(np.count_nonzero(sizes)), sizes.max(initial=0)
             findings.record(each, item, statistic=count, effect=largest, decision=count > 0)
         findings.of_test("penalty")[each], findings.of_test("bic")[each] = penalty, bic
         record_impact(findings, data, each, model, coded, errors=False)

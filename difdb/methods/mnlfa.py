@@ -63,7 +63,7 @@ def _test(data: DataSets, options: MnlfaOptions, anchors: Mask, tested: Mask) ->
         record_impact(findings, data, each, start, coded, errors=True)
         in_model = start.categories > 0
         findings.record(each, np.flatnonzero(in_model), persons=len(coded.columns))
-        for item in np.flatnonzero(tested & in_model):
+        for item in np.flatnonzero(tested & in_model).tolist():
             if np.count_nonzero(in_model & is_anchor) == is_anchor[item]:
                 findings.status[each, item] = Status.NO_ANCHORS
                 continue

@@ -165,7 +165,8 @@ def _scores(
         if options.impact == "along":
             slices = slice_up(values[order], kind, options.slices or None)
         else:
-            slices = slice_up(data.groups[order] * float(options.impact == "groups"), "nominal")
+            groups = data.groups[order] * (options.impact == "groups")
+            slices = slice_up(groups.astype(float), "nominal")
         if options.model == "rasch":
             conditional = fit_conditional(responses)
             status = np.where(np.isnan(conditional.b), Status.NOT_IDENTIFIED, Status.OK)
@@ -194,7 +195,7 @@ def _tested_terms(scores: StandardScores, options: ScoreTestOptions) -> Mask:
     is_slope = np.arange(scores.has_term.shape[1]) == scores.has_term.shape[1] - 1
     if options.parameters == "all":
         return scores.has_term
-    return scores.has_term & (is_slope == (options.parameters == "slopes"))
+    return np.asarray(scores.has_term & (is_slope == (options.parameters == "slopes")))
 
 
 def _test_all(

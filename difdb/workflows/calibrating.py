@@ -105,7 +105,10 @@ def _calibrate(scored: Responses, model: str) -> Calibration:
     if scored.weights is not None:
         notes.append("The fit is weighted, and the group sizes are Kish's effective ones.")
     booklets, given = _booklets(scored, is_kept)
-    items = [_item(fit, chosen, item, scored.item_names[item]) for item in np.flatnonzero(is_kept)]
+    items = [
+        _item(fit, chosen, item, scored.item_names[item])
+        for item in np.flatnonzero(is_kept).tolist()
+    ]
     return Calibration(items, _groups(scored, fit, given), booklets, notes)
 
 

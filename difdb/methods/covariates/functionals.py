@@ -88,4 +88,4 @@ def _between_categories(bridge: Floats, t: Floats, k: int) -> Fluctuation:
 def _persons_at(ends: Integers, n: int) -> Floats:
     """How many persons each look stands for: half of those on either side of it."""
     bounds = np.r_[0, ends, n]
-    return (bounds[2:] - bounds[:-2]) / 2
+    return np.asarray((bounds[2:] - bounds[:-2]) / 2)

@@ -136,7 +136,7 @@ def record_items(
     findings.record(each, items, a=model.a[0, items], d=intercepts)
     for name, place, values in _effects(data, model, coded, ("d", "a"), errors):
         of_items = values[items] if values.ndim == 1 else values[items, 0]
-        findings.of_items(name, by_group=bool(place))[(each, *place, items)] = of_items
+        findings.of_items(name, by_group=bool(place))[each][place][items] = of_items
 
 
 def _effects(
@@ -148,7 +148,8 @@ def _effects(
     """
     parts = {"": model.effects, "_se": model.effect_se} if errors else {"": model.effects}
     for column, covariate in enumerate(coded.covariates):
-        category, label, place, unit = coded.categories[column], covariate, (), 1.0
+        category, label, unit = coded.categories[column], covariate, 1.0
+        place: tuple[int, ...] = ()
         if category is not None:
             unit = np.ptp(coded.columns[:, column])
             if covariate == GROUP:

@@ -1,8 +1,9 @@
 """Persons' scores, the derivatives of their log likelihoods, made ready for a functional."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from difdb.irt.conditional import ConditionalFit
 from difdb.irt.fits import Fit
@@ -87,7 +88,7 @@ def _root(covariances: Floats) -> Floats:
     return np.asarray(np.linalg.cholesky(covariances + added[..., None] * np.eye(added.shape[-1])))
 
 
-def _times(matrices: Floats, scores: Floats, members: list[Integers]) -> Floats:
+def _times(matrices: NDArray[Any], scores: Floats, members: list[Integers]) -> Floats:
     """Multiply each person's scores [item, term] by their slice's matrix for the item."""
     products = np.empty((*scores.shape[:2], matrices.shape[2]))
     for of_slice, rows in zip(matrices, members, strict=True):
@@ -141,5 +142,5 @@ def _terms_of(fit: Fit) -> Mask:
     return np.asarray(np.c_[fit.index.d[0] >= 0, is_own])
 
 
-def _with_no_slope(intercepts: Floats) -> Floats:
+def _with_no_slope(intercepts: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([intercepts, np.zeros_like(intercepts)], axis=-1)

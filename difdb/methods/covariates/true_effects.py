@@ -43,8 +43,8 @@ def true_effect(
         return change if parameter == "a" else intercepts + change
     if covariate == GROUP:
         if parameter == "mean":
-            return (truth.own_means[:, 1:] - truth.own_means[:, :1]) / unit[:, None]
-        return np.log(truth.own_sds[:, 1:] / truth.own_sds[:, :1]) + 0 * unit[:, None]
+            return np.asarray((truth.own_means[:, 1:] - truth.own_means[:, :1]) / unit[:, None])
+        return np.asarray(np.log(truth.own_sds[:, 1:] / truth.own_sds[:, :1]) + 0 * unit[:, None])
     if not np.any(is_known):
         return None
     recipe = truth.persons.covariate(covariate)

@@ -64,7 +64,7 @@ def predictors(data: DataSets, each: int, names: Sequence[str], *, standardize: 
     With `standardize` those become z scores too. A covariate that does not vary gets no column.
     """
     variables = {name: variable(data, each, name) for name in names}
-    persons = ~np.isnan([each.values for each in variables.values()]).any(axis=0)
+    persons = np.asarray(~np.isnan([each.values for each in variables.values()]).any(axis=0))
     found = Predictors(persons, np.empty((0, 0)), [], [])
     columns = []
     for name, (values, kind) in variables.items():

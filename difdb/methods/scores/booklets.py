@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Integers, Mask
+from difdb.model.datasets import GroupCodes
 from difdb.numerics.compiling import kernel
 
 MOST_BOOKLETS = 200
@@ -23,7 +24,7 @@ class Booklets(NamedTuple):
     """[booklet, item]."""
 
 
-def find_booklets(responses: NDArray[np.int8], groups: NDArray[np.int8]) -> Booklets | None:
+def find_booklets(responses: NDArray[np.int8], groups: GroupCodes) -> Booklets | None:
     """Give the booklets of responses[person, item], or None if it has none that groups share.
 
     A booklet is a set of items that somebody answered, and that is no part of a larger such set.

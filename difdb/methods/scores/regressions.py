@@ -50,17 +50,23 @@ def regress(
         raise InputError(
             "logistic has no errors for ordered categories under sampling weights. Use mantel."
         )
-    points = sample.categories - 1
-    perfect = (sample.anchors @ points)[:, None] + points * ~sample.anchors if drop_extremes else 0
     if isinstance(sample, ScoreTable):
         if drop_extremes:
             scores = sample.scores[:, None]
-            sample = sample.keeping((scores > 0) & (scores < perfect[:, None, :]))
+            sample = sample.keeping((scores > 0) & (scores < _perfect_scores(sample)[:, None, :]))
         return _regress_table(sample, degree, with_estimates)
     assert isinstance(sample, ScoreList)
     if drop_extremes:
-        sample = sample.keeping((sample.scores > 0) & (sample.scores < perfect[:, :, None]))
+        sample = sample.keeping(
+            (sample.scores > 0) & (sample.scores < _perfect_scores(sample)[:, :, None])
+        )
     return _regress_list(sample, degree)
+
+
+def _perfect_scores(sample: MatchedSample) -> Integers:
+    """[data set, item]. On the anchors and the studied item."""
+    points = sample.categories - 1
+    return np.asarray((sample.anchors @ points)[:, None] + points * ~sample.anchors)
 
 
 def _regress_table(table: ScoreTable, degree: int, with_estimates: bool) -> Regressions:
@@ -93,7 +99,7 @@ def _regress_list(sample: ScoreList, degree: int) -> Regressions:
         scores = np.where(np.isnan(scores), np.nan, sample.abilities)
     x, mean, sd = _standardize(scores.reshape(len(scores), -1))
     z, z_mean, z_sd = _standardize(
-        sample.levels * 0.0 if sample.covariate is None else sample.covariate
+        np.zeros(sample.levels.shape) if sample.covariate is None else sample.covariate
     )
     categories = max(int(sample.categories.max()), 2)
     classes = sample.groups.astype(np.int64) * sample.level_count + sample.levels

@@ -145,9 +145,9 @@ def _add_up_scores(responses: NDArray[np.int8], anchors: Mask, rest: bool, score
     sets, items, persons = responses.shape
     for data_set in range(sets):
         totals = np.zeros(persons)
-        for item in np.flatnonzero(anchors[data_set]):
+        for anchor in np.flatnonzero(anchors[data_set]):
             for person in range(persons):
-                answer = responses[data_set, item, person]
+                answer = responses[data_set, anchor, person]
                 totals[person] += answer if answer >= 0 else np.nan
         for item in range(items):
             sign = 1.0 - anchors[data_set, item] - rest

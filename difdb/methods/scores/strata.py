@@ -80,7 +80,7 @@ def strata_from_table(table: TableArrays, data_set: int, item: int, room: Room) 
 @lean_kernel
 def strata_from_list(listed: ListArrays, data_set: int, item: int, room: Room) -> int:
     """Likewise. `listed.strata` first holds the one group at each score, if there is just one."""
-    scores, strata, group_count = listed.scores[data_set, item], listed.strata, room.cells.shape[1]
+    scores, strata, group_count = listed.scores[data_set, item], listed.strata, len(room.cells[0])
     for level, score in np.ndindex(strata.shape):
         strata[level, score] = _NOBODY
     for person in range(len(scores)):
