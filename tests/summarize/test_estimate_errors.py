@@ -46,10 +46,21 @@ def draw(db, shape, rng):
         )
 
 
+def true_coverage(shape):
+    limit = stats.norm.ppf(0.975) * SE
+    return shape.cdf(limit - BIAS) - shape.cdf(-limit - BIAS)
+
+
+def wald_coverage(chance, count):
+    """A proportion takes few values, so even with the right error its interval is not a 95% one."""
+    shares = np.arange(count + 1) / count
+    holds = abs(shares - chance) <= 1.96 * np.sqrt(shares * (1 - shares) / (count - 1))
+    return stats.binom.pmf(np.flatnonzero(holds), count, chance).sum()
+
+
 def coverages(db, shape):
     """For each figure, how often it lies within 1.96 of its errors of its true value."""
-    limit = stats.norm.ppf(0.975) * SE
-    covered = shape.cdf(limit - BIAS) - shape.cdf(-limit - BIAS)
+    covered = true_coverage(shape)
     true = {"bias": BIAS, "sd": 1, "rmse": np.hypot(1, BIAS)}
     true |= {"coverage": covered, "rejection_rate": 1 - covered}
     rows = difdb.estimates(analysis="a", by="simulation", db=db).to_pandas()
@@ -72,9 +83,11 @@ def test_intervals_cover_each_figure(tmp_path):
     for shape in SHAPES.values():
         draw(db, shape, rng)
         for figure, coverage in coverages(db, shape).items():
+            is_proportion = figure in ("coverage", "rejection_rate")
+            expected = wald_coverage(true_coverage(shape), 200) if is_proportion else 0.95
             # Three binomial errors, and a point for the skew of a variance from 200 values.
             allowed = 3 * np.sqrt(0.95 * 0.05 / simulations) + 0.01
-            assert coverage == pytest.approx(0.95, abs=allowed), figure
+            assert coverage == pytest.approx(expected, abs=allowed), figure
 
 
 if __name__ == "__main__":
