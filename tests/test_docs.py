@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import difdb
 from difdb.cli import build_app
+from tests import reference_pages
 from tests.r import rscript
 
 ROOT = Path(__file__).parents[1]
@@ -83,3 +84,9 @@ def test_the_readme_lists_every_page_and_ci_runs_its_test_command():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
     [command] = [line for line in readme.splitlines() if line.endswith("pytest")]
     assert f"\n{command} || exit\n" in (ROOT / ".ci/run").read_text()
+
+
+@pytest.mark.parametrize("name", reference_pages.PAGES)
+def test_the_references_are_what_the_code_gives(name):
+    written = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    assert written == reference_pages.PAGES[name](), "Run `python -m tests.reference_pages`."
