@@ -102,6 +102,7 @@ def test_status_gives_the_speed_of_all_runners_and_the_time_left(db, tmp_path, m
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_watching_runner_takes_up_new_studies_and_amendments(db, tmp_path):
     add(db, tmp_path, "first", 2)
     with runner(db, "--watch", "--workers", "1") as process:

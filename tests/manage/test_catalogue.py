@@ -19,25 +19,22 @@ def test_tags_of_the_design_follow_it_and_those_of_commands_stay(db, tmp_path):
         difdb.tag("small", "theses", db=db, remove=True)
 
 
-@pytest.mark.parametrize(
-    "use",
-    [
-        lambda db: difdb.tag("small", "two words", db=db),
-        lambda db: difdb.note("small", " ", db=db),
-        lambda db: difdb.note("small", "a\0b", db=db),
-        lambda db: difdb.note("small", "\udcff", db=db),
-        lambda db: difdb.lock("small", why="x" * 10_001, db=db),
-        lambda db: difdb.priority("small", 1.5, db=db),
-        lambda db: difdb.priority("small", 2**31, db=db),
-        lambda db: difdb.exclude("smal", db=db),
-        lambda db: difdb.log("smal", db=db),
-        lambda db: difdb.status(db=db, where="purfy = true"),
-    ],
-)
-def test_bad_input_is_refused(tmp_path, use):
+def test_bad_input_is_refused(tmp_path):
     register(db := tmp_path / "lab.sqlite", tmp_path, TINY)
-    with pytest.raises(difdb.InputError):
-        use(db)
+    for use in (
+        lambda: difdb.tag("small", "two words", db=db),
+        lambda: difdb.note("small", " ", db=db),
+        lambda: difdb.note("small", "a\0b", db=db),
+        lambda: difdb.note("small", "\udcff", db=db),
+        lambda: difdb.lock("small", why="x" * 10_001, db=db),
+        lambda: difdb.priority("small", 1.5, db=db),
+        lambda: difdb.priority("small", 2**31, db=db),
+        lambda: difdb.exclude("smal", db=db),
+        lambda: difdb.log("smal", db=db),
+        lambda: difdb.status(db=db, where="purfy = true"),
+    ):
+        with pytest.raises(difdb.InputError):
+            use()
     assert len(difdb.log(db=db)) == 1
 
 
@@ -96,6 +93,7 @@ def test_the_commands_show_only_what_says_something(tmp_path):
     assert "a wrong slope" in command("show", "small")
 
 
+@pytest.mark.slow
 def test_pools_leave_out_excluded_studies_and_those_of_plans(db, tmp_path):
     for name in "abc":
         register(db, tmp_path, TINY | {"name": name})

@@ -47,6 +47,7 @@ def test_the_log_outlives_a_study_and_brings_it_back(db, member, tmp_path):
         difdb.restore("renamed", db=db)
 
 
+@pytest.mark.slow
 def test_a_study_of_the_first_format_comes_back_with_its_own_generator(db):
     restore(db, "0001")
     difdb.db_upgrade(db=db)
@@ -60,6 +61,7 @@ def test_a_study_of_the_first_format_comes_back_with_its_own_generator(db):
         assert ours == pytest.approx(theirs)
 
 
+@pytest.mark.slow
 def test_real_responses_are_kept_until_they_are_purged(db):
     difdb.register("resampling", db=db, replications=1)
     [name] = difdb.status(db=db).column("study")
@@ -142,6 +144,7 @@ def test_a_later_entry_wins_over_one_from_a_clock_that_is_ahead(tmp_path):
     assert not status_of(lab)["excluded"]
 
 
+@pytest.mark.slow
 def test_an_imported_study_is_renamed_copied_and_restored_like_any(db, tmp_path):
     archive = tmp_path / "archive.sqlite"
     difdb.import_rates("kennedy-1994", name="printed", db=db)

@@ -60,6 +60,7 @@ def test_a_study_is_handed_only_to_a_role_that_exists(postgres, tmp_path):
         difdb.claim("small", db=db, owner="anne")
 
 
+@pytest.mark.slow
 def test_an_upgraded_study_is_nobodys_until_it_is_claimed(db, member):
     restore(db, "0001")
     difdb.db_upgrade(db=db)
