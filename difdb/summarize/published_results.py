@@ -44,7 +44,7 @@ def compare_results(
             found = [_find(study, results, ours, cell) for cell in cells]
             theirs = []
             for cell, figure in zip(cells, found, strict=True):
-                theirs.append(_published(cell, figure, replications, results.is_proportion))
+                theirs.append(_published(cell, figure, replications, results))
             place = results.title, row, label, alpha
             yield _compare(place, _mean(found), _mean(theirs), len(cells), results.is_proportion)
 
@@ -94,14 +94,16 @@ def _find(
     return found
 
 
-def _published(cell: Printed, ours: _Figure, replications: int, is_proportion: bool) -> _Figure:
-    """Where the paper gives no error, ours is carried to its replications, and to its rate."""
+def _published(cell: Printed, ours: _Figure, replications: int, table: PrintedResults) -> _Figure:
+    """Where the paper gives no error, ours is carried to its replications, and to its value."""
     value, se = cell["value"], cell.get("se")
     if se is None:
         variance = ours.se**2 * ours.replications
-        if is_proportion:
+        if table.is_proportion:
             share = variance / (ours.value * (1 - ours.value)) if variance else 1
             variance = share * value * (1 - value)
+        elif table.figure in ("sd", "error_sd", "rmse") and ours.value:
+            variance *= (value / ours.value) ** 2
         se = sqrt(variance / replications)
     return _Figure(value, se, replications)
 
@@ -115,10 +117,19 @@ def _mean(figures: Sequence[_Figure]) -> _Figure:
 def _compare(
     place: tuple[Any, ...], ours: _Figure, theirs: _Figure, cells: int, is_proportion: bool
 ) -> Comparison:
-    error = _error_of_proportions(ours, theirs) if is_proportion else hypot(ours.se, theirs.se)
+    error = _error_of_proportions(ours, theirs) if is_proportion else _pooled_error(ours, theirs)
     z = (ours.value - theirs.value) / max(error, 1e-12)
     df = min(ours.replications, theirs.replications) - cells
     return Comparison(place, ours.value, ours.se, theirs.value, theirs.se, z, df)
+
+
+def _pooled_error(ours: _Figure, theirs: _Figure) -> float:
+    """The error of the difference if a replication varies alike on both sides, as in a t test.
+
+    A few replications of a rare count would make their own side seem exact.
+    """
+    squares = (ours.replications * ours.se) ** 2 + (theirs.replications * theirs.se) ** 2
+    return sqrt(squares / (ours.replications * theirs.replications))
 
 
 def _error_of_proportions(ours: _Figure, theirs: _Figure) -> float:

@@ -8,7 +8,7 @@ import pytest
 import difdb
 from difdb.design import load_design
 from difdb.model.published import Paper, PrintedResults
-from difdb.summarize.published_results import _error_of_proportions, _Figure
+from difdb.summarize.published_results import _error_of_proportions, _Figure, _pooled_error
 from difdb.summarize.reproduction import compare_with_paper
 from difdb.workflows.papers import published_studies, read_paper
 from difdb.workflows.queries import reading_studies
@@ -111,6 +111,11 @@ def test_rare_flags_raise_no_more_false_alarms_than_common_ones(rate, ours, item
     )
     assert np.sum(np.abs(z) > 3.29) <= 5  # one is expected
     assert rate < 0.5 or z.std() == pytest.approx(1, abs=0.1)
+
+
+def test_a_rare_count_that_few_replications_never_show_is_no_disagreement():
+    ours, theirs = _Figure(0.0, 0.0, 20), _Figure(0.068, 0.013, 500)
+    assert theirs.value / _pooled_error(ours, theirs) == pytest.approx(1.05, abs=0.01)
 
 
 def test_the_verdict_is_the_last_thing_printed_and_stays_out_of_data(tmp_path):
