@@ -1,6 +1,6 @@
 """True values from an expression over item columns, factors and facts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 from difdb.errors import InputError
 from difdb.model.arrays import Floats, Mask
 from difdb.model.expressions import Expression, parse_expression
-from difdb.model.study import FACT_COLUMNS, Analysis
+from difdb.model.study import FACT_COLUMNS, ITEM_COLUMNS, Analysis, Study
+from difdb.store.layouts import GROUP_COLUMNS
 from difdb.summarize.questions import Question
 from difdb.summarize.scan import GroupedChunk
 
@@ -24,6 +25,23 @@ def parse_truths(given: Mapping[str | None, str | float], option: str) -> Truths
         raise InputError(f"{option}: {error}") from error
 
 
+def _known_names(factors: Sequence[str], *, has_items: bool) -> list[str]:
+    of_items = [*ITEM_COLUMNS, "is_dif"] if has_items else ["form"]
+    return list(dict.fromkeys([*factors, *FACT_COLUMNS, *of_items, *GROUP_COLUMNS]))
+
+
+def check_design_truths(design: Study) -> None:
+    """Refuse a misspelt name before the study is run, and not only when it is asked about."""
+    factors = [factor.name for factor in design.factors]
+    for analysis in design.analyses:
+        for name, text in analysis.truth.items():
+            has_items = analysis.estimates.get(name) not in ("test", "group")
+            try:
+                parse_expression(text).check_names(_known_names(factors, has_items=has_items))
+            except InputError as error:
+                raise InputError(f"analyses.{analysis.name}.truth.{name}: {error}") from error
+
+
 class TrueValues:
     """An expression, checked against a question's study."""
 
@@ -31,11 +49,8 @@ class TrueValues:
         self._expression, self._origin = expression, f"{origin} of {question.study.name}"
         selection, study = question.selection, question.study
         factors = [factor.name for factor in study.factors]
-        of_items = [*selection.known_item_columns, "is_dif"]
-        if not question.layout.has_items:
-            of_items = [name for name in of_items if name in ("form", *selection.group_columns)]
         try:
-            expression.check_names([*factors, *FACT_COLUMNS, *of_items])
+            expression.check_names(_known_names(factors, has_items=question.layout.has_items))
         except InputError as error:
             raise InputError(f"{self._origin}: {error}") from error
         self._of_cells = [name for name in expression.names if name in (*factors, *FACT_COLUMNS)]
