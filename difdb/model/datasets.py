@@ -13,7 +13,7 @@ from difdb.model.truth import Truth
 
 MISSING = -1
 
-GroupCodes = NDArray[np.int16]
+GroupCodes = NDArray[np.integer[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +22,9 @@ class DataSets:
 
     responses: NDArray[np.int8]
     """[data set, person, item], C-contiguous. Categories count from 0; MISSING is no answer."""
-    groups: NDArray[np.integer[Any]]
+    groups: GroupCodes
     """[person], in any order. 0 is the reference group; focal groups count from 1. Whatever
-    integers are given, they are kept as GroupCodes."""
+    integers are given, they are kept as int16."""
     item_names: tuple[str, ...]
     categories: Integers
     """[item]. How many categories each item has: 2 for right or wrong."""
