@@ -23,8 +23,9 @@ def plan_booklets(given: Any, items: ItemList) -> tuple[BookletRecipe, ...]:
         booklets = _rotate(given, len(items.names))
     else:
         booklets = [_find_items(name, entries, items) for name, entries in given.items()]
-    for item in sorted(set(range(len(items.names))).difference(*(x.items for x in booklets))):
-        raise InputError(f"booklets leave out item {items.names[item]}. Put it in one of them.")
+    if left_out := set(range(len(items.names))).difference(*(x.items for x in booklets)):
+        name = items.names[min(left_out)]
+        raise InputError(f"booklets leave out item {name}. Put it in one of them.")
     return tuple(booklets)
 
 

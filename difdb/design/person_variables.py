@@ -231,7 +231,7 @@ def _plan_traits(
     ):
         raise InputError(f"{group.key} has both nuisance and traits.nuisance. Keep one.")
     known = list(dict.fromkeys([ABILITY, NUISANCE, *common]))
-    for name in own.keys() - known[1:]:
+    if name := min(own.keys() - known[1:], default=""):
         raise InputError(
             f"{group.key}.traits.{name} is no further trait. Add [traits.{name}]. "
             f"{suggest(name, known[1:])}"

@@ -25,7 +25,7 @@ from difdb.design.takers import Takers, describe_groups, plan_takers
 from difdb.design.validation import digest, validate
 from difdb.errors import InputError, suggest
 from difdb.model.items import ItemSets, item_facts, split_tests
-from difdb.model.recipes import PLAIN_PERSONS, BookletRecipe, GroupRecipe, TestRecipe, as_json
+from difdb.model.recipes import PLAIN_PERSONS, GroupRecipe, TestRecipe, as_json
 from difdb.model.study import Condition
 from difdb.simulate.assembly import (
     build_tests,
@@ -208,15 +208,9 @@ def _combine(
         changed.update(entry.changes, entry.table)
     written = [key for entry in given.value for key in entry.model_extra or ()]
     _check_traits(sorted({*columns, *changed, *written}), variables)
-    loaded = {
-        found[1]
-        for key in columns | changed
-        if (found := _TRAIT_KEY.fullmatch(key)) and found[2] == "a"
-    }
-    loads_on_nuisance = any(
-        name == NUISANCE or (name in variables.traits and variables.traits[name].nuisance)
-        for name in loaded
-    )
+    slopes = {key.removeprefix("shared_") for key in columns | changed}
+    nuisances = [NUISANCE, *(name for name, trait in variables.traits.items() if trait.nuisance)]
+    loads_on_nuisance = any(f"{name}_a" in slopes for name in nuisances)
     drawn = {block.drawn for block in test.recipe.blocks} | {entry.drawn for entry in entries}
     names = [name for name, _ in groups]
     return _Test(
@@ -229,7 +223,7 @@ def _combine(
         items=test.items,
         declared={"test": test.declared}
         | ({"dif": declare_dif(entries, contrasts, names)} if entries else {}),
-        has_nuisance=NUISANCE in loaded or variables.formulas_use_nuisance,
+        has_nuisance=f"{NUISANCE}_a" in slopes or variables.formulas_use_nuisance,
         has_dif=bool(entries or loads_on_nuisance or columns & {"a_difference", "b_difference"}),
         drawn={when for when in drawn if when},
         testlet_count=max(testlets),
@@ -268,8 +262,8 @@ def _plan_for_groups(
     study: str,
 ) -> tuple[Takers, str]:
     """Also gives a hash of what decides the test."""
-    booklets: Sequence[BookletRecipe] = plan_booklets(given_booklets.value, test.items)
-    for name in sorted(variables.covariates.keys() & set(test.items.names)):
+    booklets = plan_booklets(given_booklets.value, test.items)
+    if name := min(variables.covariates.keys() & set(test.items.names), default=""):
         raise InputError(f"covariates.{name} has the name of an item. Rename one of them.")
     persons = replace(test.recipe.persons, group_shares=shares)
     takers = plan_takers(

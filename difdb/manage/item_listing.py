@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from difdb.model.items import DIF_TYPES, ItemSets, TrueDif
+from difdb.model.items import DIF_TYPES, ItemSets
 from difdb.model.study import Condition
 from difdb.model.table import Table, as_rows
 from difdb.store.tables import DIFFERENCES
@@ -20,8 +20,9 @@ def list_items(condition: Condition, test: ItemSets) -> Table:
     """
     groups = [group.name for group in condition.groups[1:]]
     contrasts = list(test.along.contrasts) if test.along else []
-    truths = [test.truth, *([test.along.truth] if test.along else [])]
-    truth = _joined(truths, has_groups=bool(groups))
+    truth = test.truth.beside(test.along.truth) if test.along else test.truth
+    if not groups:  # a column of no DIF stands in for a focal group
+        truth = truth.map(lambda values: np.insert(values, 0, 0, axis=1))
     count = max(len(groups), 1)
     is_listed = truth.dif_type[0].T > 0
     is_listed[:, :count] = True if groups else ~is_listed.any(axis=1, keepdims=True)
@@ -38,15 +39,6 @@ def list_items(condition: Condition, test: ItemSets) -> Table:
     columns["dif_type"] = np.array(DIF_TYPES)[truth.dif_type[0, column, item]]
     columns |= {name: getattr(truth, name)[0, column, item] for name in DIFFERENCES}
     return Table(tuple(columns), as_rows(columns.values()))
-
-
-def _joined(truths: list[TrueDif], *, has_groups: bool) -> TrueDif:
-    """Without a focal group, a column of no DIF stands in for one."""
-    arrays = {}
-    for name in truths[0].arrays():
-        joined = np.concatenate([getattr(each, name) for each in truths], axis=1)
-        arrays[name] = joined if has_groups else np.insert(joined, 0, 0, axis=1)
-    return TrueDif(**arrays)
 
 
 def _of_items(condition: Condition, test: ItemSets) -> Columns:

@@ -30,6 +30,13 @@ class ItemArrays:
     def map(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
         return self.with_arrays({name: change(x) for name, x in self.arrays().items()})
 
+    def beside(self, other: Self) -> Self:
+        """Join the arrays along their second axis, as groups with contrasts."""
+        more = other.arrays()
+        return self.with_arrays(
+            {name: np.concatenate([x, more[name]], axis=1) for name, x in self.arrays().items()}
+        )
+
 
 Arrays = TypeVar("Arrays", bound=ItemArrays)
 

@@ -143,7 +143,7 @@ def _score_tile(
         factor = load(table, (_FACTORS, first))
         for person in range(len(x)):
             place = (person * items + first,)
-            uniform = _uniform(bits, place)
+            uniform = load_uniforms(bits, place)
             logit = slope * x[person, 0] + intercept
             for other in range(1, x.shape[1]):
                 logit += load(table, (slopes + other, first)) * x[person, other]
@@ -160,14 +160,14 @@ def _score_tile(
         # In a loop of its own, no sum over categories waits for an exponential and a division.
         for person in range(len(x) if adjacent_steps else 0):
             place = (person * items + first,)
-            uniform, ratio = _uniform(bits, place), load(ratios, (person, 0))
+            uniform, ratio = load_uniforms(bits, place), load(ratios, (person, 0))
             adjacent = _draw_adjacent(uniform, ratio, table, (weights, first), adjacent_steps, sums)
             cumulative = load(scores, place)
             store(scores, place, where(load(table, (_ADJACENT, first)), adjacent, cumulative))
 
 
 @formula
-def _uniform(bits: NDArray[np.int32], place: tuple[int]) -> Lanes:
+def load_uniforms(bits: NDArray[np.int32], place: tuple[int]) -> Lanes:
     return load(bits, place) * 2.0**-32 + (0.5 + 2.0**-33)
 
 

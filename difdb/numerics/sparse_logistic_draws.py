@@ -15,6 +15,7 @@ from difdb.model.arrays import Floats, Integers, Mask
 from difdb.numerics.bits import Words, fill_words
 from difdb.numerics.compiling import formula, kernel, lean_kernel
 from difdb.numerics.lanes import LANES, Lanes, exp, fill, greater, lesser, load, store, where
+from difdb.numerics.logistic_draws import load_uniforms
 
 _TILE = 512
 # An item has these sums of terms. The further ones are what each later step adds to the logit, or
@@ -132,11 +133,6 @@ def _varies(sums: _Sums, which: int) -> bool:
     return bool(sums.ends[which + 1] > sums.ends[which])
 
 
-@formula
-def _uniform(bits: NDArray[np.int32], place: int) -> Lanes:
-    return load(bits, (place,)) * 2.0**-32 + (0.5 + 2.0**-33)
-
-
 @lean_kernel
 def _score_dichotomous(
     sums: _Sums,
@@ -161,7 +157,7 @@ def _score_dichotomous(
         floor = _add_up(sums, FLOOR, x, start + place)
         ceiling = _add_up(sums, CEILING, x, start + place)
         chance = floor + (ceiling - floor) * load(scores, (place,))
-        store(scores, (place,), _uniform(bits, place) < chance)
+        store(scores, (place,), load_uniforms(bits, (place,)) < chance)
 
 
 @lean_kernel
@@ -183,7 +179,7 @@ def _score_polytomous(
     for place in range(0, count, LANES):
         store(scores, (place,), exp(_add_up(sums, LOGIT, x, start + place)))
     for place in range(0, count, LANES):
-        first_odds, uniform = load(scores, (place,)), _uniform(bits, place)
+        first_odds, uniform = load(scores, (place,)), load_uniforms(bits, (place,))
         score, weight, total = fill(0.0), fill(1.0), fill(1.0)
         for step in range(steps):
             odds, which = first_odds, FURTHER + step - 1

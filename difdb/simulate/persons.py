@@ -45,18 +45,15 @@ class Persons:
 
 def draw_impact(groups: Sequence[GroupRecipe], draws: Draws | None = None) -> Impact:
     """Give ability's moments before any covariate. Without `draws`, their expected values."""
-    is_drawn = any(
-        group.impact and (group.impact.mean_drawn or group.impact.sd_drawn) for group in groups
-    )
-    found = np.empty((2, len(draws) if draws and is_drawn else 1, len(groups)))
+    draws = draws if impact_draws(groups) else None
+    found = np.empty((2, len(draws) if draws else 1, len(groups)))
     for which, name in enumerate(("mean", "sd")):
         given = []
         for group in groups:
             assert group.ability
-            given.append(
-                getattr(group.impact, name) if group.impact else moments(group.ability)[which]
-            )
-        uniforms = draws.uniforms(f"impact/{name}", len(groups)) if draws and is_drawn else None
+            own = getattr(group.impact, name) if group.impact else moments(group.ability)[which]
+            given.append(own)
+        uniforms = draws.uniforms(f"impact/{name}", len(groups)) if draws else None
         for value, same in runs(given, np.arange(len(groups) + 1)):
             if not isinstance(value, DistributionRecipe):
                 found[which][same] = value

@@ -18,7 +18,6 @@ from difdb.errors import DatabaseError
 from difdb.model.arrays import Floats, Integers
 from difdb.model.items import (
     DIF_TYPES,
-    Arrays,
     CovariateDif,
     ItemParameters,
     ItemSets,
@@ -56,7 +55,7 @@ def write_tests(
         numbers = np.arange(group_count)
         if along := tests.along:
             rows.add(tables.covariate_items, **_covariate_rows(along, ids))
-            parameters, truth = _beside(parameters, along.parameters), _beside(truth, along.truth)
+            parameters, truth = parameters.beside(along.parameters), truth.beside(along.truth)
             numbers = np.append(numbers, -1 - np.arange(len(along.names)))
         rows.add(tables.items, **_item_rows(tests, truth, ids))
         if parameters.thresholds.size:
@@ -73,12 +72,6 @@ def _further(tests: ItemSets) -> dict[str, Any]:
     if tests.along:
         names |= {"along": tests.along.names, "contrasts": tests.along.contrasts}
     return {"further": np.array(json.dumps(names), object)} if any(names.values()) else {}
-
-
-def _beside(groups: Arrays, contrasts: Arrays) -> Arrays:
-    more = contrasts.arrays()
-    joined = {name: np.concatenate([x, more[name]], axis=1) for name, x in groups.arrays().items()}
-    return groups.with_arrays(joined)
 
 
 def _item_rows(tests: ItemSets, truth: TrueDif, ids: Integers) -> Columns:

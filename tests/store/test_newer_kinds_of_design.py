@@ -19,7 +19,12 @@ def run(db, name, **changes):
     difdb.run(db=db, workers=1)
 
 
-@pytest.mark.parametrize("name", NEWER_KINDS)
+QUICK = "covariates", "traits"
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=() if x in QUICK else pytest.mark.slow) for x in NEWER_KINDS]
+)
 def test_it_is_copied_extended_verified_and_deleted(db, tmp_path, name):
     part = tmp_path / "part.sqlite"
     run(part, name, replications=2)
