@@ -114,7 +114,7 @@ def fit_nested(persons: Counted | Listed, design: Terms, reported: Integers) -> 
         counted, listed = persons, None
     else:
         sets, categories = len(persons.x), persons.categories
-        points = max(np.bincount(each).max() for each in persons.classes)
+        points = max(np.bincount(each).max() for each in persons.classes) + 1
         width, counted, listed = padded_width(persons.x.shape[1]), None, persons
     fits = Fits(
         np.empty((sets, width)),

@@ -186,21 +186,25 @@ def _fill_lane(listed: Listed, data_set: int, outcome: int, lane: int, layers: L
     responses, x = listed.responses[data_set, outcome], listed.x[data_set, outcome]
     for person in range(len(x)):
         if not np.isnan(x[person]):
-            layers.totals[responses[person], lane] += listed.weights[person]
+            layers.totals[np.uint8(responses[person]), lane] += listed.weights[person]
     in_use = 0
     for category in range(listed.categories):
         layers.ranks[category] = in_use
         in_use += layers.totals[category, lane] > 0
+    cuts, z, classes = listed.categories - 1, listed.z[data_set], listed.classes[data_set]
     for person in range(len(x)):
         if np.isnan(x[person]):
             continue
-        rank, weight = layers.ranks[responses[person]], listed.weights[person]
-        for cut in range(max(rank - 1, 0), min(rank + 1, in_use - 1)):
-            layer = listed.classes[data_set, person] * (listed.categories - 1) + cut
-            at = np.uint64(layer), np.uint64(layers.filled[layer, lane]), np.uint64(lane)
-            layers.filled[layer, lane] += 1
-            layers.x[at], layers.z[at] = x[person], listed.z[data_set, person]
-            layers.persons[at], layers.passes[at] = weight, weight * (rank > cut)
+        rank, weight = layers.ranks[np.uint8(responses[person])], listed.weights[person]
+        # An end category lacks one of the cuts. To write a point that is not counted is quicker
+        # than a branch which cannot be foreseen.
+        for passes in range(2):
+            cut = rank - passes
+            layer = np.uint64(classes[person] * cuts + min(max(cut, 0), cuts - 1))
+            at = layer, np.uint64(layers.filled[layer, lane]), np.uint64(lane)
+            layers.filled[layer, lane] += (cut >= 0) & (cut < in_use - 1)
+            layers.x[at], layers.z[at] = x[person], z[person]
+            layers.persons[at], layers.passes[at] = weight, weight * passes
 
 
 @lean_kernel

@@ -124,12 +124,14 @@ def _standardize(values: Floats) -> tuple[Floats, Floats, Floats]:
     means, sds = np.empty((len(values), 1)), np.empty((len(values), 1))
     for row in range(len(values)):
         count = total = squares = 0.0
-        for value in values[row]:
-            count += value == value
-            total += value if value == value else 0.0
+        for index in range(values.shape[1]):
+            is_known = not np.isnan(values[row, index])
+            count += 1.0 if is_known else 0.0
+            total += values[row, index] if is_known else 0.0
         mean = total / max(count, 1)
-        for value in values[row]:
-            squares += (value - mean) ** 2 if value == value else 0.0
+        for index in range(values.shape[1]):
+            deviation = values[row, index] - mean
+            squares += 0.0 if np.isnan(deviation) else deviation * deviation
         sd = np.sqrt(squares / count) if squares > 1e-24 * count * mean**2 else 1.0
         for index in range(values.shape[1]):
             standard[row, index] = (values[row, index] - mean) * (1 / sd)
