@@ -28,6 +28,7 @@ from difdb.store.location import Target, locate
 from difdb.store.opening import NoDatabaseError, open_database
 from difdb.store.space import estimate_bytes
 from difdb.store.studies import find_study, read_document, read_study
+from difdb.summarize.truths import check_design_truths
 from difdb.workflows.arguments import Modules, load_methods
 
 
@@ -96,6 +97,7 @@ def register(
     design = load_design(
         file, replications=replications, stored_document=partial(stored_document, db)
     )
+    check_design_truths(design)
     if dry_run:
         return _preview(design, db, force)
     with open_database(db, create=True) as database, database.writing() as connection:
