@@ -23,7 +23,7 @@ def fill(db):
             "replications": 1,
             "factors": {"n": list(range(30, 80, 5)), "dif_size": [0, 0.9]},
             "dif": [{"items": [1], "b": "$dif_size"}],
-            "analyses": {"mh": {"method": "mh"}, "plain": {"method": "mh", "purify": False}},
+            "analyses": {"mh": {"method": "mh"}, "pure": {"method": "mh", "purify": True}},
             "rules": {},
         }
         difdb.register(design, db=db)
