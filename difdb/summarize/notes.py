@@ -67,9 +67,16 @@ def list_studies(names: Sequence[str], most: int = _STUDIES_NAMED) -> str:
 
 
 def left_out_notes(
-    connection: sa.Connection, questions: Sequence[Question], answered: Collection[str]
+    connection: sa.Connection,
+    questions: Sequence[Question],
+    answered: Collection[str],
+    *,
+    on_dropping: bool = True,
 ) -> list[str]:
-    """Name what has no part in an answer. `answered` has the studies that have one."""
+    """Name what has no part in an answer. `answered` has the studies that have one.
+
+    A caller that reads the shares of persons dropped has those notes, and needs none `on_dropping`.
+    """
     asked = [each for each in questions if each.procedures and each.conditions]
     studies, answered = [each.study for each in asked], set(answered)
     pending, failing = (
@@ -79,9 +86,8 @@ def left_out_notes(
     with_holes = {x.id: x for x in studies if x.id in pending or x.id in failing or x.retired}
     progress = read_progress_by_study(connection, list(with_holes.values()))
     notes = [(question.study.name, note) for question in questions for note in question.notes]
-    for question, (_, on_dropping) in zip(
-        asked, read_dropped_shares(connection, asked), strict=True
-    ):
+    dropped = read_dropped_shares(connection, asked) if on_dropping else [({}, [])] * len(asked)
+    for question, (_, of_persons) in zip(asked, dropped, strict=True):
         study, own = question.study, []
         if study.id in with_holes:
             missing = sum(pending.get(study.id, {}).values())
@@ -89,7 +95,7 @@ def left_out_notes(
         if study.citation and study.name in answered:
             source = study.citation.removesuffix(".")
             own.append(f"{study.name} is external: its rates are imported from {source}.")
-        notes += [(study.name, note) for note in own + on_dropping]
+        notes += [(study.name, note) for note in own + of_persons]
     for question in questions:
         name = question.study.name
         if name in answered or question.notes:
