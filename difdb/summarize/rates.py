@@ -73,7 +73,10 @@ def rate_table(
     if criteria != PLAIN:
         columns.append("criteria")
     sums = sums or add_up_flags(connection, asked)
-    dropped = [shares for shares, _ in read_dropped_shares(connection, asked)]
+    dropped, on_dropping = [], []
+    for question, (shares, own) in zip(asked, read_dropped_shares(connection, asked), strict=True):
+        dropped.append(shares)
+        on_dropping += [(question.study.name, note) for note in own]
     groups = [slice(None)] if summary.pooled else [slice(x, x + 1) for x in range(len(asked))]
     pools = [_Rates(connection, asked[x], sums[x], dropped[x], summary) for x in groups]
     if any((rates.persons_dropped > 0).any() for rates in pools):
@@ -89,7 +92,8 @@ def rate_table(
     is_modelled = summary.pooled and not summary.fixed and len(set(names)) > 1
     averaging = averaging_notes(answered, None if is_modelled else summary.weight)
     notes += fold_notes(note for question in asked for note in _groupless_notes(question))
-    return Table(heading, rows, (*left_out_notes(connection, questions, names), *averaging, *notes))
+    left_out = left_out_notes(connection, questions, names, on_dropping=False)
+    return Table(heading, rows, (*left_out, *fold_notes(on_dropping), *averaging, *notes))
 
 
 def _groupless_notes(question: Question) -> list[tuple[str, str]]:

@@ -126,6 +126,7 @@ def test_verify_finds_damage(tmp_path, damage, found):
         ({"keep": ["alfa"]}, "Did you mean 'alpha'"),
         ({"keep": 3}, "a list of names"),
         ({"truth": {"alpha": 1}}, "no estimate that it keeps"),
+        ({"truth": {"effect": "dif_sise"}}, "Did you mean 'dif_size'"),
         ({"truth": "b"}, "should name estimates"),
         ({"truth": {"effect": "open('x')"}}, "open is no function"),
     ],
