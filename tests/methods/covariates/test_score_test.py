@@ -5,12 +5,13 @@ from functools import cache
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import linalg, stats
 
 from difdb.errors import InputError
+from difdb.methods.covariates.functionals import fluctuation
 from difdb.methods.covariates.variables import slice_up
 from difdb.numerics import bridges
-from tests.methods.covariates.data import assert_holds_alpha, load, simulate
+from tests.methods.covariates.data import assert_holds_alpha, expected, load, simulate
 from tests.methods.references import run
 from tests.methods.samples import flags
 
@@ -37,6 +38,36 @@ def test_the_tail_at_several_looks_is_that_of_simulated_bridges(k):
         lengths = fresh * rng.noncentral_chisquare(k, centre, 100_000)
         largest = np.maximum(largest, lengths)
     assert bridges.largest_look_tail(x, k, times) == pytest.approx((largest > x).mean(), abs=0.004)
+
+
+def test_maxlm_allows_for_a_covariate_with_few_values():
+    scores, years = np.random.default_rng(1).normal(size=(3000, 130, 1)), np.arange(130) // 10
+    scores -= scores.mean(axis=1, keepdims=True)
+    p_values = np.array([fluctuation(each, years, "maxlm", 1).p_value for each in scores])
+    assert_holds_alpha(p_values <= 0.05)
+
+
+def test_the_whole_test_lacks_the_two_df_that_are_abilitys():
+    found = run(simulate(10, items=5), "score_test", along="region").test_estimates
+    tail = stats.chi2.sf(found["whole_test"], (2 * 5 - 2) * 3)
+    np.testing.assert_allclose(found["whole_test_p"], tail)
+
+
+def test_the_scores_of_psychotools_leave_out_those_of_ability():
+    """They are worked out here from R's estimates."""
+    data, fitted = load("moderated"), expected("moderated", "score_2pl")["default"]
+    y, theta = data.responses[0, :, :, None], np.linspace(-7, 7, 71)
+    p = 1 / (1 + np.exp(-fitted["a"][:, None] * theta - fitted["d"][:, None]))
+    priors = stats.norm.pdf(
+        theta, [[0], [fitted["*focal_mean"]]], [[1], [fitted["*focal_var"] ** 0.5]]
+    )
+    posterior = np.where(y, p, 1 - p).prod(axis=1) * priors[data.groups]
+    residuals = (y - p) * (posterior / posterior.sum(axis=1, keepdims=True))[:, None]
+    scores = np.c_[residuals @ theta, residuals.sum(axis=2)][data.covariates["age"][0].argsort()]
+    bridge = scores.cumsum(axis=0) @ linalg.inv(linalg.sqrtm(scores.T @ scores))
+    options = {"along": "age", "functional": "dm", "classic": True, "scores": "psychotools"}
+    found = run(data, "score_test", **options).test_estimates["whole_test"]
+    assert found[0] == pytest.approx(np.abs(bridge).max(), rel=1e-4)
 
 
 @cache
