@@ -46,8 +46,29 @@ def interval(schema):
     return f" in {start}{low:.10g}, {high:.10g}{end}"
 
 
-def section(name, schema, linked):
+def basis(schema, parts):
+    """Name the table that has most of this one's rows, and no key that this one lacks."""
+    own, found, most = schema["properties"], None, 3
+    for name, part in parts.items():
+        keys = part["properties"]
+        is_simpler = keys.keys() < own.keys() or (
+            name == "Distribution" and keys.keys() == own.keys()
+        )
+        shared = sum(own.get(key) == value for key, value in keys.items())
+        if part is not schema and is_simpler and shared > most:
+            found, most = name, shared
+    return found
+
+
+def section(name, schema, linked, parts):
     yield f"\n## {name}\n\n{schema['description']}\n"
+    if base := basis(schema, parts):
+        link = describe({"$ref": base}, linked)
+        yield f"It has the keys of {link}, with these added or changed.\n"
+        schema = schema | {
+            kind: {key: x for key, x in schema[kind].items() if parts[base][kind].get(key) != x}
+            for kind in parts[base].keys() & {"properties", "patternProperties"}
+        }
     yield "| key | value | default | meaning |\n|---|---|---|---|"
     for key, value in schema["properties"].items():
         default = (
@@ -66,13 +87,14 @@ def render():
     lines = [
         "# Design reference\n",
         "Every key of a design file. [Designs](designs.md) explains them by example.",
-        f'`"$factor"` may stand for any value under {", ".join(f"`{key}`" for key in VARYING)}.\n',
+        '`"$factor"`, or arithmetic on factors, may stand for any value under',
+        f"{', '.join(f'`{key}`' for key in VARYING)}.\n",
         "Parameters and their changes lie between -100 and 100.\n",
         "<!-- Generated from difdb/design/ by `python -m tests.design.reference_page`. -->",
-        *section("Design", schema, linked),
+        *section("Design", schema, linked, {}),
     ]
     for name in linked:  # grows as it goes
-        lines += section(name, schema["$defs"][name], linked)
+        lines += section(name, schema["$defs"][name], linked, schema["$defs"])
     return "\n".join(lines) + "\n"
 
 
