@@ -24,7 +24,7 @@ from difdb.irt.starting import on_one_scale, starting_values
 from difdb.model.arrays import Floats, Integers
 
 SERIES_CUTOFF = 0.02
-_STEEP = 3.5
+_STEEP, _STEEP_WITH_GUESSING = 3.5, 2.5
 _PILOT_TOLERANCE = 1e-2
 _WORTH_UPDATING = 120  # with fewer parameters, to factor anew is quicker
 _NOTHING, _NO_ROWS = np.empty((0, 0)), np.empty(0, np.int64)
@@ -110,7 +110,8 @@ class Solution:
     @lazy
     def curvature(self) -> Evaluation:
         # A steep curve takes polynomials of a high degree, and they reach far into the tails.
-        return self.evaluated(SERIES_CUTOFF, whole=bool(np.abs(self.values[..., 0]).max() > _STEEP))
+        steep = _STEEP_WITH_GUESSING if self.structure.items.guessing.any() else _STEEP
+        return self.evaluated(SERIES_CUTOFF, whole=bool(np.abs(self.values[..., 0]).max() > steep))
 
     @lazy
     def own_windows(self) -> Integers | None:

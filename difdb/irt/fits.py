@@ -2,75 +2,26 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from difdb.errors import InputError
 from difdb.irt import arguments
-from difdb.irt.cells import Constraints, natural_values
-from difdb.irt.constraints import Structure
+from difdb.irt.cells import natural_values
 from difdb.irt.estimation import Evaluation, Solution, climb, climb_from, climb_with_pilot
 from difdb.irt.inverses import apply_inverse
+from difdb.irt.layout import Layout, Parameters
 from difdb.irt.lazy import lazy
 from difdb.irt.likelihood import FARTHEST, STEEPEST, write_scores
 from difdb.irt.probabilities import category_probabilities, new_curves
 from difdb.irt.quadrature import quadrature
-from difdb.irt.sample import Persons
-from difdb.irt.screening import Screened
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.statistics import Status
 from difdb.numerics.mixtures import NODE_MULTIPLE
 from difdb.numerics.skyline import invert_root
 
-MOST_PARAMETERS = 6_000
 _MOST_NODES = 20_000
-
-
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """A data set, prepared for the fits of one item model."""
-
-    structure: Structure
-    persons: Persons
-    pilot: Persons
-    """The persons with their covariates coarsened, whose few cells give a cheap information."""
-    order: Integers
-    """[person]. The row of the data that each came from."""
-    fitted: Integers
-    """The column of the data that each item came from."""
-    screened: Screened
-    status: Status
-    """Why nothing can be fitted, if so."""
-
-    def constrain(self, ties: Integers, moderated: Mask) -> Constraints:
-        constraints = self.structure.constrain(ties[:, self.fitted], moderated[:, self.fitted])
-        if constraints.size > MOST_PARAMETERS:
-            raise InputError(
-                f"the model has {constraints.size:,} free parameters, and the limit is "
-                f"{MOST_PARAMETERS:,}. Hold more items equal, or use fewer groups or items."
-            )
-        return constraints
-
-
-@dataclass(frozen=True, eq=False)
-class Parameters:
-    """Something of each parameter, by group or by covariate and then as below.
-
-    With two dimensions `a`, `mean` and `log_sd` have a last axis for them.
-    """
-
-    a: NDArray[Any]
-    """[item]."""
-    d: NDArray[Any]
-    """[item, step]."""
-    logit_c: NDArray[Any]
-    """[item]."""
-    mean: NDArray[Any]
-    log_sd: NDArray[Any]
-    fisher_z: NDArray[Any]
-    """The artanh of the two dimensions' correlation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +137,11 @@ class Fit:
         if self.status:
             status[self.layout.screened.varying] = self.status
         else:
-            status[fitted[is_unbounded(self.solution)]] = Status.SEPARATION
+            # A refit may free an item in a group that gave only one response.
+            is_uniform = np.count_nonzero(self.layout.screened.counts, axis=2) == 1
+            has_own = (self.ties[:, None, :, 1] == self.ties[..., 1]).sum(axis=1) == 1
+            runs_away = (is_uniform & has_own).any(axis=0)[fitted] | is_unbounded(self.solution)
+            status[fitted[runs_away]] = Status.SEPARATION
         return status
 
     @property
@@ -207,14 +162,14 @@ class Fit:
     @lazy
     def categories(self) -> Integers:
         """[item]. How many it was fitted with; 0 if it was left out."""
-        return self._by_item(self.solution.structure.items.categories, 0, 0)
+        return self.layout.by_item(self.solution.structure.items.categories, 0, 0)
 
     @lazy
     def responses(self) -> NDArray[np.int8]:
         """[person, item]. With the categories as they were fitted, and -1 for none."""
-        given = self._by_person(self.layout.persons.responses)
+        given = self.layout.by_person(self.layout.persons.responses)
         given[given >= self.solution.structure.items.categories] = -1
-        return self._by_item(given, 1, -1)
+        return self.layout.by_item(given, 1, -1)
 
     # The free parameters
 
@@ -259,7 +214,7 @@ class Fit:
         if self.covariance is None:
             return None
         influences = self.scores @ self.covariance
-        influences *= self._by_person(self.layout.persons.weights)[:, None]
+        influences *= self.layout.by_person(self.layout.persons.weights)[:, None]
         return influences.T @ influences
 
     def covariance_of(self, contrasts: ArrayLike, *, sandwich: bool = False) -> Floats:
@@ -275,27 +230,29 @@ class Fit:
         solved = np.array(rows, order="C")
         apply_inverse(inverse, solved.reshape(-1, rows.shape[-1]))
         if sandwich:
-            rows = solved = solved @ self.scores.T * self._by_person(self.layout.persons.weights)
+            rows = solved = (
+                solved @ self.scores.T * self.layout.by_person(self.layout.persons.weights)
+            )
         return np.asarray(solved @ rows.swapaxes(-1, -2))
 
     @lazy
     def index(self) -> Parameters:
         """By group: each parameter's place in `estimates`, or -1 if it is not free."""
-        return self._named(self.solution.constraints.slots[:, 0], -1)
+        return self.layout.named(self.solution.constraints.slots[:, 0], -1)
 
     @lazy
     def effect_index(self) -> Parameters:
         """The same by covariate, for its effects."""
-        return self._named(self.solution.constraints.slots[0, 1:], -1)
+        return self.layout.named(self.solution.constraints.slots[0, 1:], -1)
 
     @lazy
     def se(self) -> Parameters:
         """By group: standard errors from `covariance`, and NaN for what is not free."""
-        return self._named(self._errors[self.solution.constraints.slots[:, 0]], np.nan)
+        return self.layout.named(self._errors[self.solution.constraints.slots[:, 0]], np.nan)
 
     @lazy
     def effect_se(self) -> Parameters:
-        return self._named(self._errors[self.solution.constraints.slots[0, 1:]], np.nan)
+        return self.layout.named(self._errors[self.solution.constraints.slots[0, 1:]], np.nan)
 
     # Items and abilities, where the covariates are 0
 
@@ -307,12 +264,12 @@ class Fit:
         values[:, : structure.given.size][
             (slots[:, : structure.given.size] < 0) & np.isnan(structure.given).ravel()
         ] = np.nan
-        return self._named(values * (np.nan if self.status else 1), np.nan)
+        return self.layout.named(values * (np.nan if self.status else 1), np.nan)
 
     @lazy
     def effects(self) -> Parameters:
         """By covariate: what one unit of it adds to each parameter."""
-        return self._named(self._natural[0, 1:] * (np.nan if self.status else 1), np.nan)
+        return self.layout.named(self._natural[0, 1:] * (np.nan if self.status else 1), np.nan)
 
     @property
     def a(self) -> Floats:
@@ -334,7 +291,7 @@ class Fit:
     def c(self) -> Floats:
         """[group, item]."""
         estimated = 0.5 + 0.5 * np.tanh(self.parameters.logit_c / 2)
-        fixed = self._by_item(self.solution.structure.items.guessing, 0, np.nan)
+        fixed = self.layout.by_item(self.solution.structure.items.guessing, 0, np.nan)
         return np.asarray(np.where(np.isnan(estimated), fixed + 0 * self.d[..., 0], estimated))
 
     @property
@@ -375,7 +332,7 @@ class Fit:
         found[:, np.arange(top) >= items.categories[:, None]] = 0.0
         # The kernel holds logits within bounds, and so would turn NaN into numbers.
         unknown = 0 * self.d[:, :, :1, None] + 0 * points.sum(axis=-1)[..., None, None, :]
-        return np.asarray(self._by_item(found, 1, np.nan) + unknown)
+        return np.asarray(self.layout.by_item(found, 1, np.nan) + unknown)
 
     def expected_scores(self, theta: ArrayLike) -> Floats:
         """Give [group, item, point], in the categories as they were fitted."""
@@ -395,12 +352,12 @@ class Fit:
     def nodes(self) -> Floats:
         """[group, node]. Abilities, from 6 SDs below the group's mean to 6 above."""
         means, roots = self._ability_scales(self._natural[:, 0])
-        return self._squeeze(means[:, None] + (roots @ self._standard_nodes).swapaxes(1, 2))
+        return self.layout.squeeze(means[:, None] + (roots @ self._standard_nodes).swapaxes(1, 2))
 
     @lazy
     def posterior(self) -> Floats:
         """[person, node]. Covariates move a person's nodes along with the mean and SD."""
-        return self._by_person(self._posteriors[:, : len(self.node_weights)])
+        return self.layout.by_person(self._posteriors[:, : len(self.node_weights)])
 
     @property
     def eap(self) -> Floats:
@@ -417,7 +374,7 @@ class Fit:
         """[person, free parameter]. The derivatives of each person's unweighted log likelihood."""
         scores = np.zeros((len(self.layout.order), len(self.estimates)))
         write_scores(self.solution.likelihood(), self.estimates, self._posteriors, scores)
-        return self._by_person(scores)
+        return self.layout.by_person(scores)
 
     @lazy
     def expected_counts(self) -> Floats:
@@ -428,7 +385,7 @@ class Fit:
         counts = solution.evaluated(keep="counts").state.counts
         counts = counts[:, :, : categories.max(), : len(self.node_weights)]
         counts[:, np.arange(counts.shape[2]) >= categories[:, None]] = 0.0
-        return self._by_item(counts * (np.nan if self.status else 1), 1, np.nan)
+        return self.layout.by_item(counts * (np.nan if self.status else 1), 1, np.nan)
 
     @property
     def _dimensions(self) -> int:
@@ -470,7 +427,9 @@ class Fit:
         shifts = np.einsum("pmn,pn->pm", roots, np.einsum("pq,nq->pn", posteriors, z))
         squares = np.einsum("pq,nkq->pnk", posteriors, z[:, None] * z)
         sds = np.sqrt(np.abs(np.einsum("pmn,pnk,pmk->pm", roots, squares, roots) - shifts**2))
-        return self._squeeze(self._by_person(means + shifts)), self._squeeze(self._by_person(sds))
+        return self.layout.squeeze(self.layout.by_person(means + shifts)), self.layout.squeeze(
+            self.layout.by_person(sds)
+        )
 
     def _ability_scales(self, natural: Floats) -> tuple[Floats, Floats]:
         """Give each row's means, and the triangular root of its covariance matrix."""
@@ -479,41 +438,6 @@ class Fit:
         r, roots = np.tanh(natural[:, -1]), np.zeros((len(natural), 2, 2))
         roots[:, 0, 0], roots[:, 1, 0], roots[:, 1, 1] = 1.0, r, np.sqrt(1 - r**2)
         return natural[:, -5:-3], roots * np.exp(natural[:, -3:-1, None])
-
-    def _named(self, natural: NDArray[Any], blank: float) -> Parameters:
-        """Sort [row, natural value] by name, with `blank` for what is not there."""
-        items, dimensions = self.solution.structure.items, self._dimensions
-        count, steps = len(items.categories), np.arange(items.categories.max() - 1)
-        values = natural[:, : count * items.width].reshape(len(natural), count, items.width)
-        abilities = natural[:, count * items.width :]
-        d = np.where(steps < items.categories[:, None] - 1, values[..., dimensions + steps], blank)
-        c = np.where(
-            items.estimates_guessing, values[..., min(dimensions + 1, items.width - 1)], blank
-        )
-        return Parameters(
-            self._squeeze(self._by_item(values[..., :dimensions], 1, blank)),
-            self._by_item(d, 1, blank),
-            self._by_item(c, 1, blank),
-            self._squeeze(abilities[:, :dimensions]),
-            self._squeeze(abilities[:, dimensions : 2 * dimensions]),
-            np.where(dimensions == 2, abilities[:, -1], blank),
-        )
-
-    def _squeeze(self, values: NDArray[Any]) -> NDArray[Any]:
-        return values[..., 0] if self._dimensions == 1 else values
-
-    def _by_item(self, values: NDArray[Any], axis: int, blank: float) -> NDArray[Any]:
-        """Give the fitted items' values their places among all items."""
-        shape = list(values.shape)
-        shape[axis] = self.ties.shape[1]
-        placed = np.full(shape, blank, values.dtype)
-        placed.swapaxes(0, axis)[self.layout.fitted] = values.swapaxes(0, axis)
-        return placed
-
-    def _by_person(self, values: NDArray[Any]) -> NDArray[Any]:
-        placed = np.empty(values.shape, values.dtype)
-        placed[self.layout.order] = values
-        return placed
 
 
 def is_unbounded(solution: Solution) -> Mask:

@@ -8,20 +8,15 @@ from numpy.typing import ArrayLike
 
 from difdb.errors import InputError
 from difdb.irt import arguments
-from difdb.irt.constraints import Structure
 from difdb.irt.estimation import start_afresh
-from difdb.irt.fits import Fit, Layout
+from difdb.irt.fits import Fit
+from difdb.irt.layout import FEWEST_ITEMS as FEWEST_ITEMS
+from difdb.irt.layout import Layout, lay_out
 from difdb.irt.models import USUAL_C, USUAL_PRIOR_WEIGHT, Guessing, IrtModel
-from difdb.irt.sample import Items, lay_out_items, lay_out_persons
-from difdb.irt.screening import Screened, screen
-from difdb.model.arrays import Floats, Integers, Mask
-from difdb.model.statistics import Status
+from difdb.irt.screening import screen
+from difdb.model.arrays import Integers, Mask
 
-FEWEST_ITEMS = 3
-MOST_VALUES = 2_000
-"""Of items times categories."""
 TOLERANCE = 1e-7
-_PERSONS_PER_PILOT_CELL = 40
 
 
 def fit(
@@ -118,51 +113,6 @@ def fit(
     )
 
 
-def lay_out(
-    screened: Screened,
-    model: IrtModel,
-    *,
-    fitted: Integers | None = None,
-    separate: bool = False,
-    weights: Floats | None = None,
-    loadings: Mask | None = None,
-    fixed: Mapping[str, ArrayLike] | None = None,
-    covariates: Floats | None = None,
-    impact: Mask | None = None,
-) -> Layout:
-    """Prepare a data set for any number of fits. By default all items that vary are `fitted`."""
-    fitted, status = screened.varying if fitted is None else fitted, Status.OK
-    seen = screened.counts[:, fitted].sum(axis=2) > 0
-    if len(fitted) < FEWEST_ITEMS:  # one item stands in, since results still need their shapes
-        fitted, seen = np.zeros(1, np.int64), np.full((len(seen), 1), True)
-        status = Status.NOT_IDENTIFIED
-    elif not seen.any(axis=1).all():
-        status = Status.EMPTY_GROUP
-    loadings = np.ones((len(fitted), 1), bool) if loadings is None else loadings[fitted]
-    items = lay_out_items(screened, fitted, model, loadings.shape[1])
-    if len(fitted) * items.categories.max() > MOST_VALUES:
-        raise InputError(
-            f"{len(fitted):,} items of up to {items.categories.max()} categories are past the "
-            f"limit of {MOST_VALUES:,} for items times categories. Use fewer items."
-        )
-    structure = Structure(
-        items,
-        tuple(model.families[item] for item in fitted.tolist()),
-        model,
-        seen,
-        separate,
-        loadings,
-        _fixed_values(fixed or {}, screened, fitted, items),
-        np.empty((0, 2), bool) if impact is None else impact,
-    )
-    persons, order = lay_out_persons(screened, fitted, items.levels, weights, covariates)
-    pilot = persons
-    if covariates is not None and len(persons.groups) > len(order) / _PERSONS_PER_PILOT_CELL:
-        coarse = _coarsen(covariates, len(order) / _PERSONS_PER_PILOT_CELL / len(seen))
-        pilot = lay_out_persons(screened, fitted, items.levels, weights, coarse)[0]
-    return Layout(structure, persons, pilot, order, fitted, screened, status)
-
-
 def fit_layout(
     layout: Layout,
     ties: Integers | None = None,
@@ -178,44 +128,3 @@ def fit_layout(
         moderated = np.zeros((len(layout.structure.impact), count, 2), bool)
     start = start_afresh(layout.structure, layout.persons, layout.constrain(ties, moderated))
     return Fit(layout, start, ties, moderated, tolerance).maximized()
-
-
-def _fixed_values(
-    fixed: Mapping[str, ArrayLike], screened: Screened, fitted: Integers, items: Items
-) -> Floats:
-    """Give [fitted item, parameter], NaN where it is not fixed."""
-    values, dimensions = np.full((len(fitted), items.width), np.nan), items.dimensions
-    if not fixed:
-        return values
-    count, categories = screened.codes.shape
-    a, d, c = arguments.read_fixed(fixed, count, dimensions, categories - 1)
-    for j, item in enumerate(fitted.tolist()):
-        steps = items.categories[j] - 1
-        is_given = ~np.isnan(d[item])
-        if is_given.any() and (is_given != (np.arange(categories - 1) < steps)).any():
-            raise InputError(
-                f"fixed['d'] has {is_given.sum()} intercepts for item {item}, whose categories in "
-                f"use call for {steps}. Fix just those, or none."
-            )
-        values[j, :dimensions], values[j, dimensions : dimensions + steps] = (
-            a[item],
-            d[item, :steps],
-        )
-        if not np.isnan(c[item, 0]):
-            if not items.estimates_guessing[j]:
-                raise InputError(f"fixed['c'] has a value for item {item}, which estimates no c.")
-            values[j, dimensions + 1] = np.log(c[item, 0] / (1 - c[item, 0]))
-    return values
-
-
-def _coarsen(covariates: Floats, cells: float) -> Floats:
-    """Replace the covariates by their means in quantile slices, for about so many cells."""
-    slices = max(3, int(cells ** (1 / covariates.shape[1])))
-    coarse = covariates.copy()
-    for column in coarse.T:
-        if len(np.unique(column)) > slices:
-            cuts = np.quantile(column, np.arange(1, slices) / slices)
-            # A value on a cut is a slice of its own, lest a common one swallow its neighbours.
-            labels = np.searchsorted(cuts, column, "left") + np.searchsorted(cuts, column, "right")
-            column[:] = np.bincount(labels, column)[labels] / np.bincount(labels)[labels]
-    return coarse

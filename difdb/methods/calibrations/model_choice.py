@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from difdb.irt.fits import Fit
-from difdb.irt.fitting import fit_layout, lay_out
+from difdb.irt.fitting import fit_layout
+from difdb.irt.layout import lay_out
 from difdb.irt.models import USUAL_C, IrtModel
 from difdb.irt.screening import Screened
 from difdb.model.arrays import Floats

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from difdb.errors import InputError
-from difdb.irt.fitting import FEWEST_ITEMS, MOST_VALUES
+from difdb.irt.layout import FEWEST_ITEMS, MOST_VALUES
 from difdb.irt.models import (
     DICHOTOMOUS,
     INTERCEPT_SD,

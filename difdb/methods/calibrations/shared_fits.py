@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from difdb.irt.fits import Fit
-from difdb.irt.fitting import fit_layout, lay_out
+from difdb.irt.fitting import fit_layout
+from difdb.irt.layout import lay_out
 from difdb.irt.models import IrtModel
 from difdb.irt.screening import Screened, screen
 from difdb.methods.calibrations.model_choice import favoured_families, prior_mode

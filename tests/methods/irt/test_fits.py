@@ -228,6 +228,15 @@ def test_a_reference_group_that_shows_no_variance_still_gives_a_fit():
     assert found.log_likelihood == pytest.approx(swapped.log_likelihood, abs=0.5)
 
 
+def test_an_item_that_one_group_never_passes_is_separated_only_where_it_is_free():
+    data, first = simulate(), np.arange(12) == 0
+    responses = np.where(np.outer(data.groups, first), 0, data.responses[0])
+    equal = fit(responses, data.groups)
+    assert not equal.item_status.any()
+    for free in equal.refit(free=first), fit(responses, data.groups, free=first):
+        assert free.item_status.tolist() == [Status.SEPARATION] + [Status.OK] * 11
+
+
 def test_a_constant_item_is_left_out_and_the_others_keep_their_numbers():
     data = simulate()
     responses = data.responses[0].astype(float)

@@ -82,6 +82,14 @@ def test_an_item_is_compared_between_the_groups_that_saw_it(method):
         assert [each.status[0, 2] for each in found.by_group] == [0, Status.EMPTY_GROUP]
 
 
+def test_lords_test_of_an_item_that_the_reference_group_lacks_ignores_the_groups_order():
+    data = three_groups(shift=0.5)
+    responses = data.responses.copy()
+    responses[:, data.groups == 0, 0] = -1
+    found, swapped = (run(data_sets(responses, x), "lord") for x in (data.groups, -data.groups % 3))
+    assert_close(swapped.statistic, found.statistic[0], 1e-4)
+
+
 @pytest.mark.parametrize("method", [*NESTED, "lord", "raju"])
 def test_the_rasch_model_is_the_1pl_on_another_scale(method):
     data = simulate("1pl", shift=0.5)
