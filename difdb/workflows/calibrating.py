@@ -14,7 +14,7 @@ from difdb.errors import InputError
 from difdb.files import Responses
 from difdb.files.roles import listed
 from difdb.irt.fits import Fit
-from difdb.irt.fitting import FEWEST_ITEMS
+from difdb.irt.layout import FEWEST_ITEMS
 from difdb.irt.models import MODEL_NAMES, IrtModel
 from difdb.methods.calibrations.model_options import ModelOptions, check_model
 from difdb.methods.calibrations.shared_fits import joint_fit, model_of
