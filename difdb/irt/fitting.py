@@ -10,7 +10,6 @@ from difdb.errors import InputError
 from difdb.irt import arguments
 from difdb.irt.estimation import start_afresh
 from difdb.irt.fits import Fit
-from difdb.irt.layout import FEWEST_ITEMS as FEWEST_ITEMS
 from difdb.irt.layout import Layout, lay_out
 from difdb.irt.models import USUAL_C, USUAL_PRIOR_WEIGHT, Guessing, IrtModel
 from difdb.irt.screening import screen
