@@ -19,7 +19,7 @@ from difdb.methods.covariates.findings import Findings
 from difdb.methods.covariates.moderated_models import (
     ModeratedOptions,
     dif_terms,
-    fit_moderated,
+    fit_each,
     record_impact,
     record_items,
 )
@@ -72,15 +72,7 @@ class LassoOptions(ModeratedOptions):
 def _test(data: DataSets, options: LassoOptions, anchors: Mask, tested: Mask) -> ItemStatistics:
     findings = Findings(data, ("statistic", "effect", "decision"))
     everything = np.ones(len(tested), bool)
-    for each in range(len(anchors)):
-        fitted = fit_moderated(data, each, options, ~everything)
-        if fitted is None:
-            findings.status[each] = Status.NOT_IDENTIFIED
-            continue
-        without_dif, coded = fitted
-        findings.status[each] = without_dif.item_status
-        if not without_dif.converged:
-            continue
+    for each, without_dif, coded in fit_each(data, options, np.zeros_like(anchors), findings):
         items = np.flatnonzero(without_dif.categories)
         start = without_dif.at(moderated=options.moved(everything, len(coded.covariates)))
         terms = dif_terms(start, items)
@@ -91,7 +83,6 @@ def _test(data: DataSets, options: LassoOptions, anchors: Mask, tested: Mask) ->
             )
             continue
         bic, penalty, model = chosen
-        findings.record(each, items, persons=len(coded.columns))
         for item in items.tolist():
             sizes = np.abs(model.estimates[dif_terms(model, item)])
             count, largest = int(np.count_nonzero(sizes)), sizes.max(initial=0)

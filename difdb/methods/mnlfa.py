@@ -15,7 +15,7 @@ from difdb.methods.covariates.moderated_models import (
     ESTIMATES,
     ModeratedOptions,
     dif_terms,
-    fit_moderated,
+    fit_each,
     record_impact,
     record_items,
 )
@@ -51,18 +51,9 @@ def _test(data: DataSets, options: MnlfaOptions, anchors: Mask, tested: Mask) ->
     findings = Findings(data, ("statistic", "df", "p_value"))
     names = [f"{parameter}_{name}" for parameter in "ad" for name in options.covariates]
     errors = options.test == "wald" or any(map(options.keeps, names))  # they cost as much as a fit
-    for each, is_anchor in enumerate(anchors):
-        fitted = fit_moderated(data, each, options, ~is_anchor)
-        if fitted is None:
-            findings.status[each] = Status.NOT_IDENTIFIED
-            continue
-        start, coded = fitted
-        findings.status[each] = start.item_status
-        if not start.converged:
-            continue
+    for each, start, coded in fit_each(data, options, ~anchors, findings):
         record_impact(findings, data, each, start, coded, errors=True)
-        in_model = start.categories > 0
-        findings.record(each, np.flatnonzero(in_model), persons=len(coded.columns))
+        is_anchor, in_model = anchors[each], start.categories > 0
         for item in np.flatnonzero(tested & in_model).tolist():
             if np.count_nonzero(in_model & is_anchor) == is_anchor[item]:
                 findings.status[each, item] = Status.NO_ANCHORS

@@ -22,6 +22,7 @@ from difdb.methods.covariates.variables import Predictors, predictors
 from difdb.methods.interface import GROUP, DeclaredEstimates, Estimate
 from difdb.model.arrays import Floats, Indices, Mask
 from difdb.model.datasets import DataSets
+from difdb.model.statistics import Status
 
 _MOVED = {"a": "the slope", "d": "the intercepts", "mean": "mean ability", "log_sd": "its log SD"}
 
@@ -92,20 +93,28 @@ def check_slopes(model: str, parameters: str) -> None:
         raise ValueError(f"the {model} model has no slopes to test. Set parameters to all")
 
 
-def fit_moderated(
-    data: DataSets, each: int, options: ModeratedOptions, items: Mask
-) -> tuple[Fit, Predictors] | None:
-    """Fit the model with DIF terms for `items`. None if some covariate does not vary."""
-    coded = predictors(data, each, options.covariates, standardize=options.STANDARDIZES)
-    if set(coded.covariates) != set(options.covariates):
-        return None
-    found = fit(
-        data.responses[each, coded.persons],
-        model=model_of(data, each, options),
-        covariates=coded.columns,
-        moderated=options.moved(items, len(coded.covariates)),
-    )
-    return found, coded
+def fit_each(
+    data: DataSets, options: ModeratedOptions, items: Mask, findings: Findings
+) -> Iterator[tuple[int, Fit, Predictors]]:
+    """Fit each data set with DIF terms for items[data set, item], and record the items' statuses.
+
+    Gives the number, the fit and the predictors of those that could be fitted.
+    """
+    for each, with_terms in enumerate(items):
+        coded = predictors(data, each, options.covariates, standardize=options.STANDARDIZES)
+        if set(coded.covariates) != set(options.covariates):  # one does not vary
+            findings.status[each] = Status.NOT_IDENTIFIED
+            continue
+        found = fit(
+            data.responses[each, coded.persons],
+            model=model_of(data, each, options),
+            covariates=coded.columns,
+            moderated=options.moved(with_terms, len(coded.covariates)),
+        )
+        findings.status[each] = found.item_status
+        if found.converged:
+            findings.record(each, np.flatnonzero(found.categories), persons=len(coded.columns))
+            yield each, found, coded
 
 
 def dif_terms(model: Fit, items: int | Indices) -> Indices:

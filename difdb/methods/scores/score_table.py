@@ -39,6 +39,8 @@ from difdb.numerics.logistic_layers import padded_width
 
 # A batch whose table would have more cells is taken in parts, to keep memory flat.
 _BATCH_CELLS = 4_000_000
+# Purification shares no tables, and makes them in pairs. Large ones would each be fresh memory.
+_PURIFIED_BATCH_CELLS = 1_200_000
 # With more cells for each item than both of these, a table is so empty that a list is quicker.
 _SPARSE_CELLS, _SPARSE_CELLS_PER_PERSON = 2000, 4
 _NO_WEIGHTS = np.empty(0, np.int32)
@@ -125,7 +127,7 @@ def _choose_form(data: DataSets, options: ScoreOptions) -> tuple[bool, int]:
         return listed, 1
     levels = find_levels(data, options).scales.shape[1]
     cells = 2 * persons * items if listed else levels * math.prod(shape)
-    return listed, max(_BATCH_CELLS // cells, 1)
+    return listed, max((_PURIFIED_BATCH_CELLS if options.purify else _BATCH_CELLS) // cells, 1)
 
 
 def score_table(data: DataSets, options: ScoreOptions, anchors: Mask) -> ScoreTable:
