@@ -86,7 +86,7 @@ def _zero_without_dif(data: DataSets, options: RmsdOptions) -> Floats | None:
     """Any DIF moves the common curves and the groups' means, and so leaves no simple truth."""
     if data.truth is None or data.is_dif is None:
         return None
-    has_dif = data.is_dif.any(axis=1, keepdims=True)[..., None]
+    has_dif = np.reshape(data.is_dif.any(axis=1), (-1, 1, 1))
     return np.where(has_dif, np.nan, np.zeros(data.truth.dif.shape))
 
 
