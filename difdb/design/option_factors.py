@@ -53,13 +53,14 @@ def expand_analyses(design: dict[str, Any]) -> dict[str, Any]:
         raise InputError(
             f"The factors make {len(analyses):,} analyses, and {_MOST_ANALYSES:,} is the most."
         )
+    rules = _rule_variants(design.get("rules", {}), variants, cells)
     expanded = design | {
         "factors": {name: x for name, x in design.get("factors", {}).items() if name not in own},
         "crossing": of_data,
         "analyses": analyses,
-        "rules": _expand_rules(design.get("rules", {}), variants, cells),
+        "rules": _expand_rules(design.get("rules", {}), rules, variants),
     }
-    expanded["labels"] = _expand_labels(design.get("labels", {}), variants, own)
+    expanded["labels"] = _expand_labels(design.get("labels", {}), variants | rules, own)
     for key in "factors", "crossing", "rules", "labels":
         if not expanded[key]:
             del expanded[key]
@@ -128,17 +129,28 @@ def _fill(factors: Factors, value: Any, labels: Labels, key: str) -> Any:
     return {"factor": value[1:]}
 
 
-def _expand_rules(
+def _rule_variants(
     rules: Mapping[str, Any], variants: Mapping[str, dict[str, Labels]], cells: Sequence[Labels]
-) -> dict[str, Any]:
-    """A rule combines those variants of its members that have the same levels."""
-    expanded = {}
+) -> dict[str, dict[str, Labels]]:
+    found = {}
     for name, rule in rules.items():
         factors: set[str] = set()
         for members in rule.values():
             for member in members:
                 factors.update(*variants.get(member, {}).values())
-        for title, labels in _variants(name, cells, factors).items():
+        found[name] = _variants(name, cells, factors)
+    return found
+
+
+def _expand_rules(
+    rules: Mapping[str, Any],
+    rule_variants: Mapping[str, dict[str, Labels]],
+    variants: Mapping[str, dict[str, Labels]],
+) -> dict[str, Any]:
+    """A rule combines those variants of its members that have the same levels."""
+    expanded = {}
+    for name, rule in rules.items():
+        for title, labels in rule_variants[name].items():
             expanded[title] = {
                 key: [_variant_at(member, variants, labels) for member in members]
                 for key, members in rule.items()

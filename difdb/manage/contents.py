@@ -135,9 +135,9 @@ def one_condition(
     found = list(selection.conditions(study.current) or selection.conditions(study))
     if len(found) != 1:
         example = describe_labels(study.cells[0].labels).replace(", ", " and ")
+        by_levels = f'as in --where "{example}", or ' if study.cells[0].labels else ""
         raise InputError(
-            f"{len(found)} conditions of {study.name!r} match, and one is needed. Choose it as in "
-            f'--where "{example}", or with --condition ID; `difdb show {study.name} --conditions` '
-            "lists them."
+            f"{len(found)} conditions of {study.name!r} match, and one is needed. Choose it "
+            f"{by_levels}with --condition ID; `difdb show {study.name} --conditions` lists them."
         )
     return found[0]

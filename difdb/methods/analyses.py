@@ -14,7 +14,7 @@ from difdb.methods.estimates import estimates_of, kept_estimates, read_keep, rea
 from difdb.methods.interface import GROUP, SHARED_ESTIMATES, Method, Options
 from difdb.methods.options import AnchorOptions, read_options, spell_out_classic
 from difdb.methods.per_group import run_in_pairs
-from difdb.methods.registry import find_method, installed_version
+from difdb.methods.registry import find_method, installed_version, is_built_in
 from difdb.methods.scores.matching_options import ScoreOptions
 from difdb.methods.scores.shape import check_terms, table_shape
 from difdb.model.arrays import Integers
@@ -110,11 +110,15 @@ def describe(analysis: Analysis) -> str:
     if analysis.following:  # the options as read have defaults in their place
         varied = " and ".join(analysis.following)
         description = f"{method.summary} Its setting of {varied} varies with the condition."
-    if isinstance(options, AnchorOptions) and options.selects_anchors:
-        description += f" {options.describe_selection()}"
+    if not is_built_in(method.name):
+        description = (
+            f"The authors' own method {method.name}, version {method.version}. {description}"
+        )
+    if isinstance(options, AnchorOptions):
+        description = " ".join([description.strip(), *options.describe_anchors()])
     if options.per_group and not method.tests_each_group:
         description += " Each focal group is compared with the reference group separately."
-    return description
+    return description.strip()
 
 
 def sources(analysis: Analysis) -> tuple[str, ...]:

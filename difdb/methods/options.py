@@ -1,6 +1,6 @@
 """The options that methods share, and the reading of any method's options."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self, get_origin
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
@@ -95,13 +95,36 @@ class AnchorOptions(Options):
             return SELECTIONS[self.anchor_selection].usual_count
         return self.anchor_count
 
-    def describe_selection(self) -> str:
+    def describe_anchors(self) -> list[str]:
+        """Sentences on the anchors, as far as `describe` has not told of them."""
+        sentences = []
+        if self.anchors:
+            sentences.append(f"The anchors, which are not tested, are {_items(self.anchors)}.")
+        if self.subtest:
+            sentences.append(f"The anchors come from {_items(self.subtest)}.")
+        if self.true_anchors:
+            sentences.append("Only items that truly have no DIF serve as anchors.")
+        if self.purify:
+            sentences.append(f"The anchors are {self.describe_purification()}.")
+        return sentences + self.describe_selection()
+
+    def describe_purification(self) -> str:
+        times = "once" if self.purify_passes == 1 else f"up to {self.purify_passes} times"
+        return f"purified {times} of the items flagged at the {self.purify_alpha:g} level"
+
+    def describe_selection(self) -> list[str]:
+        if not self.selects_anchors:
+            return []
         anchors = "item" if self.anchor_length == 1 else f"{self.anchor_length} items"
         description = SELECTIONS[self.anchor_selection].description
-        return description.format(anchors=anchors, alpha=f"{self.purify_alpha:g}")
+        return [description.format(anchors=anchors, alpha=f"{self.purify_alpha:g}")]
 
     def sources(self) -> tuple[str, ...]:
         return (SELECTIONS[self.anchor_selection].source,) if self.selects_anchors else ()
+
+
+def _items(entries: Sequence[int | str]) -> str:
+    return f"the items {', '.join(map(str, entries))}"
 
 
 def spell_out_classic(analysis: str, method: Method, given: Mapping[str, Any]) -> dict[str, Any]:

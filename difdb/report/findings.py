@@ -115,9 +115,16 @@ class Findings:
         return [cell for cell in self.study.cells if cell.condition_key in keys]
 
     @property
+    def tests_items(self) -> bool:
+        """Otherwise the analyses give only estimates."""
+        return bool(self.overall) or not self.estimates
+
+    @property
     def conditions(self) -> str:
         """What averages are taken over, such as "the 12 selected conditions"."""
         count = len(set(self.by_condition.column("condition_id")))
+        if not count:
+            return "the selected conditions" if self.where else "the conditions"
         words = f"the {count:,} " if count > 1 else "the one "
         words += "selected " if self.where else ""
         words += "conditions" if count > 1 else "condition"

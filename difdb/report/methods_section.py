@@ -57,8 +57,9 @@ def references(findings: Findings) -> list[str]:
 def _aims(findings: Findings) -> str:
     study, names = findings.study, findings.names
     analyses = listing(names.analysis(each.name) for each in study.analyses)
-    text = f"We studied how {analyses} perform{'s' * (len(study.analyses) == 1)} in detecting "
-    text += "differential item functioning (DIF)"
+    text = f"We studied how {analyses} perform{'s' * (len(study.analyses) == 1)}"
+    if findings.tests_items:
+        text += " in detecting differential item functioning (DIF)"
     if varied := [names.factor(each.name) for each in study.factors if len(each.levels) > 1]:
         text += f", and how that depends on {listing(varied)}"
     return f"{study.description} {text}.".strip()
@@ -68,7 +69,7 @@ def _crossing(findings: Findings) -> str:
     study = findings.study
     cells, conditions = len(study.cells), len(study.conditions)
     if not study.factors:
-        return "The study had one condition and no factors."
+        return "The data were generated in one condition."
     names = listing(findings.names.factor(factor.name) for factor in study.factors)
     sizes = [len(factor.levels) for factor in study.factors]
     if len(sizes) == 1:
@@ -99,6 +100,8 @@ def _estimands(findings: Findings) -> str:
         "The target for each item was the null hypothesis of no DIF: that persons of equal ability "
         "have the same response probabilities, whatever their group or other characteristics."
     )
+    if not findings.tests_items:
+        text = "No item was tested."
     if by_group := [x.name for x in findings.study.analyses if x.per_group]:
         text += (
             f" For {listing(map(findings.names.analysis, by_group))} it was that hypothesis for "
@@ -121,6 +124,8 @@ def _analyses(findings: Findings) -> list[Block]:
     )
     if not all(each.has_p_value for each in study.analyses):
         text += ", or by the decision of a method that has no p-value"
+    if not findings.tests_items:
+        text = "Every analysis saw the same data sets"
     blocks: list[Block] = [Paragraph(f"{text}.")]
     for analysis in study.analyses:
         lead = f"{names.analysis(analysis.name)}."
@@ -166,6 +171,9 @@ def _performance(findings: Findings) -> list[Block]:
             "For estimates we give the bias, the root mean squared error (RMSE) and the coverage "
             "of 95% intervals, against the values that generated each data set."
         )
+    if not findings.tests_items:
+        errors = "Monte Carlo standard errors take the replication as the independent unit."
+        return [Paragraph(" ".join([*further, errors]))]
     return [Paragraph(" ".join([rates, *further])), Paragraph(errors)]
 
 
@@ -174,10 +182,12 @@ def _replications(findings: Findings) -> str:
     verb = "had" if findings.is_finished else "is to have"
     text = f"Each condition {verb} {alternatives(counts)} replication{'s' * (set(counts) != {1})}"
     text += f", {sum(counts):,} in all." if len(counts) > 1 else "."
+    if not findings.tests_items or min(counts) < 2:
+        return text
     # The variance of a share is greatest if all items of a data set are flagged together.
     text += (
         f" With {min(counts):,}, the Monte Carlo standard error of a rate in one condition is at "
-        f"most about {100 * sqrt(0.25 / min(counts)):.1f} percentage points, and less as far as "
+        f"most {100 * sqrt(0.25 / (min(counts) - 1)):.1f} percentage points, and less as far as "
         "a data set's items are flagged independently."
     )
     reached = []
@@ -186,7 +196,7 @@ def _replications(findings: Findings) -> str:
         if errors:
             reached.append(f"{100 * max(errors):.2f} points for {name}")
     if reached:
-        text += f" The largest in any of {findings.conditions} was {listing(reached)}."
+        text += f" The largest, in {findings.conditions}, was {listing(reached)}."
     return text
 
 

@@ -6,6 +6,7 @@ from itertools import product
 from math import floor, log10
 from typing import Any
 
+from difdb.model.analysis_names import without_levels
 from difdb.model.table import RowByName, Table
 from difdb.report.formats import display, fit_to_terminal
 
@@ -70,6 +71,7 @@ def paper_tables(rates: Table, *, fit: bool = True) -> Sections:
 
 def pivot(rows: Sequence[RowByName], by: tuple[str, ...]) -> Table:
     """Rows of one kind of rate, each with its values of `by` under "key", with analyses across."""
+    rows = [{**row, "analysis": without_levels(row["analysis"], by)} for row in rows]
     cells: dict[str, dict[tuple[Any, ...], str]] = {}
     alphas = list(dict.fromkeys(row["alpha"] for row in rows))
     rules = Counter(name for name, _ in {(heading(row), row.get("criteria")) for row in rows})

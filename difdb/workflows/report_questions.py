@@ -124,6 +124,8 @@ def _gather_all(connection: sa.Connection, study: StoredStudy, asked: ReportRequ
         found = replace(found, by_group=_by_group(connection, study, at_alpha))
     if asked.wants("estimate-"):
         found = replace(found, estimates=_estimates(connection, study, at_alpha, by[-1:]))
+    if not found.tests_items:
+        found = replace(found, notices=[x for x in found.notices if x != "No results match."])
     if asked.wants("effect-size"):
         question = ask_one(connection, study, replace(at_alpha, by=()))
         found = replace(found, by_size=detection_by_size(connection, question, _SUMMARY))

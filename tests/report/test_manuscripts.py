@@ -12,11 +12,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 import difdb
-from difdb import InputError, write_report
+from difdb import InputError, methods, write_report
+from difdb.report.rates_layout import paper_tables
 from difdb.report.references import with_citations
 from tests.commands import difdb_command
 from tests.report.programs import run_pdflatex
-from tests.studies import OWN_METHODS, complete, register, snapshot
+from tests.studies import complete, register, snapshot
 
 ODD = r"\end{document} 100% <b> *n* & _x_"
 LABELS = {
@@ -123,7 +124,7 @@ def test_sources_are_cited_unless_the_description_does_so():
 def test_an_archive_verifies_by_its_own_instructions_and_names_nobody(db, tmp_path):
     complete(db, tmp_path, {"replications": 3, "analyses.gap": {"method": "gap"}})
     register(db, tmp_path, {"name": "private"})
-    difdb.archive("small", tmp_path / "small.zip", db=db, methods_from=OWN_METHODS)
+    difdb.archive("small", tmp_path / "small.zip", db=db)  # its method is loaded already
     zipfile.ZipFile(tmp_path / "small.zip").extractall(tmp_path / "reader")
     folder = tmp_path / "reader" / "small"
     sums = dict(line.split()[::-1] for line in (folder / "SHA256SUMS").read_text().splitlines())
@@ -155,4 +156,26 @@ def test_an_archive_is_refused_if_unfinished_or_if_it_would_publish_real_respons
         difdb.archive("resampling", out, db=db)
     assert not list(out.parent.iterdir())
     difdb.archive("resampling", out, db=db, with_responses=True)
+    difdb.import_rates("kennedy-1994", db=db)
+    with pytest.raises(difdb.DifdbError, match="imported"):
+        difdb.archive("kennedy-1994-printed", tmp_path / "b.zip", db=db)
     assert any("responses-" in name for name in zipfile.ZipFile(out).namelist())
+
+
+def test_analyses_that_differ_in_their_anchors_are_described_differently(tmp_path):
+    forms = [{}, {"anchors": [7, 8]}, {"subtest": [7, 8]}, {"true_anchors": True}, {"purify": True}]
+    for method in ("irt_lrt", "lord", "mh", "delta_plot", "drf"):
+        texts = {methods.describe(methods.resolve_analysis("a", method, x)) for x in forms}
+        assert len(texts) == len(forms) - (method == "mh")  # it names the items in both cases
+
+
+def test_an_option_as_a_factor_makes_rows_and_not_further_columns(tmp_path):
+    changes = {"factors.pure": [False, True], "analyses.mh.purify": "$pure", "replications": 2}
+    complete(db := tmp_path / "lab.sqlite", tmp_path, changes)
+    (_, table), _ = paper_tables(difdb.rates(db=db, by="pure", alpha=0.05, method="mh"), fit=False)
+    assert (
+        table.columns.count("mh .05") == 1
+        and sum(x is not None for x in table.column("mh .05")) == 2
+    )
+    register(db, tmp_path, {**changes, "labels": {"analyses": {"either": "Split"}}})
+    assert "Split (pure = true)" in difdb.rates(db=db).as_printed().column("analysis")

@@ -78,6 +78,9 @@ class ScoreOptions(AnchorOptions):
         }
         return f"Persons are matched on {score}{self._describe_strata()}. {missing[self.missing]}"
 
+    def describe_anchors(self) -> list[str]:
+        return self.describe_selection()  # the rest is in the sentence on the matching score
+
     def _describe_anchors(self) -> str:
         words = ""
         if chosen := self.anchors or self.subtest:
@@ -89,8 +92,7 @@ class ScoreOptions(AnchorOptions):
         if self.selects_anchors:
             words += " over the selected anchors"
         if self.purify:
-            times = "once" if self.purify_passes == 1 else f"up to {self.purify_passes} times"
-            words += f", purified {times} of the items flagged at the {self.purify_alpha:g} level"
+            words += f", {self.describe_purification()}"
         return words
 
     def _describe_strata(self) -> str:
