@@ -78,7 +78,8 @@ class Findings:
         """A table's notes, without what the notices and the captions say."""
         notes = []
         for note in table.notes:
-            if note not in self.notices and "rows average over" not in note:
+            is_said = "rows average over" in note or " raised an error in " in note
+            if note not in self.notices and not is_said:
                 text = note.removeprefix(f"{self.study.name}: ")
                 notes.append(text.replace("the average", "The average", 1))
         return notes

@@ -1,5 +1,6 @@
 """A design's groups, their traits and covariates, and their missing responses, in prose."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -78,8 +79,10 @@ def _covariate(values: DesignValues, name: str, covariate: Mapping[str, Any]) ->
     has_levels = "levels" in covariate or "shares" in covariate
     clauses = []
     if "formula" in covariate:
-        noise = values.distribution(covariate)
-        clauses.append(f"was {values.words(covariate['formula'])}, where noise followed {noise}")
+        formula = values.words(covariate["formula"])
+        if re.search(r"\bnoise\b", formula):
+            formula += f", where noise followed {values.distribution(covariate)}"
+        clauses.append(f"was {formula}")
     elif not has_levels:
         clauses.append(f"followed {values.distribution(covariate)}")
     if has_levels:

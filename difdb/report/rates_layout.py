@@ -167,6 +167,8 @@ def with_error(row: RowByName, value: str, error: str, unit: int = 100) -> str:
     if row[value] is None:
         return ""
     decimals = 2 if unit == 100 else 3
+    if abs(row[value]) < 1e-12 and not (row[error] or 0) > 1e-12:  # mere rounding
+        row = {value: 0, error: row[error] and 0}
     if unit == 1 and row[error]:  # effects come in all sizes: reach the error's first digit
         decimals = min(max(decimals, -floor(log10(row[error]))), 8)
     text = f"{unit * row[value]:.{decimals}f}"

@@ -45,6 +45,7 @@ class AnalysisColumns:
         key = analysis.method, analysis.version, repr(analysis.options)
         if key not in self._options:
             options = {**methods.all_options(analysis), "method": analysis.method}
+            options |= {name: f"varies with {x}" for name, x in analysis.following.items()}
             options["method_version"] = analysis.version
             self._options[key] = {name: _as_column(value) for name, value in options.items()}
         return self._options[key]

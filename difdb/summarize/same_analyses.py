@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from difdb import methods
 from difdb.model.analysis_names import levels_in_name
 from difdb.model.stored import Part, StoredStudy
-from difdb.model.study import Rule
+from difdb.model.study import Analysis, Rule
 from difdb.store.holdings import conditions_with_gaps
 from difdb.summarize.questions import Request
 
@@ -113,7 +113,10 @@ def _settings_in_effect(
     connection: sa.Connection, studies: Sequence[StoredStudy], *, keep_missing: bool
 ) -> list[dict[str, Settings]]:
     """For each study, by name. An option that a method has gained counts at its old value."""
-    keys = [[(x.method, x.version, repr(x.options)) for x in study.analyses] for study in studies]
+    keys = [
+        [(x.method, x.version, repr(x.options), _followed_levels(study, x)) for x in study.analyses]
+        for study in studies
+    ]
     analyses = (analysis for study in studies for analysis in study.analyses)
     distinct = dict(zip(chain(*keys), analyses, strict=True))
     forms = Counter(x for x, _ in {(x.method, frozenset(x.options)) for x in distinct.values()})
@@ -121,6 +124,7 @@ def _settings_in_effect(
     for key, analysis in distinct.items():
         # Among analyses of one release, no method need be loaded.
         own = methods.all_options(analysis) if forms[analysis.method] > 1 else analysis.options
+        own = {**own, **json.loads(key[-1])}
         options[key] = {**own, "method": analysis.method, "method_version": analysis.version}
 
     # Without missing responses every treatment of them is the same, so it takes the usual one.
@@ -135,7 +139,7 @@ def _settings_in_effect(
         usual = {key[0]: options[key].get("missing") for key, _ in reversed(used.most_common())}
 
     @cache
-    def settings(key: tuple[str, str, str], complete: bool) -> Settings:
+    def settings(key: tuple[str, str, str, str], complete: bool) -> Settings:
         own = dict(options[key])
         if complete and own.get("missing") in ("estimate", "exclude", "zero"):
             own["missing"] = usual.get(key[0], "estimate")
@@ -145,6 +149,16 @@ def _settings_in_effect(
         {x.name: settings(key, complete) for x, key in zip(study.analyses, own, strict=True)}
         for study, own, complete in zip(studies, keys, is_complete, strict=True)
     ]
+
+
+def _followed_levels(study: StoredStudy, analysis: Analysis) -> str:
+    """As JSON, the values that options take from factors. The factors' names tell nothing."""
+    values = {}
+    for option, reference in analysis.following.items():
+        name, _, part = reference.partition(".")
+        levels = [x.definition for each in study.factors if each.name == name for x in each.levels]
+        values[option] = {part or "levels": sorted(levels, key=repr)}
+    return json.dumps(values)
 
 
 def _settings_of_rule(rule: Rule, of_analyses: Mapping[str, Settings]) -> Settings:

@@ -81,7 +81,9 @@ def gather_main_findings(
     notices = _on_narrowing(study, request)
     if not is_finished:
         notices.append(_on_progress(connection, study))
-    notices += left_out_notes(connection, [question], set(overall.column("study")))
+    left_out = left_out_notes(connection, [question], set(overall.column("study")))
+    # The status tells of failures more fully.
+    notices += [note for note in left_out if " raised an error in " not in note]
     procedures = {
         x.name: Procedure(methods.describe(x), methods.sources(x), methods.all_options(x))
         for x in study.analyses
