@@ -130,3 +130,20 @@ def test_a_factor_that_a_study_lacks_is_refused(namesakes):
     with pytest.raises(difdb.InputError, match="three has no factor 'share'"):
         difdb.rates(db=namesakes, pool=True, where="share = 1")
     assert len(difdb.rates("one", "two", db=namesakes, pool=True, by="share", analysis="mh")) == 4
+
+
+def test_options_that_follow_factors_pool_by_their_levels_and_not_by_the_factors_name(tmp_path):
+    db = tmp_path / "lab.sqlite"
+    for name, factor, levels in (("a", "j", [2, 3]), ("b", "k", [3, 2]), ("c", "j", [4, 5])):
+        changes = {
+            "name": name,
+            "replications": 2,
+            "factors": {"n": [40], factor: levels},
+            "dif": [{"count": f"${factor}", "b": 0.5}],
+            "analyses": {"mh": {"method": "mh", "purify": True, "purify_passes": f"${factor}"}},
+            "rules": None,
+        }
+        complete(db, tmp_path, changes)
+    pools = difdb.rates(db=db, pool=True, alpha=0.05, where="kind = detection")
+    assert sorted(pools.column("studies")) == ["a b", "c"]
+    assert difdb.rates("a", db=db, by="purify_passes").column("purify_passes")[0] == "varies with j"
