@@ -8,16 +8,27 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from difdb.execute.scoring import Scorer, Scorers
 from difdb.model.arrays import Floats, Integers, Mask
+from difdb.model.dif_sources import Verdict
 from difdb.model.results import Piece, Results, Wanted
+from difdb.model.scoring import may_be_scored_apart
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import Analysis, Rule
-from difdb.stats.flags import Flags, analyses_behind, flag, needed_for_flags, tests_each_group
-from difdb.stats.item_groups import ItemGroups
+from difdb.stats.flags import (
+    Flags,
+    analyses_behind,
+    flag,
+    needed_for_flags,
+    tests_each_group,
+    within,
+)
+from difdb.stats.item_groups import LEFT_OUT, ItemGroups
 from difdb.stats.measures import count_failed, item_tests, rate
 from difdb.store.chunks import read_chunks
 from difdb.store.layouts import Layout
 from difdb.store.results import store_pieces
+from difdb.store.scored_items import ScoredRows, add_scored_rows
 from difdb.store.stored_results import read_results, read_rows
 from difdb.store.tables import TALLY_SUMS
 from difdb.store.tallies import (
@@ -41,6 +52,7 @@ class Tally:
         self._study = study
         self.by_kind: Tallies = {}
         self.by_item: ItemTallies = {}
+        self.scored: ScoredRows = {}
 
     def count(
         self,
@@ -48,11 +60,12 @@ class Tally:
         truth: Mapping[bool, Mask],
         sources: Iterable[Analysis | Rule],
         results: Mapping[str, Results],
+        scorer: Scorer | None,
     ) -> None:
         """Add some replications of a condition.
 
         `truth` has the DIF of the tests by group under True, and of the others under False, with
-        a row for each replication or one for all.
+        a row for each replication or one for all. A `scorer` has a truth for each of those others.
         """
         replications = len(next(iter(results.values())).present)
         kinds: dict[bool, ItemGroups] = {}
@@ -61,10 +74,18 @@ class Tally:
             is_dif = truth[per_group]
             if per_group not in kinds:
                 kinds[per_group] = ItemGroups(is_dif.astype(np.intp), 2, replications)
-            groups = kinds[per_group]
+            groups, is_clear = kinds[per_group], None
+            if scorer and not per_group:
+                scored = scorer.score(source)
+                is_dif, is_clear = scored.verdict == Verdict.DIF, scored.verdict != Verdict.UNCLEAR
+                groups = ItemGroups(np.where(is_clear, is_dif, LEFT_OUT), 2, replications)
+                done = np.all([results[x].present for x in analyses_behind([source])], axis=0)
+                self.scored |= scorer.rows(source, scored, done)
             effects = None
             for alpha in self._study.alphas:
                 flags = flag(source, results, alpha)
+                if is_clear is not None:
+                    flags = within(flags, is_clear)
                 key = condition.id, self._study.analysis_id(source.name), alpha
                 for kind, sums in enumerate(_sum_by_kind(flags, is_dif, groups)):
                     if sums.any():
@@ -80,6 +101,7 @@ class Tally:
     def store(self, connection: sa.Connection) -> None:
         add_tallies(connection, self.by_kind)
         add_item_tallies(connection, self.by_item)
+        add_scored_rows(connection, self.scored)
 
 
 def _sum_by_kind(flags: Flags, is_dif: Mask, groups: ItemGroups) -> Integers:
@@ -121,14 +143,16 @@ def store_and_tally(
     """Store what is new in these pieces, with its tallies, and give that much of them."""
     fresh = store_pieces(connection, study, pieces, run_id)
     tally = Tally(study)
+    scorers = Scorers(connection, study, (study.conditions[x.condition_key] for x in fresh))
     for piece in fresh:
         condition = study.conditions[piece.condition_key]
         analyses = [each for each in study.analyses if each.name in piece.results]
         truth = {False: piece.is_dif, True: piece.group_dif.reshape(len(piece.group_dif), -1)}
-        tally.count(condition, truth, analyses, piece.results)
+        scorer = scorers.of(condition, piece.replications)
+        tally.count(condition, truth, analyses, piece.results, scorer)
         for rule in study.rules:
             if completed := _completed_members(connection, study, condition, piece, rule):
-                tally.count(condition, truth, [rule], completed)
+                tally.count(condition, truth, [rule], completed, scorer)
     tally.store(connection)
     return fresh
 
@@ -162,8 +186,11 @@ def count_again(
     names = analyses_behind(sources)
     wanted = Wanted((*needed_for_flags(study.alphas).values, "effect"))
     layout = Layout.of_tests([each.per_group for each in study.analyses])
-    for start in range(0, len(conditions), _CONDITIONS_AT_ONCE):
-        some, tally = conditions[start : start + _CONDITIONS_AT_ONCE], Tally(study)
+    has_many_rows = any(not x.test_id and may_be_scored_apart(study, x) for x in conditions)
+    step = 1 if has_many_rows else _CONDITIONS_AT_ONCE
+    for start in range(0, len(conditions), step):
+        some, tally = conditions[start : start + step], Tally(study)
+        scorers = Scorers(connection, study, some)
         for chunk in read_chunks(connection, some, len(names), layout=layout):
             results = read_rows(connection, study, chunk.rows, dict.fromkeys(names, wanted))
             starts = np.flatnonzero(np.diff(chunk.conditions, prepend=-1)).tolist()
@@ -171,7 +198,9 @@ def count_again(
                 own = {name: each.rows(rows) for name, each in results.items()}
                 is_dif = chunk.items["is_dif"][np.unique(chunk.tests[rows])]
                 truth = {x: is_dif[:, chunk.columns_of(per_group=x)] for x in (False, True)}
-                tally.count(some[chunk.conditions[rows.start]], truth, sources, own)
+                condition = some[chunk.conditions[rows.start]]
+                scorer = scorers.of(condition, chunk.rows.numbers[rows])
+                tally.count(condition, truth, sources, own, scorer)
         yield some, tally
 
 

@@ -27,6 +27,7 @@ from difdb.store.integrity import broken_references
 from difdb.store.items import read_fixed_tests
 from difdb.store.pieces import PieceRequest, read_pieces
 from difdb.store.replications import StoredReplications, chunk_replications
+from difdb.store.scored_items import read_scored_rows
 from difdb.store.studies import read_document, refresh_study
 from difdb.store.tables import ITEM_SUMS, TALLY_SUMS
 from difdb.store.tallies import (
@@ -92,6 +93,10 @@ def check_caches(connection: sa.Connection, study: StoredStudy) -> Iterator[Mism
         by_item = read_item_tallies(connection, conditions)
         yield from _compare_tallies(study, TALLY_SUMS, by_kind, true.by_kind)
         yield from _compare_tallies(study, ITEM_SUMS, by_item, true.by_item)
+        scored = read_scored_rows(connection, [each.id for each in conditions])
+        for key in sorted({key for key, _ in scored.items() ^ true.scored.items()})[:1]:
+            detail = f"the true DIF at position {key[3]} is not what the design gives this analysis"
+            yield Mismatch("tally", key[0], None, _name(study, key[1]), None, detail)
 
 
 def _compare_progress(cached: Progress, counted: Progress) -> str | None:

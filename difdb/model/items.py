@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from difdb.model.arrays import Floats, Mask
 
 DIF_TYPES = ("none", "uniform", "nonuniform", "mixed")
+DIFFERENCES = ("a_difference", "b_difference", "p_difference", "signed_area", "unsigned_area")
 
 
 class ItemArrays:

@@ -14,6 +14,8 @@ from difdb.model.items import ItemSets
 from difdb.model.recipes import Recipe
 from difdb.model.statistics import EstimateKind
 
+GROUP = "group"
+"""The groups, where an option may name them or a covariate."""
 # What `--by` and `--where` take besides factors.
 ITEM_COLUMNS = (
     *("item", "block", "form", "a", "b", "c", "a_difference", "b_difference"),
@@ -153,6 +155,12 @@ class Analysis:
     @property
     def per_group(self) -> bool:
         return bool(self.options.get("per_group"))
+
+    @property
+    def tested_along(self) -> dict[str, Any]:
+        """The option, if any, that has a built-in method test more than the groups."""
+        named = {key: self.options.get(key) for key in ("along", "covariates")}
+        return {key: x for key, x in named.items() if x and x not in (GROUP, [GROUP])}
 
     @property
     def following(self) -> dict[str, str]:

@@ -11,8 +11,10 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Indices, Integers
+from difdb.model.dif_sources import Verdict
 from difdb.model.items import DIF_TYPES
 from difdb.model.results import NO_GROUP
+from difdb.model.scoring import ScoredItems, Scoring
 from difdb.model.stored import StoredCondition
 from difdb.store.item_columns import read_focal_numbers, read_item_numbers
 from difdb.store.items import read_item_columns
@@ -24,6 +26,7 @@ from difdb.store.replications import (
     count_replications,
     read_all_replications,
 )
+from difdb.store.scored_items import read_scored_items
 from difdb.store.stored_results import ReplicationRows
 from difdb.store.tables import DIFFERENCES, PARAMETERS
 
@@ -47,11 +50,13 @@ class Chunk:
     groups: tuple[int, ...] = (NO_GROUP,)
     """The columns stand in blocks of one width, and these are their groups."""
 
-    def columns_of(self, *, per_group: bool) -> slice:
-        """Where an analysis has its tests."""
+    def columns_of(self, *, per_group: bool, block: int = 0) -> slice:
+        """Where an analysis has its tests: in the groups' blocks, or in one of the overall ones."""
         width = self.items["is_dif"].shape[1] // len(self.groups)
-        overall = width if self.groups[0] == NO_GROUP else 0
-        return slice(overall, None) if per_group else slice(0, overall)
+        overall = width * self.groups.count(NO_GROUP)
+        if per_group:
+            return slice(overall, None)
+        return slice(block * width, min(overall, (block + 1) * width))
 
 
 def read_chunks(
@@ -88,6 +93,8 @@ def read_chunks(
                 items = tests.items(item_columns)
             else:
                 items = tests.items_of_groups(item_columns, groups)
+            if layout.scorings:
+                tests.score(items, layout.scorings, ids[owners[is_new]])
             if not set(GROUP_COLUMNS).isdisjoint(item_columns):
                 names = read_group_names(connection, ids[owners[is_new]], groups)
                 width = items["is_dif"].shape[1] // len(groups)
@@ -182,6 +189,26 @@ class _Tests:
             blocks = [overall if own is None or x == NO_GROUP else own[:, x] for x in groups]
             items[name] = np.hstack(blocks)
         return items
+
+    def score(
+        self, items: dict[str, NDArray[Any]], scorings: Sequence[Scoring], condition_ids: Integers
+    ) -> None:
+        """Give each of the first blocks the DIF of its scoring."""
+        distinct, test = np.unique(self.ids, return_inverse=True)
+        width, names = self.like.item_total, _of_dif(DIFFERENCES)
+        numbers = read_item_numbers(self.connection, distinct, width, names, only_dif=True)
+        dif_type, *differences = (numbers[name][test] for name in names)
+        verdict = np.where(dif_type > 0, Verdict.DIF, Verdict.NO_DIF)
+        own = ScoredItems(verdict, dif_type.astype(np.intp), np.stack(differences, axis=-1))
+        items["is_unclear"] = np.zeros(items["is_dif"].shape, bool)
+        for block, scoring in enumerate(scorings):
+            scored = read_scored_items(self.connection, scoring, condition_ids, self.ids, own)
+            columns = _with_types_named({"dif_type": scored.dif_type})
+            columns |= dict(zip(DIFFERENCES, np.moveaxis(scored.differences, 2, 0), strict=True))
+            columns["is_unclear"] = scored.verdict == Verdict.UNCLEAR
+            columns["dif_type"][columns["is_unclear"]] = None
+            for name in columns.keys() & items.keys():
+                items[name][:, block * width : (block + 1) * width] = columns[name]
 
     def forms(self, columns: Sequence[str], groups: Sequence[int]) -> dict[str, NDArray[Any]]:
         """What is of no item has no DIF, and nothing in the items' columns."""

@@ -14,7 +14,7 @@ from difdb.store.numbers import fetch_numbers
 from difdb.store.tables import focal_items, items, tests
 
 
-def _as_number(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+def as_number(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
     if column.key != "dif_type":
         return column
     return sa.case({name: code for code, name in enumerate(DIF_TYPES)}, value=column)
@@ -32,7 +32,7 @@ def read_item_numbers(
 
     With `only_dif`, items without DIF are not read, and have 0 in every column.
     """
-    columns = map(_as_number, items.c[*names])
+    columns = map(as_number, items.c[*names])
     query = sa.select(items.c.test_id, items.c.position, *columns)
     query = query.where(among(connection, items.c.test_id, test_ids.tolist()))
     if only_dif:
@@ -50,7 +50,7 @@ def read_focal_numbers(
 ) -> dict[str, Floats]:
     """Likewise each group's true DIF, as [test, group, item]; 0 where a group has none."""
     query = sa.select(*focal_items.c["test_id", "group_number", "position"])
-    query = query.add_columns(*map(_as_number, focal_items.c[*names]))
+    query = query.add_columns(*map(as_number, focal_items.c[*names]))
     read = fetch_numbers(
         connection, query.where(among(connection, focal_items.c.test_id, test_ids.tolist()))
     )

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from difdb.model.arrays import Integers
 from difdb.model.results import NO_GROUP
+from difdb.model.scoring import Scoring
 from difdb.model.statistics import EstimateKind
 from difdb.store.dialects import among, fetch_tuples
 from difdb.store.tables import condition_groups
 
 ItemColumns = Mapping[str, NDArray[Any]]
-"""Item columns and `is_dif`, each [test, item]."""
+"""Item columns and `is_dif`, each [test, item]. With scorings there is also `is_unclear`."""
 
 GROUP_COLUMNS = ("group", "group_name")
 """Two names for one column, since a factor may be called `group`."""
@@ -23,7 +24,7 @@ GROUP_COLUMNS = ("group", "group_name")
 
 @dataclass(frozen=True)
 class Layout:
-    """Which blocks of columns stand side by side. Each has the truth of its own group."""
+    """Which blocks of columns stand side by side. Each has a truth of its own."""
 
     overall: bool = True
     """A block for what is of all groups together."""
@@ -32,6 +33,8 @@ class Layout:
     """A block for each focal group."""
     has_items: bool = True
     """Otherwise a block has a column for each form."""
+    scorings: tuple[Scoring, ...] = ()
+    """If any, there is an overall block for each, with its truth in place of the items' own."""
 
     @classmethod
     def of_tests(cls, per_group: Sequence[bool]) -> "Layout":
@@ -45,7 +48,7 @@ class Layout:
 
     def groups(self, group_count: int) -> tuple[int, ...]:
         """The group of each block."""
-        numbers = [NO_GROUP] if self.overall else []
+        numbers = [NO_GROUP] * max(len(self.scorings), self.overall)
         if self.reference:
             numbers.append(0)
         if self.focal:

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Double, Integer, SmallInteger, Text
 
+from difdb.model import items as model_items
 from difdb.model.study import FACT_COLUMNS, LATER_FACTS
 
 
@@ -71,7 +72,7 @@ def _doubles(*names: str) -> list[sa.Column[Any]]:
 
 
 PARAMETERS = ("a", "b", "c", "nuisance_a")
-DIFFERENCES = ("a_difference", "b_difference", "p_difference", "signed_area", "unsigned_area")
+DIFFERENCES = model_items.DIFFERENCES
 
 # The design
 
@@ -466,4 +467,14 @@ item_tallies = _keyed(  # behind the view item_rates
     _required("is_dif", Boolean),
     *(_required(name, Integer) for name in ITEM_SUMS[:-1]),
     _required("effect_sum", Double),
+)
+scored_items = _keyed(  # only where an item's DIF for an analysis is not that of its row in `items`
+    "scored_items",
+    ["condition_id", "analysis_id", "test_id", "position"],
+    _parent("condition_id", "conditions"),
+    _required("analysis_id", Id),
+    _required("test_id", Id),
+    _required("position", Integer),
+    sa.Column("dif_type", Text),  # NULL for an item of neither kind
+    *_doubles(*DIFFERENCES),
 )

@@ -21,6 +21,7 @@ from difdb.store.tables import (
     item_tallies,
     outcomes,
     progress,
+    scored_items,
     tallies,
 )
 
@@ -164,7 +165,7 @@ def add_item_tallies(connection: sa.Connection, additions: ItemTallies) -> None:
 
 
 def clear_tallies(connection: sa.Connection, condition_ids: Collection[int]) -> None:
-    for table in (tallies, item_tallies):
+    for table in (tallies, item_tallies, scored_items):
         connection.execute(
             table.delete().where(among(connection, table.c.condition_id, condition_ids))
         )

@@ -28,6 +28,7 @@ _COUNTS = ("both", "only_a", "only_b", "neither", "tests", "undefined")
 
 def comparison_table(connection: sa.Connection, question: Question, weight: Weight) -> Table:
     """The question has the procedures of two analyses or rules, A's first."""
+    question = replace(question, paired=True)
     first, second = dict.fromkeys(each.label for each in question.procedures)
     pairs = _pair_up(
         [each for each in question.procedures if each.label == first],
@@ -63,6 +64,11 @@ def comparison_table(connection: sa.Connection, question: Question, weight: Weig
         if counts["tests"][index] or counts["undefined"][index]:
             body.append((name, *key, first, second, alpha, kind, *values[index], *criteria))
     notes = left_out_notes(connection, [question], [name] if body else [])
+    if len(set(question.scorings.values())) > 1:
+        notes.append(
+            f"{name}: {first} and {second} test for different DIF, so an item that has it for only "
+            "one of them is left out. `difdb rates` has each on all its items."
+        )
     if body:
         notes += averaging_notes([question], weight)
         untested = ~compared & (rows.counts("undefined") > 0)

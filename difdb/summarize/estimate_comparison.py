@@ -96,7 +96,7 @@ def _narrow(question: Question, name: str, alphas: list[float]) -> Question:
         )
     if idle := idle_columns(narrowed):
         raise InputError(f"{name} is no estimate of an item, so it has no {idle[0]}.")
-    return narrowed
+    return replace(narrowed, paired=True)
 
 
 def _gather(connection: sa.Connection, question: Question, truths: Truths) -> GroupSums:

@@ -10,6 +10,7 @@ from difdb.errors import InputError, suggest
 from difdb.model.arrays import Floats
 from difdb.model.statistics import ESTIMATE_PARTS
 from difdb.model.study import Analysis
+from difdb.stats.flags import widen
 from difdb.stats.performance import EstimateValues, covers
 from difdb.store.estimates import read_estimate_columns
 from difdb.summarize.questions import Procedure, Question
@@ -59,7 +60,9 @@ def about_estimate(question: Question, name: str, alphas: Sequence[float] = ()) 
             by_kind[source.estimates[name]] += [Procedure(source, x, label) for x in alphas]
     selection = replace(question.selection, measure="estimate")
     return [
-        replace(question, selection=selection, procedures=procedures, estimate=name)
+        replace(
+            question, selection=selection, procedures=procedures, estimate=name, keeps_unclear=True
+        )
         for procedures in by_kind.values()
     ]
 
@@ -132,11 +135,16 @@ class EstimateReader:
         parts = [part for part in ESTIMATE_PARTS if not (truth and part == "truth")]
         ids = grouped.outcomes[analysis].successes
         layout, width = grouped.question.layout, grouped.codes.shape[1] // len(grouped.chunk.groups)
-        shape = len(grouped.chunk.groups), width
+        shape = 1 if layout.scorings else len(grouped.chunk.groups), width
         listed, values = read_estimate_columns(
             grouped.connection, ids, self._name, layout, shape, parts
         )
         stored = np.asarray(listed.any(axis=1))
+        if layout.scorings:
+            start = width * grouped.question.block_of(analysis)
+            place = slice(start, start + width), grouped.codes.shape[1]
+            listed = widen(listed, *place, elsewhere=False)
+            values = {part: widen(each, *place, np.nan) for part, each in values.items()}
         listed &= grouped.selected
         if truth:
             values["truth"] = truth.of(grouped, listed)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from difdb.model.arrays import Floats, Mask
 from difdb.model.choices import Weight
-from difdb.model.stored import count_of, describe_labels
+from difdb.model.stored import StoredCondition, StoredStudy, count_of, describe_labels
 from difdb.model.study import Analysis
 from difdb.stats.flags import analyses_behind
 from difdb.store.holdings import (
@@ -17,6 +17,7 @@ from difdb.store.holdings import (
     studies_with_failures,
 )
 from difdb.store.queue import count_pending_by_study
+from difdb.store.scored_items import read_unclear
 from difdb.store.tallies import Pair, Progress
 from difdb.summarize.answer_rows import AnswerRows
 from difdb.summarize.questions import Question
@@ -25,11 +26,6 @@ from difdb.summarize.selection import Key
 TYPICAL_VARIANCES = (
     "the conditions' Monte Carlo variances go with their values so closely that weighing by them "
     "would bias the estimate, so the number of tests stands in for them."
-)
-
-_SOURCES_OF_DIF = (
-    "an item that differs between groups or along any covariate counts as having DIF for every "
-    "analysis, whichever variable that tests. --by dif_along tells such items apart."
 )
 
 _ROWS_NAMED = 8
@@ -88,7 +84,7 @@ def left_out_notes(
     notes = [(question.study.name, note) for question in questions for note in question.notes]
     dropped = read_dropped_shares(connection, asked) if on_dropping else [({}, [])] * len(asked)
     for question, (_, of_persons) in zip(asked, dropped, strict=True):
-        study, own = question.study, []
+        study, own = question.study, _unclear_notes(connection, question)
         if study.id in with_holes:
             missing = sum(pending.get(study.id, {}).values())
             own += _completeness_notes(question, missing, progress[study.id])
@@ -118,17 +114,34 @@ def averaging_notes(questions: Sequence[Question], weight: Weight | None) -> lis
         if factors := question.selection.mixed_factors(question.study):
             name = question.study.name
             notes.append((name, f"{name}: rows average over {', '.join(factors)}{weighing}."))
-        if _mixes_sources_of_dif(question):
-            notes.append((question.study.name, f"{question.study.name}: {_SOURCES_OF_DIF}"))
     return fold_notes(notes)
 
 
-def _mixes_sources_of_dif(question: Question) -> bool:
-    if question.estimate or "dif_along" in question.selection.item_columns:
-        return False
-    if all(question.is_per_group(each.source) for each in question.procedures):
-        return False
-    return any(each.facts["covariate_dif_share"] for each in question.conditions)
+def _unclear_notes(connection: sa.Connection, question: Question) -> list[str]:
+    """Tell of the items that are of neither kind for an analysis."""
+    if question.keeps_unclear or not question.scorings:
+        return []
+    study = question.study
+    names = analyses_behind(
+        x.source for x in question.procedures if x.source.name in question.scorings
+    )
+    ids = [study.analysis_id(name) for name in names]
+    places = defaultdict(list)
+    for condition, analysis in read_unclear(connection, [x.id for x in question.conditions], ids):
+        places[study.analyses_by_id[analysis].name].append(study.conditions_by_id[condition])
+    return [
+        f"{study.name}: for {name}, items are left out in {_some_of(study, conditions)}. They "
+        "depend on something that may go with what it tests, so a flag is neither right nor false. "
+        "`difdb export` has their results."
+        for name, conditions in places.items()
+    ]
+
+
+def _some_of(study: StoredStudy, conditions: Collection[StoredCondition]) -> str:
+    first = study.describe(min(conditions, key=lambda condition: condition.id))
+    if len(conditions) == 1:
+        return first
+    return f"{count_of(len(conditions), 'condition')}, such as {first}"
 
 
 def untested_notes(rows: AnswerRows, untested: Mask, subject: str = "") -> list[str]:
@@ -139,10 +152,7 @@ def untested_notes(rows: AnswerRows, untested: Mask, subject: str = "") -> list[
         places[study, subject or label].add(condition)
     notes = []
     for (study, label), conditions in places.items():
-        first = study.describe(min(conditions, key=lambda condition: condition.id))
-        where = first
-        if len(conditions) > 1:
-            where = f"{count_of(len(conditions), 'condition')}, such as {first}"
+        where = _some_of(study, conditions)
         notes.append(
             f"{study.name}: {label} gave no statistic for any test of a row's items in {where}. "
             "A row leaves such conditions out."

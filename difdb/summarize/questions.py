@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from difdb.errors import InputError, suggest
+from difdb.model.scoring import Scoring, may_be_scored_apart
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import FACT_COLUMNS, Analysis, Rule
 from difdb.stats.flags import PLAIN, Criteria, analyses_behind, tests_each_group
@@ -44,6 +45,10 @@ class Question:
     """Why analyses, or the whole study, are left out."""
     estimate: str | None = None
     """The estimate that is asked for in place of the tests. The analyses have it in one kind."""
+    paired: bool = False
+    """Only the items that are of one kind for all procedures, which then share their columns."""
+    keeps_unclear: bool = False
+    """Items of neither kind are selected too, unless a kind is asked for."""
 
     def is_per_group(self, source: Analysis | Rule) -> bool:
         return tests_each_group(source, self.study.analyses)
@@ -51,9 +56,43 @@ class Question:
     @cached_property
     def layout(self) -> Layout:
         sources = [each.source for each in self.procedures]
+        layout = Layout.of_tests([self.is_per_group(each) for each in sources])
         if self.estimate and isinstance(sources[0], Analysis):
-            return Layout.of_estimate(sources[0].estimates[self.estimate])
-        return Layout.of_tests([self.is_per_group(each) for each in sources])
+            layout = Layout.of_estimate(sources[0].estimates[self.estimate])
+        scorings = tuple(dict.fromkeys(self.scorings.values()))
+        if self.paired and len(scorings) > 1:
+            scorings = (Scoring(combine="alike", members=scorings),)
+        return replace(layout, scorings=scorings)
+
+    @cached_property
+    def scorings(self) -> dict[str, Scoring]:
+        """By name, for procedures with one value an item; none where the items' own DIF serves."""
+        study = self.study
+        if not any(may_be_scored_apart(study, x) for x in self.conditions):
+            return {}
+        from difdb.methods.registry import is_built_in
+
+        sources = [each.source for each in self.procedures if self._is_overall(each.source)]
+        names = analyses_behind(sources)
+        tested = {x.name: is_built_in(x.method) and x.tested_along for x in study.analyses}
+        scorings = {}
+        for name in names:
+            alike = (other for other in names if tested[other] == tested[name])
+            scorings[name] = Scoring(tuple(map(study.analysis_id, alike)))
+        for rule in (each for each in sources if isinstance(each, Rule)):
+            members = tuple(dict.fromkeys(scorings[name] for name in rule.members))
+            scorings[rule.name] = Scoring((), rule.combine, members) if members[1:] else members[0]
+        return {each.name: scorings[each.name] for each in sources}
+
+    def _is_overall(self, source: Analysis | Rule) -> bool:
+        if self.estimate and isinstance(source, Analysis):
+            return source.estimates[self.estimate] == "item"
+        return not self.is_per_group(source)
+
+    def block_of(self, name: str) -> int:
+        """Which of the layout's overall blocks has the truth of an analysis or a rule."""
+        scoring, scorings = self.scorings.get(name), self.layout.scorings
+        return scorings.index(scoring) if scoring in scorings else 0
 
     @cached_property
     def conditions(self) -> dict[StoredCondition, list[Key]]:

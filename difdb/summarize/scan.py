@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from difdb.model.arrays import Floats, Indices, Integers, Mask
 from difdb.model.results import Results, Wanted
 from difdb.model.statistics import Status
+from difdb.model.study import Analysis, Rule
 from difdb.stats.flags import (
     Criteria,
     Flags,
@@ -20,6 +21,7 @@ from difdb.stats.flags import (
     flag,
     widen,
     with_infinite_effects_classed,
+    within,
 )
 from difdb.stats.item_groups import LEFT_OUT, ItemGroups
 from difdb.stats.measures import Figures, Tests, familywise, item_tests
@@ -94,7 +96,7 @@ class GroupedChunk:
         results, width = {}, self.codes.shape[1]
         for name, each in wanted.items():
             results[name] = own = self._read(name, each, needed)
-            if self.question.layout.overall and self.question.layout.focal:
+            if self.question.layout.overall and len(self.chunk.groups) > 1:
                 values = {}
                 for value, array in own.values.items():
                     elsewhere = Status.NOT_TESTED if value == "status" else np.nan
@@ -102,10 +104,13 @@ class GroupedChunk:
                 results[name] = replace(own, values=values)
         return results
 
+    def columns_of(self, source: Analysis | Rule) -> slice:
+        per_group, block = self.question.is_per_group(source), self.question.block_of(source.name)
+        return self.chunk.columns_of(per_group=per_group, block=block)
+
     def _columns_of(self, name: str) -> slice:
         study = self.question.study
-        analysis = study.analyses_by_id[study.analysis_id(name)]
-        return self.chunk.columns_of(per_group=analysis.per_group)
+        return self.columns_of(study.analyses_by_id[study.analysis_id(name)])
 
     def _read(self, name: str, wanted: Wanted, needed: Mask | None) -> Results:
         needed = None if needed is None else needed[:, self._columns_of(name)]
@@ -126,8 +131,9 @@ class GroupedChunk:
         """By the question's criteria, or by the same with higher cut-offs."""
         criteria = stricter or self.question.criteria
         flags = flag(procedure.source, self._results, procedure.alpha or 0, criteria)
-        columns = self.chunk.columns_of(per_group=self.question.is_per_group(procedure.source))
-        return flags.placed(columns, self.codes.shape[1])
+        flags = flags.placed(self.columns_of(procedure.source), self.codes.shape[1])
+        unclear = self.chunk.items.get("is_unclear")
+        return flags if unclear is None else within(flags, ~unclear[self.chunk.tests])
 
     def as_tests(self, flags: Flags) -> Tests:
         """Give what the question counts as tests: items, or whole samples."""
@@ -140,8 +146,9 @@ class GroupedChunk:
         alphas = [1.0 if self.question.ranks_p_values else x.alpha or 0 for x in procedures]
         names = analyses_behind(each.source for each in procedures)
         # Either adjustment is over the whole test, not the chosen items. And a rule may take an
-        # overall test for each group.
-        reads_all = criteria.adjust or criteria.size_adjusted or self.question.layout.focal
+        # overall test for each group, or have another truth than its members.
+        layout = self.question.layout
+        reads_all = criteria.adjust or criteria.size_adjusted or layout.focal or layout.scorings[1:]
         results = {}
         for name in names:
             stored = self._read(
@@ -185,6 +192,9 @@ class Scan:
         )
         for chunk in chunks:
             codes, keys = question.selection.group_items(chunk.items)
+            of_any_kind = all(map(question.selection.wants_kind, (True, False)))
+            if "is_unclear" in chunk.items and not (question.keeps_unclear and of_any_kind):
+                codes[chunk.items["is_unclear"]] = LEFT_OUT
             numbers = [self._keys.setdefault(key, len(self._keys)) for key in keys]
             condition_of_test = np.empty(len(codes), np.int64)
             condition_of_test[chunk.tests] = chunk.conditions

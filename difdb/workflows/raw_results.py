@@ -46,8 +46,7 @@ class RawResults(RawRows):
             for index, each in enumerate(analyses):
                 if each.method == "mh":  # as the view of results does
                     read[each.name] = with_infinite_effects_classed(read[each.name])
-                own = grouped.chunk.columns_of(per_group=each.per_group)
-                kept[read[each.name].succeeded, index, own] = True
+                kept[read[each.name].succeeded, index, grouped.columns_of(each)] = True
             kept &= grouped.selected[:, None]
             values = {
                 name: np.stack([each.values[name] for each in read.values()], axis=1)

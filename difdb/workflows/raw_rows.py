@@ -39,7 +39,7 @@ class RawRows:
         self._analyses = _choose_analyses(study, analysis)
         selection = _InOrderOfIds(**vars(select([study], (), where)))
         procedures = [Procedure(each, None, each.name) for each in self._analyses]
-        self.question = Question(study, selection, procedures)
+        self.question = Question(study, selection, procedures, keeps_unclear=True)
         cells = replace(selection, by=tuple(each.name for each in study.factors)).conditions(study)
         self._conditions = list(cells)
         self._shared = sum(len(keys) > 1 for keys in cells.values())
@@ -79,7 +79,10 @@ class RawRows:
             columns["retired"] = pa.array(self._retired[condition] | retired[analysis])
             of_test = pa.array(chunk.tests[row] * kept.shape[2] + column)
             for name in (chunk.items.keys() & self.schema.names) - columns.keys():
-                values = as_arrow(chunk.items[name].ravel(), self.schema.field(name).type)
+                own = chunk.items[name]
+                if name == "is_dif" and "is_unclear" in chunk.items:
+                    own = np.where(chunk.items["is_unclear"], np.array(None), own)
+                values = as_arrow(own.ravel(), self.schema.field(name).type)
                 columns[name] = values.take(of_test)
             yield (row, analysis, column), columns
 

@@ -45,18 +45,26 @@ BEGIN
     );
 END $$"""
 
+DIFFERENCES = ("a_difference", "b_difference", "p_difference", "signed_area", "unsigned_area")
+
+
+def scored(name: str) -> str:
+    """An item's true DIF for the analysis: its row `x` in scored_items, or else its own."""
+    return f"CASE WHEN x.position IS NULL THEN i.{name} ELSE x.{name} END"
+
+
 # As before, but mh's infinite effects (status 5), which were stored with no class, now show one.
-RESULTS = """
+RESULTS = f"""
     SELECT s.name AS study, c.id AS condition_id, o.replication, a.name AS analysis, i.item,
-        i.dif_type <> 'none' AS is_dif, i.dif_type,
+        {scored("dif_type")} <> 'none' AS is_dif, {scored("dif_type")} AS dif_type,
         t.statistic, t.df, t.p_value, t.effect, t.effect_se, u.name AS status,
         CASE t.effect_class WHEN 0 THEN 'A' WHEN 1 THEN 'B' WHEN 2 THEN 'C' ELSE
             CASE WHEN t.status = 5 AND a.method = 'mh' THEN
                 CASE WHEN t.p_value <= 0.05 THEN 'C' WHEN t.p_value > 0.05 THEN 'A' END
             END
         END AS effect_class,
-        t.decision = 1 AS decision, i.block, i.form, i.a, i.b, i.c, i.a_difference,
-        i.b_difference, i.p_difference, i.signed_area, i.unsigned_area, i.position,
+        t.decision = 1 AS decision, i.block, i.form, i.a, i.b, i.c,
+        {", ".join(f"{scored(name)} AS {name}" for name in DIFFERENCES)}, i.position,
         a.method, a.method_version, o.run_id, (a.retired OR c.replications = 0) AS retired,
         COALESCE(i.dif_along, CASE i.dif_type WHEN 'none' THEN 'none' ELSE 'group' END) AS dif_along
     FROM studies s
@@ -66,6 +74,8 @@ RESULTS = """
     JOIN replications r ON r.condition_id = o.condition_id AND r.replication = o.replication
     JOIN statistics t ON t.outcome_id = o.id
     JOIN items i ON i.test_id = r.test_id AND i.position = t.position
+    LEFT JOIN scored_items x ON x.condition_id = c.id AND x.analysis_id = a.id
+        AND x.test_id = i.test_id AND x.position = i.position
     LEFT JOIN statuses u ON u.code = t.status"""
 
 OF_OUTCOMES = """
@@ -86,8 +96,7 @@ ESTIMATES = f"""
     LEFT JOIN condition_groups g ON g.condition_id = c.id AND g.group_number = e.group_number"""
 
 GROUP_DIFFERENCES = ", ".join(
-    f"CASE WHEN f.dif_type IS NULL THEN 0.0 ELSE f.{name} END AS {name}"
-    for name in ("a_difference", "b_difference", "p_difference", "signed_area", "unsigned_area")
+    f"CASE WHEN f.dif_type IS NULL THEN 0.0 ELSE f.{name} END AS {name}" for name in DIFFERENCES
 )
 
 GROUP_RESULTS = f"""
@@ -129,10 +138,7 @@ NEW_FACTS: dict[str, Any] = {  # a replaced view on Postgres may only gain colum
     "covariate_dif_share": sa.Double,
 }
 DOUBLE = "DOUBLE PRECISION"
-ITEM_NUMBERS = (
-    *("a", "b", "c", "a_difference", "b_difference"),
-    *("p_difference", "signed_area", "unsigned_area"),
-)
+ITEM_NUMBERS = ("a", "b", "c", *DIFFERENCES)
 
 EXTERNAL = "studies s JOIN external_conditions c ON c.study_id = s.id AND s.name IS NOT NULL"
 EXTERNAL_RATES = f"""{EXTERNAL}
@@ -156,6 +162,7 @@ def upgrade() -> None:
     add_warnings()
     add_further_parameters()
     add_later_facts()
+    create_scored_items()
     replace_view("results", RESULTS)
     create_external_tables()
     create_option_values()
@@ -194,6 +201,7 @@ def share(table: str) -> None:
 def add_catalogue_and_log() -> None:
     for name in ("seed_name", "owner"):
         op.add_column("studies", sa.Column(name, sa.Text()))
+    column: sa.Column[Any]
     for name in ("locked", "excluded"):
         column = sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
         op.add_column("studies", column)
@@ -381,6 +389,18 @@ def required(name: str, kind: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False, autoincrement=False)
 
 
+def create_scored_items() -> None:
+    create_child_table(
+        "scored_items",
+        ["condition_id", "analysis_id", "test_id", "position"],
+        ("condition_id", "conditions"),
+        *(required(name, ID) for name in ("condition_id", "analysis_id", "test_id")),
+        required("position", sa.Integer),
+        sa.Column("dif_type", sa.Text),
+        *(sa.Column(name, sa.Double) for name in DIFFERENCES),
+    )
+
+
 def create_external_tables() -> None:
     op.add_column("studies", sa.Column("citation", sa.Text()))
     create_child_table(
@@ -492,11 +512,15 @@ def item_rates() -> str:
 
     A method without a p-value is tallied alike under every alpha, so one of them serves.
     """
-    fixed = [f"MIN(CASE WHEN c.test_id > 0 THEN i.{name} END) AS {name}" for name in ITEM_NUMBERS]
+    values = {name: f"i.{name}" for name in ITEM_NUMBERS}
+    for name in DIFFERENCES:  # tested for each group, an item may have DIF in others only
+        of_others = "NOT t.is_dif AND i.dif_type <> 'none'"
+        values[name] = f"CASE WHEN {of_others} THEN 0.0 ELSE {scored(name)} END"
+    fixed = [f"MIN(CASE WHEN c.test_id > 0 THEN {x} END) AS {name}" for name, x in values.items()]
     return f"""
         SELECT s.name AS study, c.id AS condition_id, i.item, a.name AS analysis,
             CASE WHEN a.has_p_value THEN t.alpha END AS alpha, t.is_dif,
-            MIN(CASE WHEN NOT t.is_dif THEN 'none' WHEN c.test_id > 0 THEN i.dif_type END)
+            MIN(CASE WHEN NOT t.is_dif THEN 'none' WHEN c.test_id > 0 THEN {scored("dif_type")} END)
                 AS dif_type,
             SUM(t.flagged) AS flagged, SUM(t.tests) AS tests, SUM(t.undefined) AS undefined,
             CAST(SUM(t.flagged) AS {DOUBLE}) / SUM(t.tests) AS rate,
@@ -512,6 +536,8 @@ def item_rates() -> str:
         JOIN items i ON i.position = t.position AND i.test_id = COALESCE(
             c.test_id, (SELECT r.test_id FROM replications r WHERE r.condition_id = c.id LIMIT 1)
         )
+        LEFT JOIN scored_items x ON x.condition_id = c.id AND x.analysis_id = a.id
+            AND x.test_id = c.test_id AND x.position = t.position
         WHERE a.has_p_value OR l.id = (SELECT MIN(id) FROM alphas WHERE study_id = s.id)
         GROUP BY s.name, c.id, a.id, a.name, l.id, t.alpha, i.item, t.is_dif
         UNION ALL
