@@ -14,8 +14,7 @@ from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import GROUP, Analysis, Condition, Rule
 from difdb.store.conditions import ConditionReader
 from difdb.store.items import read_tests
-from difdb.store.replications import read_test_ids
-from difdb.store.scored_items import ScoredRows, as_scored_rows
+from difdb.store.scored_items import ScoredRows, as_scored_rows, read_test_ids
 
 
 class Scorer:

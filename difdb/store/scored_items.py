@@ -14,7 +14,7 @@ from difdb.model.table import nan_to_none
 from difdb.store.dialects import among, fetch_tuples
 from difdb.store.item_columns import as_number
 from difdb.store.numbers import fetch_numbers
-from difdb.store.tables import scored_items
+from difdb.store.tables import replications, scored_items
 
 ScoredRows = dict[tuple[int, ...], tuple[Any, ...]]
 """By condition id, analysis id, test id and position: the other columns."""
@@ -100,3 +100,13 @@ def read_unclear(
         columns.dif_type.is_(None),
     )
     return sorted(fetch_tuples(connection, query.distinct()))
+
+
+def read_test_ids(connection: sa.Connection, condition_id: int, numbers: Integers) -> Integers:
+    """Give the tests of some stored replications, whose numbers rise."""
+    columns = replications.c
+    query = sa.select(columns.test_id).where(
+        columns.condition_id == condition_id,
+        among(connection, columns.replication, numbers.tolist()),
+    )
+    return np.array(connection.scalars(query.order_by(columns.replication)).all(), np.int64)
