@@ -9,9 +9,11 @@ import sqlalchemy as sa
 from difdb.methods.registry import is_built_in
 from difdb.model.arrays import Integers, Mask
 from difdb.model.dif_sources import Verdict, judge_sources, uses_other_traits
-from difdb.model.scoring import ScoredItems, combine_scores, may_be_scored_apart, score_items
+from difdb.model.items import ItemSets
+from difdb.model.recipes import Recipe
+from difdb.model.scoring import ScoredItems, combine_scores, score_items, scored_apart
 from difdb.model.stored import StoredCondition, StoredStudy
-from difdb.model.study import GROUP, Analysis, Condition, Rule
+from difdb.model.study import GROUP, Analysis, Rule
 from difdb.store.conditions import ConditionReader
 from difdb.store.items import read_tests
 from difdb.store.scored_items import ScoredRows, as_scored_rows, read_test_ids
@@ -22,19 +24,15 @@ class Scorer:
 
     def __init__(
         self,
-        connection: sa.Connection,
         study: StoredStudy,
         stored: StoredCondition,
-        condition: Condition,
-        replications: Integers,
+        recipe: Recipe,
+        test_ids: Integers,
+        tests: ItemSets,
     ) -> None:
-        self._study, self._stored, self._recipe = study, stored, condition.recipe
-        if condition.test:
-            self._test_ids, self._tests = np.array([stored.test_id]), condition.test
-        else:
-            self._test_ids = read_test_ids(connection, stored.id, replications)
-            self._tests = read_tests(connection, self._test_ids.tolist())
-        source_count = len(condition.groups) - 1 + len(condition.recipe.persons.contrasts)
+        self._study, self._stored, self._recipe = study, stored, recipe
+        self._test_ids, self._tests = test_ids, tests
+        source_count = len(recipe.groups) - 1 + len(recipe.persons.contrasts)
         self._own = score_items(self._tests, [Verdict.DIF] * source_count)
 
     def score(self, source: Analysis | Rule) -> ScoredItems:
@@ -82,12 +80,19 @@ class Scorers:
         self, connection: sa.Connection, study: StoredStudy, conditions: Iterable[StoredCondition]
     ) -> None:
         self._connection, self._study = connection, study
-        ids = {each.id for each in conditions if may_be_scored_apart(study, each)}
+        ids = {each.id for each in scored_apart(study, conditions)}
         self._conditions = ConditionReader().read(connection, ids)
 
-    def of(self, stored: StoredCondition, replications: Integers) -> Scorer | None:
+    def of(
+        self, stored: StoredCondition, replications: Integers, redrawn: ItemSets | None = None
+    ) -> Scorer | None:
         """None if the items' own DIF serves, or is all that is known."""
         condition = self._conditions.get(stored.id)
         if condition is None or condition.recipe.generator or condition.population:
             return None
-        return Scorer(self._connection, self._study, stored, condition, replications)
+        if tests := condition.test:
+            test_ids = np.array([stored.test_id])
+        else:
+            test_ids = read_test_ids(self._connection, stored.id, replications)
+            tests = redrawn or read_tests(self._connection, test_ids.tolist())
+        return Scorer(self._study, stored, condition.recipe, test_ids, tests)

@@ -12,7 +12,7 @@ from difdb.execute.scoring import Scorer, Scorers
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.dif_sources import Verdict
 from difdb.model.results import Piece, Results, Wanted
-from difdb.model.scoring import may_be_scored_apart
+from difdb.model.scoring import scored_apart
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import Analysis, Rule
 from difdb.stats.flags import (
@@ -148,7 +148,7 @@ def store_and_tally(
         condition = study.conditions[piece.condition_key]
         analyses = [each for each in study.analyses if each.name in piece.results]
         truth = {False: piece.is_dif, True: piece.group_dif.reshape(len(piece.group_dif), -1)}
-        scorer = scorers.of(condition, piece.replications)
+        scorer = scorers.of(condition, piece.replications, piece.redrawn_tests)
         tally.count(condition, truth, analyses, piece.results, scorer)
         for rule in study.rules:
             if completed := _completed_members(connection, study, condition, piece, rule):
@@ -186,7 +186,7 @@ def count_again(
     names = analyses_behind(sources)
     wanted = Wanted((*needed_for_flags(study.alphas).values, "effect"))
     layout = Layout.of_tests([each.per_group for each in study.analyses])
-    has_many_rows = any(not x.test_id and may_be_scored_apart(study, x) for x in conditions)
+    has_many_rows = any(not each.test_id for each in scored_apart(study, conditions))
     step = 1 if has_many_rows else _CONDITIONS_AT_ONCE
     for start in range(0, len(conditions), step):
         some, tally = conditions[start : start + step], Tally(study)

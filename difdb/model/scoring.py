@@ -1,6 +1,6 @@
 """The true DIF that an analysis or a rule is scored against: that of what it tests."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -34,12 +34,15 @@ class ScoredItems:
     """[test, item, difference], in the order of DIFFERENCES. NaN where the verdict is unclear."""
 
 
-def may_be_scored_apart(study: StoredStudy, condition: StoredCondition) -> bool:
-    """Whether an item may have DIF that is none for some analysis."""
-    facts = condition.facts
-    if study.citation or not (facts["dif_item_share"] or (facts["trait_count"] or 1) > 1):
-        return False
-    return bool(facts["covariate_dif_share"]) or any(each.tested_along for each in study.analyses)
+def scored_apart(
+    study: StoredStudy, conditions: Iterable[StoredCondition]
+) -> list[StoredCondition]:
+    """Give the conditions in which an item may have DIF for one analysis and not for another."""
+    if study.citation:
+        return []
+    if not any(each.tested_along for each in study.analyses):
+        return [each for each in conditions if each.facts["covariate_dif_share"]]
+    return [x for x in conditions if x.facts["dif_item_share"] or (x.facts["trait_count"] or 1) > 1]
 
 
 def score_items(

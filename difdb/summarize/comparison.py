@@ -13,7 +13,7 @@ from difdb.stats.intervals import difference_interval
 from difdb.stats.measures import paired
 from difdb.summarize.answer_rows import AnswerRows
 from difdb.summarize.notes import averaging_notes, left_out_notes, untested_notes
-from difdb.summarize.questions import Procedure, Question
+from difdb.summarize.questions import Procedure, Question, two_labels
 from difdb.summarize.rates import describe_criteria
 from difdb.summarize.scan import Counted, GroupedChunk, Scan
 
@@ -29,7 +29,7 @@ _COUNTS = ("both", "only_a", "only_b", "neither", "tests", "undefined")
 def comparison_table(connection: sa.Connection, question: Question, weight: Weight) -> Table:
     """The question has the procedures of two analyses or rules, A's first."""
     question = replace(question, paired=True)
-    first, second = dict.fromkeys(each.label for each in question.procedures)
+    first, second = two_labels(question)
     pairs = _pair_up(
         [each for each in question.procedures if each.label == first],
         [each for each in question.procedures if each.label == second],

@@ -30,7 +30,7 @@ from difdb.summarize.estimate_values import (
 )
 from difdb.summarize.estimates import FIGURES, figure_with_error
 from difdb.summarize.notes import averaging_notes, left_out_notes
-from difdb.summarize.questions import Question
+from difdb.summarize.questions import Question, two_labels
 from difdb.summarize.scan import Counted, GroupedChunk, GroupSums, Scan
 from difdb.summarize.truths import Truths
 
@@ -82,7 +82,7 @@ def estimate_comparison_table(
 def _narrow(question: Question, name: str, alphas: list[float]) -> Question:
     if len(alphas) > 1:
         raise InputError("Estimates are compared at one --alpha. Ask for each apart.")
-    for label in dict.fromkeys(each.label for each in question.procedures):
+    for label in two_labels(question):
         own = [each for each in question.procedures if each.label == label]
         try:
             check_estimate_names([replace(question, procedures=own)], [name])

@@ -20,6 +20,7 @@ from difdb.summarize.questions import (
     ask,
     check_procedures,
     sources_of,
+    with_variants,
 )
 from difdb.summarize.same_analyses import CommonNames, Settings, tell_apart
 from difdb.summarize.selection import lacking_factors
@@ -52,6 +53,7 @@ def ask_together(
 ) -> Pool:
     """With `join_methods`, a question that is split by `method` gives all methods one label."""
     studies, notes = _without_excluded(studies, request)
+    request = with_variants(studies, request)
     check_procedures(studies, request)
     filtered = [each.column for text in request.where for each in parse_filters(text)]
     names = CommonNames(connection, studies, {*request.names, *request.by, *filtered})

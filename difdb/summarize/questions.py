@@ -1,6 +1,6 @@
 """What is asked of each study: which conditions and items, by which analyses, flagged how."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from difdb.errors import InputError, suggest
-from difdb.model.scoring import Scoring, may_be_scored_apart
+from difdb.model.analysis_names import levels_in_name, without_levels
+from difdb.model.scoring import Scoring, scored_apart
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import FACT_COLUMNS, Analysis, Rule
 from difdb.stats.flags import PLAIN, Criteria, analyses_behind, tests_each_group
@@ -68,7 +69,7 @@ class Question:
     def scorings(self) -> dict[str, Scoring]:
         """By name, for procedures with one value an item; none where the items' own DIF serves."""
         study = self.study
-        if not any(may_be_scored_apart(study, x) for x in self.conditions):
+        if not scored_apart(study, self.conditions):
             return {}
         from difdb.methods.registry import is_built_in
 
@@ -133,6 +134,7 @@ def ask(
     """
     selection = select(studies, request.by, request.where, request.measure)
     check_item_names(connection, studies, selection)
+    request = with_variants(studies, request)
     check_procedures(studies, request)
     filtered = [x.column for x in selection.filters if not selection.is_of_analyses(x.column)]
     questions = []
@@ -223,6 +225,31 @@ def check_item_names(
                 raise InputError(
                     f"--where: there is no {each.column} {name!r}. {suggest(name, known)}"
                 )
+
+
+def variants_of(names: Sequence[str], known: Collection[str]) -> list[str]:
+    """Where no analysis is called mh, that stands for all such as mh.purified-true."""
+    stems = {each: without_levels(each, levels_in_name(each)) for each in known}
+    found = []
+    for name in names:
+        variants = [each for each in known if stems[each] == name]
+        found += variants if variants and name not in known else [name]
+    return list(dict.fromkeys(found))
+
+
+def with_variants(studies: Sequence[StoredStudy], request: Request) -> Request:
+    known: dict[str, None] = {}
+    for study in studies if request.names else ():
+        known |= dict.fromkeys([x.name for x in study.analyses] + [x.name for x in study.rules])
+    return replace(request, names=variants_of(request.names, known))
+
+
+def two_labels(question: Question) -> list[str]:
+    """The two sides of a comparison."""
+    labels = list(dict.fromkeys(each.label for each in question.procedures))
+    if len(labels) != 2:
+        raise InputError(f"Name two analyses to compare. These names choose {', '.join(labels)}.")
+    return labels
 
 
 def check_procedures(studies: Sequence[StoredStudy], request: Request) -> None:

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from difdb.errors import InputError, suggest
 from difdb.manage.status import read_standing
+from difdb.model.analysis_names import levels_in_name
 from difdb.model.arrays import Indices, Mask
 from difdb.model.stored import Part, StoredCondition, StoredStudy
 from difdb.model.study import Analysis, Factor
 from difdb.summarize.notes import unfinished_notes
-from difdb.summarize.questions import Procedure, Question
+from difdb.summarize.questions import Procedure, Question, variants_of
 from difdb.summarize.scan import GroupedChunk
 from difdb.summarize.selection import Key, Selection, select
 
@@ -51,7 +52,24 @@ class RawRows:
     def _set_columns(self, after_factors: Mapping[str, pa.DataType]) -> None:
         self._cell_columns = self._describe_cells(after_factors)
         kinds = {name: column.type for name, column in self._cell_columns.items()}
-        self.schema = pa.schema(kinds | dict(after_factors))
+        kinds |= after_factors
+        self._analysis_columns = self._describe_analyses({name.lower() for name in kinds})
+        self.schema = pa.schema(kinds | {x: y.type for x, y in self._analysis_columns.items()})
+
+    def _describe_analyses(self, taken: set[str]) -> dict[str, pa.Array]:
+        """A column for each factor that only analyses use, with a value for each of the study's."""
+        levels = [levels_in_name(each.name) for each in self._study.analyses]
+        columns = {}
+        for factor in dict.fromkeys(name for each in levels for name in each):
+            name, values = factor, [each.get(factor) for each in levels]
+            while name.lower() in taken:
+                name = f"factor_{name}"
+            taken.add(name.lower())
+            if any(isinstance(value, str) for value in values):
+                columns[name] = pa.array([None if x is None else str(x) for x in values], TEXT)
+            else:
+                columns[name] = pa.array(values)
+        return columns
 
     def batches(self, connection: sa.Connection) -> Iterator[pa.RecordBatch]:
         raise NotImplementedError
@@ -66,12 +84,14 @@ class RawRows:
         chunk, analyses = grouped.chunk, [each.source for each in grouped.question.procedures]
         methods = [each for each in analyses if isinstance(each, Analysis)]
         retired = np.array([Part("analysis", x.name) in self._study.retired for x in analyses])
+        places = np.array([self._study.analyses.index(each) for each in methods])
         copies = self._cell_counts[chunk.conditions]
         for copy in range(copies.max()):
             row, analysis, column = np.nonzero(kept & (copies > copy)[:, None, None])
             condition = chunk.conditions[row]
             cell = pa.array(self._first_cells[condition] + copy)
             columns = {name: each.take(cell) for name, each in self._cell_columns.items()}
+            columns |= {x: y.take(places[analysis]) for x, y in self._analysis_columns.items()}
             columns["replication"] = as_arrow(chunk.rows.numbers[row], pa.int32())
             columns["analysis"] = coded(analysis, [each.name for each in methods])
             columns["method"] = coded(analysis, [each.method for each in methods])
@@ -139,6 +159,7 @@ class RawRows:
 def _choose_analyses(study: StoredStudy, names: Sequence[str]) -> list[Analysis]:
     known: dict[str, tuple[str, ...]] = {each.name: (each.name,) for each in study.analyses}
     members = known | {each.name: each.members for each in study.rules}
+    names = variants_of(names, members)
     for name in names:
         if name not in members:
             raise InputError(f"There is no analysis or rule {name!r}. {suggest(name, members)}")

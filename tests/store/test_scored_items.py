@@ -15,10 +15,10 @@ from tests.studies import one, rate_rows, tamper
 REPLICATIONS = 30
 # Items 1 to 4 differ along age, between groups, both, and along income, which goes with age.
 DIF = [
-    {"items": [1], "along": "age", "d": 0.9},
+    {"items": [1], "along": "age", "d": 0.2},
     {"items": [2, 3], "b": 0.4},
     {"items": [3], "along": "age", "a": 0.2, "b": 0.9},
-    {"items": [4], "along": "income", "d": 0.5},
+    {"items": [4], "along": "income", "d": 1.5},
 ]
 DESIGN = {
     "replications": REPLICATIONS,
@@ -83,6 +83,10 @@ def test_rates_are_of_what_each_analysis_tests(db):
     for name, kind in expected:
         alone = difdb.rates(db=db, analysis=name, where=["form > 0", f"kind = {kind}"])
         assert counts(alone) == {(name, kind): expected[name, kind]}
+    for kind in KINDS.values():
+        names = ["mh", "age", "either", "both"]
+        together = difdb.rates(db=db, analysis=names, where=["form > 0", f"kind = {kind}"])
+        assert counts(together) == {(name, kind): expected[name, kind] for name in names}
     in_view = difdb.sql("SELECT *, ROUND(rate * tests) AS flagged FROM condition_rates", db=db)
     assert counts(in_view) == expected
     assert counts(difdb.rates(db=db, familywise=True)) == {
