@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from difdb.model.arrays import Floats
+from difdb.model.arrays import Floats, Mask
 from difdb.numerics.compiling import kernel
 
 TUNING = 1.959963984540054
@@ -10,6 +10,7 @@ TUNING = 1.959963984540054
 
 _GRID_STEP, _GRID_LIMIT = 0.01, 2.0
 _TOLERANCE, _MOST_STEPS = 1e-10, 2_000
+_MIDPOINTS = (np.arange(64) + 0.5) / 64
 
 
 @kernel
@@ -83,3 +84,35 @@ def bisquare(y: Floats, variance: Floats, *, as_tests: bool) -> tuple[float, Flo
     u, v = np.empty((2, len(y)))
     _residuals(y, variance, t, as_tests, u, v)
     return t, u
+
+
+def without_each_item(
+    y: Floats, variance: Floats, others: Mask, t: float, *, as_tests: bool
+) -> Floats:
+    """Give where the estimate t settles on each row of `others` [value, value]; NaN for none."""
+    estimates = np.full(len(y), np.nan)
+    for value, kept in enumerate(others):
+        rest, terms = y[kept], np.ascontiguousarray(variance[:, kept])
+        if len(rest) == 1:
+            estimates[value] = rest[0]
+        elif len(rest):
+            estimates[value] = _reweight(rest, terms, t, as_tests)[0]
+            if np.isnan(estimates[value]):  # t rested on this item alone
+                estimates[value] = bisquare(rest, terms, as_tests=as_tests)[0]
+    return estimates
+
+
+def excess_variances(variances: Floats, of_residuals: Floats) -> tuple[Floats, Floats]:
+    """Give each value's E psi', and E psi² / (E psi')² less the variance of its normal residual r.
+
+    psi(r) = r (1 - u²)², with u = r / (TUNING x the value's SD) between -1 and 1. The second result
+    is what the value adds to the variance of an M estimate beyond what it adds to that of a mean.
+    """
+    # In SDs of the residual. Past 8, the density is 0 for all purposes.
+    limits = TUNING * np.sqrt(variances / np.maximum(of_residuals, 1e-12 * variances))[:, None]
+    reach = np.minimum(limits, 8.0)
+    z = reach * _MIDPOINTS
+    chances = 2 * reach / len(_MIDPOINTS) * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+    psi = z * (1 - (z / limits) ** 2) ** 2
+    slopes = (chances * psi * z).sum(axis=1)  # by Stein's lemma
+    return slopes, of_residuals * ((chances * psi**2).sum(axis=1) / slopes**2 - 1).clip(0)

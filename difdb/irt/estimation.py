@@ -12,6 +12,7 @@ from difdb.irt.cells import (
     second_order_information,
 )
 from difdb.irt.constraints import Structure, kept_places
+from difdb.irt.expected import expect_responses, move_cells
 from difdb.irt.inverses import NO_INVERSE, Inverse, invert, invert_somehow, update
 from difdb.irt.lazy import lazy
 from difdb.irt.likelihood import PERSONS_AT_ONCE, Likelihood, State, evaluate, gather, write_scores
@@ -29,7 +30,7 @@ _PILOT_TOLERANCE = 1e-2
 _WORTH_UPDATING = 120  # with fewer parameters, to factor anew is quicker
 _NOTHING, _NO_ROWS = np.empty((0, 0)), np.empty(0, np.int64)
 
-Information = Literal["observed", "first_order", "cross_product"]
+Information = Literal["observed", "first_order", "complete", "cross_product"]
 
 
 class Evaluation(NamedTuple):
@@ -38,6 +39,14 @@ class Evaluation(NamedTuple):
     information: Floats
     """To first order in the Jacobian."""
     state: State
+
+
+class Expected(NamedTuple):
+    """The cells' gradients, and their information at the responses expected at each ability."""
+
+    complete: State
+    """If abilities were known."""
+    marginal: State
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +118,13 @@ class Solution:
 
     @lazy
     def curvature(self) -> Evaluation:
+        return self._with_information()
+
+    def _with_information(self, keep: str = "") -> Evaluation:
         # A steep curve takes polynomials of a high degree, and they reach far into the tails.
         steep = _STEEP_WITH_GUESSING if self.structure.items.guessing.any() else _STEEP
-        return self.evaluated(SERIES_CUTOFF, whole=bool(np.abs(self.values[..., 0]).max() > steep))
+        is_steep = bool(np.abs(self.values[..., 0]).max() > steep)
+        return self.evaluated(SERIES_CUTOFF, whole=is_steep, keep=keep)
 
     @lazy
     def own_windows(self) -> Integers | None:
@@ -161,7 +174,33 @@ class Solution:
     def cross_product_inverse(self) -> Inverse | None:
         return invert(self.gathered(self.cross_products, np.arange(self.constraints.size))[1])
 
+    @lazy
+    def expected(self) -> Expected:
+        """It serves models without covariates."""
+        state = self._with_information(keep="counts").state
+        complete = np.empty(state.information.shape)
+        expect_responses(self.likelihood(), state, complete)
+        return Expected(state._replace(information=complete), state)
+
+    @lazy
+    def complete_inverse(self) -> Inverse | None:
+        return invert(self.gathered(self.expected.complete, np.arange(self.constraints.size))[1])
+
+    def information_along(self, directions: Floats, *states: State) -> list[Floats]:
+        """Give W I W' for the rows W of `directions`, with each state's information as I."""
+        cells, values, _ = states[0].information.shape
+        moves = np.zeros((cells, len(directions), values))
+        move_cells(self.likelihood(), self.point, directions, moves)
+        return [(moves @ each.information @ moves.swapaxes(1, 2)).sum(axis=0) for each in states]
+
+    def state_of(self, kind: Information) -> State:
+        if kind == "cross_product":
+            return self.cross_products
+        return self.expected.complete if kind == "complete" else self.curvature.state
+
     def inverse_of(self, kind: Information) -> Inverse | None:
+        if kind == "complete":
+            return self.complete_inverse
         if kind == "cross_product":
             return self.cross_product_inverse
         return self.inverse if kind == "observed" else self.steering
@@ -265,7 +304,7 @@ def borrow_information(
 
     They hold for it too, unless its values have `moved`.
     """
-    state = source.cross_products if kind == "cross_product" else source.curvature.state
+    state = source.state_of(kind)
     size = other.constraints.size
     rows, places, old = np.arange(size), _NO_ROWS, None
     if size >= _WORTH_UPDATING:

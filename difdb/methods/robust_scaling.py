@@ -1,7 +1,8 @@
 """Robust scaling (Halpin, 2024): DIF as outliers among the items' own estimates of impact.
 
-The effect is an item's estimate of impact less the robust one, in SDs of ability. It is negative
-when the item is harder for the focal group. For slopes alone, it is that of the ratio of SDs.
+The effect is an item's estimate of impact less the robust one from the other items, in SDs of
+ability. It is negative when the item is harder for the focal group. For slopes alone, it is that of
+the ratio of SDs.
 """
 
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from difdb.errors import InputError
-from difdb.irt.bisquare import bisquare
+from difdb.irt.bisquare import TUNING, bisquare, excess_variances, without_each_item
 from difdb.irt.fits import Fit
 from difdb.irt.scaling import Scalings, independent_errors, intercept_scalings, slope_scalings
 from difdb.methods.calibrations.model_notes import notes
@@ -36,7 +37,11 @@ _SCALINGS = {"intercepts": intercept_scalings, "slopes": slope_scalings}
 
 
 class RobustScalingOptions(IrtOptions):
-    CLASSIC: ClassVar[Mapping[str, Any]] = {"scale": "focal", "independent_items": True}
+    CLASSIC: ClassVar[Mapping[str, Any]] = {
+        "scale": "focal",
+        "independent_items": True,
+        "item_test": "efficient",
+    }
     FEWEST_ANCHORS: ClassVar[int] = 2
 
     parameters: Literal["intercepts", "slopes", "all"] = Field(
@@ -53,6 +58,15 @@ class RobustScalingOptions(IrtOptions):
     independent_items: bool = Field(
         default=False, description="Ignore the covariances between different items' estimates."
     )
+    item_test: Literal["leave_out", "efficient"] = Field(
+        default="leave_out",
+        description="Test an item against the bisquare estimate from the other items, with its "
+        "own variance, or against that from all, taken as efficient.",
+    )
+
+    @property
+    def leaves_out(self) -> bool:
+        return self.estimator == "bisquare" and self.item_test == "leave_out"
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -65,6 +79,8 @@ class RobustScalingOptions(IrtOptions):
             "lrt": "the mean over the items that a two-stage likelihood-ratio test of intercepts "
             "does not flag at a false discovery rate of .05",
         }[self.estimator]
+        if self.leaves_out:
+            average += " other than itself, allowing for that estimate's loss of efficiency"
         unit = "both groups' slopes" if self.scale == "pooled" else "the focal group's slopes"
         return (
             f"Robust scaling of the {' and '.join(self.kinds)}. Each group is fitted on its own "
@@ -82,6 +98,8 @@ class _Scaled(NamedTuple):
     residuals: Floats
     errors: Floats
     """[value, :]. Of the residuals, if no item has DIF."""
+    excess: Floats
+    """The SD of a further error, which an item's values share: the bisquare's inefficiency."""
     weights: Floats
     of_test: Floats
     """[estimate, value or standard error], in the order of _TEST_VALUES."""
@@ -104,14 +122,40 @@ def _scale(values: Scalings, anchors: Mask, options: RobustScalingOptions) -> _S
     if np.isnan(t):
         return None
 
-    errors = values.errors(t)
-    errors -= np.einsum("v,vn->n", null_influence / null_influence.sum(), errors)
+    if options.leaves_out:
+        residuals, errors, excess = _against_others(values, chosen, t, options)
+    else:
+        residuals, errors, excess = values.y - t, values.errors(t), np.zeros(len(chosen))
+        errors -= np.einsum("v,vn->n", null_influence / null_influence.sum(), errors)
     robust = influence / influence.sum() if influence.any() else np.nan * influence
     naive = np.full(len(robust), 1 / len(robust))
     of_test = np.einsum("ev,vn->en", [robust, naive, naive - robust], values.errors(values.y))
     estimates = t, values.y.mean(), values.y.mean() - t
     with_se = np.column_stack([estimates, np.linalg.norm(of_test, axis=1)])
-    return _Scaled(values.items, values.y - t, errors, weights, with_se)
+    return _Scaled(values.items, residuals, errors, excess, weights, with_se)
+
+
+def _against_others(
+    values: Scalings, chosen: Mask, t: float, options: RobustScalingOptions
+) -> tuple[Floats, Floats, Floats]:
+    """Give each value less the other items' estimate, with that residual's errors and excess.
+
+    An item far enough out to be flagged has no weight, so the estimate does not move toward it as a
+    mean would. And the bisquare varies more than the efficient mean, which matters in a short test.
+    """
+    y, errors = values.y, values.errors(t)
+    terms = values.variance_terms()
+    variances = terms[0] + t * terms[1] + t**2 * terms[2]
+    others = chosen & (values.items != values.items[:, None])
+    estimates = without_each_item(y, terms, others, t, as_tests=options.independent_items)
+    # Items with DIF lie outside, and add nothing to the estimate's precision.
+    inside = others & (np.abs(y - estimates[:, None]) < TUNING * np.sqrt(variances))
+    # The error that all values share moves the estimate along, and costs no efficiency.
+    own_errors = errors - np.average(errors[chosen], axis=0, weights=1 / variances[chosen])
+    slopes, excess = excess_variances(variances, (own_errors**2).sum(axis=1))
+    shares = inside * slopes / variances
+    shares /= np.where(inside.any(axis=1), shares.sum(axis=1), 1.0)[:, None]
+    return y - estimates, errors - shares @ errors, np.sqrt(shares**2 @ excess)
 
 
 def _test_items(scaled: list[_Scaled], count: int) -> dict[str, Floats]:
@@ -121,6 +165,9 @@ def _test_items(scaled: list[_Scaled], count: int) -> dict[str, Floats]:
     items = np.concatenate([each.items for each in scaled])
     residuals = np.concatenate([each.residuals for each in scaled])
     errors = np.concatenate([each.errors for each in scaled])
+    kinds = np.repeat(np.eye(len(scaled)), [len(each.items) for each in scaled], axis=0)
+    excess = np.concatenate([each.excess for each in scaled])
+    errors = np.column_stack([errors, kinds * excess[:, None]])
     order, sizes = np.argsort(items, kind="stable"), np.bincount(items, minlength=count)
     of_first = np.bincount(first.items, minlength=count)
     for size, size_of_first in {*zip(sizes.tolist(), of_first.tolist(), strict=True)} - {(0, 0)}:
