@@ -27,7 +27,8 @@ def z_values(found):
 )
 def test_robust_scaling_is_that_of_robustdif(y, parameters, scale, names):
     data, theirs = load("modern/twopl"), expected("modern/twopl")["robust", f"y={y}"]
-    found = run(data, "robust_scaling", model="2pl", parameters=parameters, scale=scale)
+    options = {"parameters": parameters, "scale": scale, "item_test": "efficient"}
+    found = run(data, "robust_scaling", model="2pl", **options)
     assert_close(z_values(found), theirs["z"], 1e-3)
     assert_close(found.p_value, theirs["p"], 1e-3)
     assert_close(found.estimates["weight"], theirs["weight"], 1e-3)
@@ -50,9 +51,8 @@ def test_classic_robust_scaling_is_that_of_the_paper(y, parameters):
 @pytest.mark.parametrize(("peer", "classic"), [("robust", False), ("robust_2024", True)])
 def test_the_joint_test_takes_each_derivative_at_its_own_estimate(peer, classic):
     theirs = expected("modern/twopl")[peer, "y=both"]
-    found = run(
-        load("modern/twopl"), "robust_scaling", model="2pl", parameters="all", classic=classic
-    )
+    options = {"parameters": "all", "classic": classic, "item_test": "efficient"}
+    found = run(load("modern/twopl"), "robust_scaling", model="2pl", **options)
     assert_close(found.statistic, theirs["chi2"], 1e-3)
     assert_close(found.p_value, theirs["p"], 1e-3)
 

@@ -118,7 +118,7 @@ def test_between_groups_it_is_raos_test():
     """They differ only in the information: expected here, and observed there."""
     data = simulate(13, 1, 20_000, 8)
     data = replace(data, groups=(data.covariates["age"][0] > 50).astype(int))
-    rao = run(data, "irt_score").statistic
+    rao = run(data, "irt_score", information="observed").statistic
     np.testing.assert_allclose(run(data, "score_test").statistic, rao, rtol=0.05)
 
 
