@@ -76,7 +76,7 @@ def plan(
         power: the detection rate to reach, averaged over the chosen items with DIF.
         alpha: by default the design's first.
         analysis: one analysis or rule of the design, if it has several.
-        where: one level of each other factor, and if you like the items to find.
+        where: one level of each other factor, and if you like the items and the group.
         vary: the factor that sets the group size. Its levels are replaced.
         sizes: the least and the most to try.
         replications: for each size. Four times as many halve the interval.
@@ -102,13 +102,15 @@ def plan(
     if name:
         study = _with_stored_options(study, db, name)
     opened = OpenDesign(study, vary)
-    analysis, alpha = opened.keep_analysis(analysis), alpha or study.alphas[0]
+    analysis, alpha = opened.keep_analysis(analysis, filters), alpha or study.alphas[0]
     opened.keep_levels(filters)
+    opened.check_groups(analysis, filters)
     question = {"analysis": analysis, "alpha": () if effects_alone else alpha, **flag_rule}
     items = [each.as_text() for each in filters if each.column in ITEM_COLUMNS]
+    groups = [each.as_text() for each in filters if each.column in opened.group_columns]
     name = opened.settle(name, alpha, replications)
     options = {"workers": workers, "methods_from": methods_from}
-    trials = _Trials(opened, db, name, vary, question, items, options)
+    trials = _Trials(opened, db, name, vary, question, items, groups, options)
     crossing = search(trials.simulate, power, *sizes)
     trials.simulate([crossing.size or sizes[1]])
     return _report(trials, crossing, power, sizes)
@@ -152,6 +154,7 @@ class _Trials:
     factor: str
     question: dict[str, Any]
     items: list[str]
+    groups: list[str]
     run_options: dict[str, Any]
 
     def __post_init__(self) -> None:
@@ -208,10 +211,16 @@ class _Trials:
             asked = {"db": self.db, "by": by, "where": where, "bradley": "liberal", **self.question}
             return {row[self.factor]: row for row in rates(self.study, **asked)}
 
-        detected, null = rows("detection", *self.items), rows("false_positive")
+        detected = rows("detection", *self.items, *self.groups)
+        null = rows("false_positive", *self.groups)
         for size in sizes:
             if not (row := detected.get(size)):
-                raise InputError("--where leaves no item with DIF that the analysis tests.")
+                if (self.items or self.groups) and size in rows("detection"):
+                    raise InputError("--where leaves no item with DIF that the analysis tests.")
+                raise InputError(
+                    f"{self.question['analysis']} tests no item that has DIF, so it has no power "
+                    "to plan for. Use an analysis that tests items, with none of those as anchors."
+                )
             false = null.get(size, {})
             values = [row[each] for each in ("reference_n", "focal_n", "rate", "mcse")]
             values += map(false.get, ("rate", "mcse", "bradley"))

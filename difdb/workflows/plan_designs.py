@@ -11,8 +11,10 @@ import numpy as np
 from difdb.design import load_design, write_toml
 from difdb.errors import InputError, suggest
 from difdb.methods import resolve_analysis
+from difdb.model.analysis_names import levels_in_name, without_levels
 from difdb.model.study import ITEM_COLUMNS, Study
 from difdb.stats.flags import analyses_behind
+from difdb.store.layouts import GROUP_COLUMNS
 from difdb.summarize.filters import Filter
 
 PLAN_DESCRIPTION = "Which group size reaches a wanted power?"
@@ -84,24 +86,48 @@ class OpenDesign:
         if not all(type(level.definition) is int for level in factors[size_factor].levels):
             raise InputError(f"--vary: the levels of {size_factor} must be sizes: whole numbers.")
         self._design["factors"][size_factor] = []
+        in_names = [factor for each in study.analyses for factor in levels_in_name(each.name)]
+        self._analysis_factors = [x for x in dict.fromkeys(in_names) if x not in factors]
+        self.group_columns = [name for name in GROUP_COLUMNS if name not in factors]
 
-    def keep_analysis(self, name: str | None) -> str:
+    def keep_analysis(self, name: str | None, filters: Iterable[Filter]) -> str:
+        """Filters on a factor that only analyses use choose among the analyses that it made."""
         known = {each.name: each for each in self._study.analyses}
         rules = {each.name: each for each in self._study.rules}
-        if name is None and len(known) == 1:
-            [name] = known
-        if name is None or not (source := known.get(name) or rules.get(name)):
-            advice = suggest(name or "", [*known, *rules])
+        stems = {x: without_levels(x, self._analysis_factors) for x in [*known, *rules]}
+        named = [x for x, stem in stems.items() if name in (x, stem)] if name else list(known)
+        own = [each for each in filters if each.column in self._analysis_factors]
+        left = [x for x in named if all(y.accepts(levels_in_name(x).get(y.column)) for y in own)]
+        if named and not left:
+            raise InputError(f"--where leaves none of the analyses {', '.join(named)}.")
+        if len(left) != 1:
+            advice = suggest("", left) if name and left else suggest(name or "", stems)
             raise InputError(f"Name one analysis or rule of the design with --analysis. {advice}")
+        [name] = left
+        source = known.get(name) or rules[name]
         kept = {"analyses": analyses_behind([source]), "rules": [name] * (name in rules)}
         for key, names in kept.items():
             self._design[key] = {each: self._design[key][each] for each in names}
         return name
 
+    def check_groups(self, analysis: str, filters: Iterable[Filter]) -> None:
+        """Filters on groups must leave a focal group that the analysis tests by itself."""
+        if not (own := [each for each in filters if each.column in self.group_columns]):
+            return
+        if not all(x.per_group for x in self._study.analyses if x.name in self._design["analyses"]):
+            raise InputError(
+                f"--where chooses a group, but {analysis} tests all groups at once. "
+                "Set per_group to true in the analysis."
+            )
+        focal = dict.fromkeys(x.name for each in self._study.conditions for x in each.groups[1:])
+        if not any(all(each.accepts(name) for each in own) for name in focal):
+            raise InputError(f"--where leaves no focal group. {suggest(own[0].values[0], focal)}")
+
     def keep_levels(self, filters: Iterable[Filter]) -> None:
-        """Filters on factors must leave one cell. Those on items are for the rates."""
+        """Filters on factors must leave one cell. Those on items and groups are for the rates."""
         factors = [each for each in self._study.factors if each.name != self._size_factor]
-        known = [*(each.name for each in factors), *ITEM_COLUMNS]
+        known = [*(each.name for each in factors), *self._analysis_factors]
+        known += *ITEM_COLUMNS, *self.group_columns
         for each in (filters := list(filters)):
             if each.column not in known:
                 raise InputError(
