@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike
 
 from difdb.errors import InputError, suggest
 from difdb.methods.anchors import check_anchors, check_selection, run_on_anchors
-from difdb.methods.estimates import estimates_of, kept_estimates, read_keep, read_truth, with_truths
+from difdb.methods.estimates import (
+    given_estimates,
+    kept_estimates,
+    only_given,
+    read_keep,
+    read_truth,
+    with_truths,
+)
 from difdb.methods.interface import GROUP, SHARED_ESTIMATES, Method, Options
 from difdb.methods.options import AnchorOptions, read_options, spell_out_classic
 from difdb.methods.per_group import run_in_pairs
@@ -48,10 +55,9 @@ def resolve_analysis(
             f"Analysis {name!r}: per_group cannot follow a factor. Write two analyses."
         )
     read = read_options(name, found, fixed, from_text=from_text)
-    keep = read_keep(name, found, read, asked)
-    known = estimates_of(found, read)
-    shown = [x for x in known if x not in SHARED_ESTIMATES and known[x].applies(read)]
-    kept = kept_estimates(found, read, (*keep, *shown) if real_data else keep)
+    keep = read_keep(name, found, read, asked, following)
+    shown = [x for x in given_estimates(found, read) if x not in SHARED_ESTIMATES]
+    kept = kept_estimates(found, read, (*keep, *shown) if real_data else keep, following)
     return Analysis(
         name,
         method,
@@ -76,7 +82,7 @@ def _split_following(
 
 def as_installed(analysis: Analysis) -> Analysis:
     """A stored analysis under its method's present version, keeping what that still estimates."""
-    known = estimates_of(*_read(analysis))
+    known = given_estimates(*_read(analysis), analysis.following)
     keep = [name for name in analysis.estimates if name in known]
     options = {**analysis.options, "keep": keep} if keep else analysis.options
     return resolve_analysis(analysis.name, analysis.method, options)
@@ -106,16 +112,18 @@ def describe(analysis: Analysis) -> str:
     if not _is_installed(analysis):
         return ""
     method, options = _read(analysis)
-    description = options.describe() or method.summary
-    if analysis.following:  # the options as read have defaults in their place
-        varied = " and ".join(analysis.following)
-        description = f"{method.summary} Its setting of {varied} varies with the condition."
-    if not is_built_in(method.name):
-        description = (
-            f"The authors' own method {method.name}, version {method.version}. {description}"
-        )
+    sentences = [options.describe() or method.summary]
+    if following := analysis.following:  # the options as read have defaults in their place
+        sentences = [method.summary]
+        for key, reference in following.items():
+            sentences.append(f"Its option {key} follows the factor {reference.partition('.')[0]}.")
     if isinstance(options, AnchorOptions):
-        description = " ".join([description.strip(), *options.describe_anchors()])
+        sentences += (
+            options.describe_all_anchors(following) if following else options.describe_anchors()
+        )
+    if not is_built_in(method.name):
+        sentences.insert(0, f"The authors' own method {method.name}, version {method.version}.")
+    description = " ".join(each.strip() for each in sentences if each)
     if options.per_group and not method.tests_each_group:
         description += " Each focal group is compared with the reference group separately."
     return description.strip()
@@ -126,7 +134,10 @@ def sources(analysis: Analysis) -> tuple[str, ...]:
     if not _is_installed(analysis):
         return ()
     method, options = _read(analysis)
-    return tuple(dict.fromkeys((*method.sources, *options.sources())))
+    further = options.sources()
+    if analysis.following.keys() - AnchorOptions.model_fields.keys():  # these may be a default's
+        further = AnchorOptions.sources(options) if isinstance(options, AnchorOptions) else ()
+    return tuple(dict.fromkeys((*method.sources, *further)))
 
 
 def check_analysis(
@@ -138,12 +149,14 @@ def check_analysis(
     group_count: int,
     has_truth: bool = True,
     covariates: Mapping[str, int] | None = None,
+    unordered: Collection[str] = (),
     weighted: bool = False,
     study_names: Collection[str] = (),
 ) -> None:
     """Raise InputError if the analysis cannot run on data of this shape.
 
     `covariates` names the persons' variables, each with its number of levels if it is to stratify.
+    `unordered` are the nominal ones that have more than two categories.
     `weighted` says whether they have sampling weights.
     `study_names` are the items and blocks of a study's other forms: an anchor may name one, and
     is then passed over in this form. Every method takes missing responses.
@@ -153,6 +166,7 @@ def check_analysis(
         group_count = min(group_count, 2)
     try:
         _check_moderators(method, options, group_count, covariates or {})
+        options.check_order([*unordered, GROUP] if group_count > 2 else unordered)
         _check_categories(method, item_names, np.asarray(categories))
         if weighted and not method.takes_weights:
             raise InputError(
@@ -233,19 +247,30 @@ def compute(analysis: Analysis, data: DataSets) -> ItemStatistics:
     run = partial(_run, method, options)
     try:
         if options.per_group and not method.tests_each_group:
-            return _with_persons_dropped(run_in_pairs(run, data))
-        return _with_persons_dropped(run(data))
+            found = run_in_pairs(run, data)
+        else:
+            found = run(data)
     except InputError as error:
         raise InputError(f"Analysis {analysis.name!r}: {error}") from error
+    return _with_persons_dropped(found)
 
 
 def _run(method: Method, options: Options, data: DataSets) -> ItemStatistics:
     sets, _, items = data.responses.shape
+    # Only now are the kinds of a file's or an own generator's covariates sure.
+    options.check_order([name for name in options.moderators() if _is_unordered(data, name)])
     if isinstance(options, AnchorOptions):
         found = run_on_anchors(method.test, data, options)
     else:
         found = method.test(data, options, np.ones((sets, items), bool), np.ones(items, bool))
+    found = only_given(found, method, options)
     return with_truths(found, method, data, options) if options.keeps_any else found
+
+
+def _is_unordered(data: DataSets, name: str) -> bool:
+    if name == GROUP:
+        return bool(data.groups.max() > 1)
+    return data.kind_of(name) == "nominal" and bool(np.nanmax(data.covariates[name], initial=0) > 1)
 
 
 def _with_persons_dropped(statistics: ItemStatistics) -> ItemStatistics:

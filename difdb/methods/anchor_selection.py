@@ -25,6 +25,10 @@ Run = Callable[[DataSets, Mask, Mask], ItemStatistics]
 _FORWARD_SKIPS, _FORWARD_SHARE = 0.1, 0.8
 _LEAST_P = 1e-300
 
+NO_EFFECTS = (
+    "anchor selection by gini or clf compares effects, and this method has none. Use mpt or mtt."
+)
+
 
 def mean_p_threshold(p: Floats) -> Floats:
     """Minus the number of an item's p-values above the middle one of the items' mean p-values.
@@ -69,11 +73,8 @@ def _p_values(found: ItemStatistics) -> Floats:
 
 
 def _effects(found: ItemStatistics) -> Floats:
-    if found.effect is None:
-        raise InputError(
-            "anchor selection by gini or clf compares effects, and this method has none. "
-            "Use mpt or mtt."
-        )
+    if found.effect is None:  # a user's method does not say so beforehand
+        raise InputError(NO_EFFECTS)
     return found.effect
 
 

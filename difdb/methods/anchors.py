@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from difdb.errors import InputError, suggest
-from difdb.methods.anchor_selection import best_ranked, overwrite, remove_flagged
+from difdb.methods.anchor_selection import NO_EFFECTS, best_ranked, overwrite, remove_flagged
 from difdb.methods.combining import combine, withhold
 from difdb.methods.interface import ItemTest, Method
 from difdb.methods.options import AnchorOptions
@@ -72,6 +72,8 @@ def check_selection(
             f"anchor_selection = {name!r} needs p-values, and {method.name} has none. "
             "Use one_at_a_time or all_significant."
         )
+    if name in ("gini", "clf") and not method.has_effect:
+        raise InputError(NO_EFFECTS)
     if SELECTIONS[name].tries_single_anchors and options.FEWEST_ANCHORS > 1:
         raise InputError(
             f"anchor_selection = {name!r} tests against single anchors, and {method.name} needs "

@@ -107,6 +107,7 @@ METHOD = Method(
     "Whether the odds ratio differs between strata: non-uniform DIF.",
     BreslowDayOptions,
     _test,
+    has_effect=False,
     sources=(
         "Penfield, R. D. (2003). Application of the Breslow-Day test of trend in odds ratio "
         "heterogeneity to the detection of nonuniform DIF. Alberta Journal of Educational "

@@ -20,6 +20,7 @@ from difdb.methods.calibrations.model_options import IrtOptions, check_model
 from difdb.methods.calibrations.shared_fits import joint_fit, model_of
 from difdb.methods.calibrations.true_functioning import true_gaps
 from difdb.methods.interface import DeclaredEstimates, Estimate, Method
+from difdb.methods.options import ANCHOR_OPTIONS
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
@@ -74,6 +75,7 @@ class _Found:
         self.values, self.se = np.full((2, len(MEASURES), *shape), np.nan)
         self.p_value, self.cdif = np.full((2, *shape), np.nan)
         self.status = np.zeros((shape[0], shape[2] - 1), np.uint8)
+        self.both_answered = np.ones(shape, bool)[..., :-1]
 
     def add(self, each: int, fit: Fit, free: Integers, *, whole_test: bool) -> None:
         """Record the items that are free in a fit and, if they are all that may differ, the sum."""
@@ -112,7 +114,8 @@ class _Found:
         effect, se = self.values[measure][at], self.se[measure][at]
         p_value = np.minimum(self.p_value[at] * comparisons, 1)
         unexplained = np.isnan(p_value) & (self.status == Status.OK)
-        status = np.where(unexplained, np.uint8(Status.NOT_IDENTIFIED), self.status)
+        why = np.where(self.both_answered[at], Status.NOT_IDENTIFIED, Status.EMPTY_GROUP)
+        status = np.where(unexplained, why.astype(np.uint8), self.status)
         statistic = effect / se if self.options.effect == "signed" else effect
         return ItemStatistics(status, statistic, p_value=p_value, effect=effect, effect_se=se)
 
@@ -124,12 +127,10 @@ def _test(data: DataSets, options: DrfOptions, anchors: Mask, tested: Mask) -> I
         found.status[each] = start.item_status
         if not start.converged:
             continue
-        fitted = start.categories > 0
+        fitted, answered = start.categories > 0, start.layout.screened.counts.sum(axis=2) > 0
+        found.both_answered[each] = answered[0] & answered[1:]
         if (fitted & ~equal).any():
             found.add(each, start, np.flatnonzero(fitted & ~equal), whole_test=True)
-        else:  # the model then gives both groups one test curve
-            found.values[:, each, :, -1] = found.se[:, each, :, -1] = 0.0
-            found.p_value[each, :, -1] = 1.0
         for item in np.flatnonzero(fitted & equal & tested).tolist():
             freed = start.refit(anchors=equal & (np.arange(len(equal)) != item))
             found.add(each, freed, np.array([item]), whole_test=False)
@@ -172,18 +173,18 @@ def _truth(name: str, data: DataSets, options: DrfOptions) -> Floats | None:
 
 def _has_free_items(options: DrfOptions) -> bool:
     """With every item an anchor, the test's functioning cannot be told from impact."""
-    chooses = options.true_anchors or options.purify or options.selects_anchors
-    return bool(options.anchors or options.subtest or chooses)
+    return options.may_leave_items_out
 
 
 def _declare() -> DeclaredEstimates:
+    of_free_items = partial(Estimate, applies=_has_free_items, needs=f"Set {ANCHOR_OPTIONS}")
     meaning = "The item's share of dtf (CDIF)."
-    declared = {"cdif": Estimate("item_group", partial(_truth, "cdif"), meaning, _has_free_items)}
+    declared = {"cdif": of_free_items("item_group", partial(_truth, "cdif"), meaning)}
     for item, test, words in zip(_OF_ITEMS, _OF_TEST, _WORDS, strict=True):
         meaning = f"The {words} gap in expected item score."
         declared[item] = Estimate("item_group", partial(_truth, item), meaning)
         meaning = f"The {words} gap in expected test score."
-        declared[test] = Estimate("group", partial(_truth, test), meaning, _has_free_items)
+        declared[test] = of_free_items("group", partial(_truth, test), meaning)
     return declared
 
 

@@ -1,6 +1,7 @@
 """Which estimates an analysis keeps, and their true values."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -38,7 +39,35 @@ def estimates_of(method: Method, options: Options | None = None) -> dict[str, Es
     return found
 
 
-def read_keep(analysis: str, method: Method, options: Options, given: Any) -> tuple[str, ...]:
+def given_estimates(
+    method: Method, options: Options, following: Collection[str] = ()
+) -> dict[str, Estimate]:
+    """Those that these options give, or may give once the `following` ones have their values."""
+    given = {}
+    for name, estimate in estimates_of(method, options).items():
+        if estimate.applies(options) or set(following) & set(re.findall(r"\w+", estimate.needs)):
+            given[name] = estimate
+    return given
+
+
+def only_given(found: ItemStatistics, method: Method, options: Options) -> ItemStatistics:
+    """Leave out the estimates that these options do not give."""
+    idle: set[str] = set()
+    for name, estimate in estimates_of(method, options).items():
+        if not estimate.applies(options):
+            idle.update(name + ending for ending in ESTIMATE_PARTS.values())
+    if not idle:
+        return found
+    return replace(
+        found,
+        estimates={name: x for name, x in found.estimates.items() if name not in idle},
+        test_estimates={name: x for name, x in found.test_estimates.items() if name not in idle},
+    )
+
+
+def read_keep(
+    analysis: str, method: Method, options: Options, given: Any, following: Collection[str]
+) -> tuple[str, ...]:
     """The estimates that an analysis asks for by name. A user's method asks for all its own."""
     names = [part.strip() for part in given.split(",")] if isinstance(given, str) else given
     if not isinstance(names, list | tuple) or not all(isinstance(each, str) for each in names):
@@ -52,18 +81,22 @@ def read_keep(analysis: str, method: Method, options: Options, given: Any) -> tu
                 f"Analysis {analysis!r}: keep has {name!r}, which {method.name} does not "
                 f"estimate. {suggest(name, known)}"
             )
+        if name not in given_estimates(method, options, following):
+            raise InputError(
+                f"Analysis {analysis!r}: keep has {name!r}, which {method.name} does not estimate "
+                f"with these options. {known[name].needs or 'Change them'}, or take it out of keep."
+            )
     return tuple(dict.fromkeys([*(method.estimates if method.keeps_all_estimates else ()), *names]))
 
 
 def kept_estimates(
-    method: Method, options: Options, keep: tuple[str, ...]
+    method: Method, options: Options, keep: tuple[str, ...], following: Collection[str]
 ) -> dict[str, EstimateKind]:
     """Those of the test and of groups, and those in `keep`, each with its kind as it is stored."""
     in_pairs = options.per_group and not method.tests_each_group
     kept = {}
-    for name, estimate in estimates_of(method, options).items():
-        is_usual = estimate.kind in ("test", "group") and estimate.applies(options)
-        if is_usual or name in keep:
+    for name, estimate in given_estimates(method, options, following).items():
+        if estimate.kind in ("test", "group") or name in keep:
             kept[name] = KIND_PER_GROUP[estimate.kind] if in_pairs else estimate.kind
     return kept
 

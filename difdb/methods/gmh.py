@@ -74,6 +74,7 @@ METHOD = Method(
     ordered=True,
     many_groups=True,
     terms=lambda groups, levels, categories: (groups - 1) * (categories - 1),
+    has_effect=False,
     sources=(
         "Penfield, R. D. (2001). Assessing differential item functioning among multiple groups: A"
         " comparison of three Mantel-Haenszel procedures. Applied Measurement in Education, 14, "

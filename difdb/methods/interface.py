@@ -1,6 +1,6 @@
 """What a method is: a name, options, and a function that tests items against anchors."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self, TypeVar, cast
 
@@ -27,6 +27,8 @@ class Estimate:
     meaning: str = ""
     applies: Callable[[Any], bool] = lambda options: True
     """(options) -> whether the method gives it, if that depends on them."""
+    needs: str = ""
+    """Advice on what to set so that it applies, naming every option that `applies` reads."""
 
 
 DeclaredEstimates = Mapping[str, Estimate | EstimateKind]
@@ -87,6 +89,9 @@ class Options(BaseModel):
         """What DIF is tested along: GROUP, or covariates by name."""
         return (GROUP,)
 
+    def check_order(self, unordered: Collection[str]) -> None:
+        """Raise InputError if the test needs an order that one of these variables lacks."""
+
     def further_estimates(self) -> DeclaredEstimates:
         """Those whose names depend on these options, such as one for each covariate."""
         return {}
@@ -105,6 +110,7 @@ class Method:
     version: str = "1"
     """Raise it whenever the same options and data would give other results."""
     has_p_value: bool = True
+    has_effect: bool = True
     sources: tuple[str, ...] = ()
     """Full references for the procedure, in APA style."""
     estimates: DeclaredEstimates = field(default_factory=dict)

@@ -22,6 +22,7 @@ from difdb.methods.covariates.moderated_models import (
     fit_each,
     record_impact,
     record_items,
+    testable_items,
 )
 from difdb.methods.interface import DeclaredEstimates, Estimate, Method
 from difdb.methods.options import refuse_idle
@@ -72,11 +73,13 @@ class LassoOptions(ModeratedOptions):
 def _test(data: DataSets, options: LassoOptions, anchors: Mask, tested: Mask) -> ItemStatistics:
     findings = Findings(data, ("statistic", "effect", "decision"))
     everything = np.ones(len(tested), bool)
-    for each, without_dif, coded in fit_each(data, options, np.zeros_like(anchors), findings):
-        items = np.flatnonzero(without_dif.categories)
-        start = without_dif.at(moderated=options.moved(everything, len(coded.covariates)))
+    for each, without_dif, coding in fit_each(data, options, np.zeros_like(anchors), findings):
+        items = np.flatnonzero(testable_items(without_dif, coding))
+        start = without_dif.at(moderated=options.moved(everything, coding.identified))
         terms = dif_terms(start, items)
-        chosen = _choose(start, terms, len(coded.columns), options) if len(terms) else None
+        chosen = (
+            _choose(start, terms, len(coding.predictors.columns), options) if len(terms) else None
+        )
         if chosen is None:
             findings.status[each, items] = (
                 Status.NOT_CONVERGED if len(terms) else Status.NOT_IDENTIFIED
@@ -88,8 +91,8 @@ def _test(data: DataSets, options: LassoOptions, anchors: Mask, tested: Mask) ->
             count, largest = int(np.count_nonzero(sizes)), sizes.max(initial=0)
             findings.record(each, item, statistic=count, effect=largest, decision=count > 0)
         findings.of_test("penalty")[each], findings.of_test("bic")[each] = penalty, bic
-        record_impact(findings, data, each, model, coded, errors=False)
-        record_items(findings, data, each, model, coded, items, errors=False)
+        record_impact(findings, data, each, model, coding, errors=False)
+        record_items(findings, data, each, model, coding, items, errors=False)
     return findings.statistics(notes(data, options, items_differ=False))
 
 

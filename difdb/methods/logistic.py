@@ -5,13 +5,14 @@ separation Wald values are undefined, and the likelihood ratio takes its limit. 
 often in small groups, so the curved form has Rao's score test there.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from difdb.errors import InputError
 from difdb.methods.calibrations.model_options import ModelOptions, check_model
 from difdb.methods.covariates import sources
 from difdb.methods.interface import GROUP, DeclaredEstimates, Estimate, Method, once
@@ -83,6 +84,13 @@ class LogisticOptions(ScoreOptions):
 
     def moderators(self) -> tuple[str, ...]:
         return (self.along,)
+
+    def check_order(self, unordered: Collection[str]) -> None:
+        if self.along != GROUP and self.along in unordered:
+            raise InputError(
+                f"{self.along!r} has unordered categories, along which no line can run. Make them "
+                "the groups, or use score_test or mnlfa."
+            )
 
     def describe(self) -> str:
         form = {
@@ -228,24 +236,28 @@ ESTIMATES: DeclaredEstimates = {
         true_logit_shift,
         "The coefficient of the focal group.",
         applies=lambda options: options.along == GROUP,
+        needs="Set along to group",
     ),
     "b_interaction": Estimate(
         "item_group",
         _true_interaction,
         "The coefficient of the focal group times the score.",
         applies=lambda options: options.along == GROUP and options.hypothesis != "uniform",
+        needs="Set along to group and hypothesis to both or nonuniform",
     ),
     "b_covariate": Estimate(
         "item",
         zero_without_dif,
         "The coefficient of the covariate, in its own units.",
         applies=lambda options: options.along != GROUP,
+        needs="Set along to a covariate",
     ),
     "b_covariate_score": Estimate(
         "item",
         zero_without_dif,
         "The coefficient of the covariate times the score.",
         applies=lambda options: options.along != GROUP and options.hypothesis != "uniform",
+        needs="Set along to a covariate and hypothesis to both or nonuniform",
     ),
 }
 

@@ -11,6 +11,7 @@ from difdb.methods.calibrations.model_notes import notes
 from difdb.methods.calibrations.model_options import check_model
 from difdb.methods.covariates import sources
 from difdb.methods.covariates.findings import Findings
+from difdb.methods.covariates.identification import Identification
 from difdb.methods.covariates.moderated_models import (
     ESTIMATES,
     ModeratedOptions,
@@ -18,6 +19,7 @@ from difdb.methods.covariates.moderated_models import (
     fit_each,
     record_impact,
     record_items,
+    testable_items,
 )
 from difdb.methods.interface import Method
 from difdb.methods.options import AnchorOptions
@@ -51,14 +53,15 @@ def _test(data: DataSets, options: MnlfaOptions, anchors: Mask, tested: Mask) ->
     findings = Findings(data, ("statistic", "df", "p_value"))
     names = [f"{parameter}_{name}" for parameter in "ad" for name in options.covariates]
     errors = options.test == "wald" or any(map(options.keeps, names))  # they cost as much as a fit
-    for each, start, coded in fit_each(data, options, ~anchors, findings):
-        record_impact(findings, data, each, start, coded, errors=True)
+    for each, start, coding in fit_each(data, options, ~anchors, findings):
+        record_impact(findings, data, each, start, coding, errors=True)
         is_anchor, in_model = anchors[each], start.categories > 0
-        for item in np.flatnonzero(tested & in_model).tolist():
-            if np.count_nonzero(in_model & is_anchor) == is_anchor[item]:
+        for item in np.flatnonzero(tested & testable_items(start, coding)).tolist():
+            others = np.arange(len(tested)) != item
+            if not coding.identified.is_linked(in_model & is_anchor & others):
                 findings.status[each, item] = Status.NO_ANCHORS
                 continue
-            larger, statistic = _compare(start, is_anchor, item, options)
+            larger, statistic = _compare(start, coding.identified, is_anchor, item, options)
             df = float(len(dif_terms(larger, item)))
             if df == 0 or np.isnan(statistic):
                 failed = df > 0 and not (options.test == "wald" and larger.converged)
@@ -70,17 +73,19 @@ def _test(data: DataSets, options: MnlfaOptions, anchors: Mask, tested: Mask) ->
             findings.record(each, item, statistic=statistic, df=df, p_value=p_value)
             findings.status[each, item] = larger.item_status[item]
             if findings.status[each, item] == Status.OK:
-                record_items(findings, data, each, larger, coded, np.array([item]), errors=errors)
+                record_items(findings, data, each, larger, coding, np.array([item]), errors=errors)
     return findings.statistics(notes(data, options, items_differ=False))
 
 
-def _compare(start: Fit, is_anchor: Mask, item: int, options: MnlfaOptions) -> tuple[Fit, float]:
+def _compare(
+    start: Fit, identified: Identification, is_anchor: Mask, item: int, options: MnlfaOptions
+) -> tuple[Fit, float]:
     """Give the model in which the item has DIF terms, and their chi-square or NaN."""
     moved = ~is_anchor
     moved[item] = is_anchor[item]
     other = start
     if is_anchor[item] or options.test == "lrt":
-        moderated = options.moved(moved, len(start.moderated))
+        moderated = options.moved(moved, identified)
         other = replace(start, tolerance=_TOLERANCE).refit(moderated=moderated)
     smaller, larger = (start, other) if is_anchor[item] else (other, start)
     if options.test == "lrt":
@@ -105,5 +110,6 @@ METHOD = Method(
     ordered=True,
     many_groups=True,
     check=check_model,
+    has_effect=False,
     sources=(sources.BAUER,),
 )

@@ -1,6 +1,6 @@
 """The options that methods share, and the reading of any method's options."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self, get_origin
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
@@ -17,6 +17,7 @@ def _as_list(value: Any) -> Any:
 
 
 ItemEntries = Annotated[list[int | str], BeforeValidator(_as_list)]
+ANCHOR_OPTIONS = "anchors, subtest, true_anchors, purify or anchor_selection"
 
 
 def refuse_idle(options: Options, key: str, *, used: bool, needs: str) -> None:
@@ -89,6 +90,12 @@ class AnchorOptions(Options):
         return self.anchor_selection in SELECTIONS
 
     @property
+    def may_leave_items_out(self) -> bool:
+        """Whether any of the ANCHOR_OPTIONS is set. Otherwise every item is an anchor."""
+        chooses = self.true_anchors or self.purify or self.selects_anchors
+        return bool(self.anchors or self.subtest or chooses)
+
+    @property
     def anchor_length(self) -> int:
         """How many anchors the selection takes; 0 if it finds that number itself."""
         if self.anchor_count == "auto":
@@ -97,6 +104,10 @@ class AnchorOptions(Options):
 
     def describe_anchors(self) -> list[str]:
         """Sentences on the anchors, as far as `describe` has not told of them."""
+        return self.describe_all_anchors()
+
+    def describe_all_anchors(self, varying: Collection[str] = ()) -> list[str]:
+        """The `varying` options have their defaults here, of which nothing may be said."""
         sentences = []
         if self.anchors:
             sentences.append(f"The anchors, which are not tested, are {_items(self.anchors)}.")
@@ -105,19 +116,25 @@ class AnchorOptions(Options):
         if self.true_anchors:
             sentences.append("Only items that truly have no DIF serve as anchors.")
         if self.purify:
-            sentences.append(f"The anchors are {self.describe_purification()}.")
-        return sentences + self.describe_selection()
+            sentences.append(f"The anchors are {self.describe_purification(varying)}.")
+        return sentences + self.describe_selection(varying)
 
-    def describe_purification(self) -> str:
-        times = "once" if self.purify_passes == 1 else f"up to {self.purify_passes} times"
-        return f"purified {times} of the items flagged at the {self.purify_alpha:g} level"
+    def describe_purification(self, varying: Collection[str] = ()) -> str:
+        times = " once" if self.purify_passes == 1 else f" up to {self.purify_passes} times"
+        level = f" at the {self.purify_alpha:g} level"
+        return (
+            f"purified{'' if 'purify_passes' in varying else times} of the items "
+            f"flagged{'' if 'purify_alpha' in varying else level}"
+        )
 
-    def describe_selection(self) -> list[str]:
+    def describe_selection(self, varying: Collection[str] = ()) -> list[str]:
         if not self.selects_anchors:
             return []
         anchors = "item" if self.anchor_length == 1 else f"{self.anchor_length} items"
-        description = SELECTIONS[self.anchor_selection].description
-        return [description.format(anchors=anchors, alpha=f"{self.purify_alpha:g}")]
+        if "anchor_count" in varying:
+            anchors = "set of items"
+        alpha = "the level purify_alpha" if "purify_alpha" in varying else f"{self.purify_alpha:g}"
+        return [SELECTIONS[self.anchor_selection].description.format(anchors=anchors, alpha=alpha)]
 
     def sources(self) -> tuple[str, ...]:
         return (SELECTIONS[self.anchor_selection].source,) if self.selects_anchors else ()

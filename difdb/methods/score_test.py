@@ -4,7 +4,7 @@ One model without DIF is fitted to everybody. If an item changes along the covar
 derivatives of persons' log likelihoods drift as they are summed in its order.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -21,11 +21,11 @@ from difdb.methods.covariates.findings import Findings
 from difdb.methods.covariates.functionals import Fluctuation, Functional, fluctuation
 from difdb.methods.covariates.moderated_models import check_slopes
 from difdb.methods.covariates.standard_scores import StandardScores, decorrelate
-from difdb.methods.covariates.variables import Variable, slice_up, variable
+from difdb.methods.covariates.variables import SMALLEST_SLICE, slice_up, variable
 from difdb.methods.interface import GROUP, DeclaredEstimates, Estimate, Method
 from difdb.methods.options import refuse_idle
 from difdb.model.arrays import Floats, Integers, Mask
-from difdb.model.datasets import MISSING, DataSets
+from difdb.model.datasets import MISSING, CovariateKind, DataSets
 from difdb.model.statistics import ItemStatistics, Status
 
 ESTIMATES: DeclaredEstimates = {
@@ -76,6 +76,13 @@ class ScoreTestOptions(IrtOptions):
     def moderators(self) -> tuple[str, ...]:
         return (self.along,)
 
+    def check_order(self, unordered: Collection[str]) -> None:
+        if self.along in unordered and self.functional not in ("auto", "lmuo"):
+            raise InputError(
+                f"{self.functional} needs an order, and {self.along!r} has unordered categories. "
+                "Set functional to lmuo, or give their order."
+            )
+
     def describe(self) -> str:
         along = "between the groups" if self.along == GROUP else f"along {self.along}"
         statistic = functionals.NAMES.get(self.functional, "Lagrange multiplier statistic")
@@ -112,7 +119,7 @@ def _test(data: DataSets, options: ScoreTestOptions, anchors: Mask, tested: Mask
     everything = np.ones(len(tested), bool)
     for each in range(len(anchors)):
         along = variable(data, each, options.along)
-        functional = _choose_functional(options, along)
+        functional = _USUAL[along.kind] if options.functional == "auto" else options.functional
         order = np.argsort(along.values, kind="stable")[: np.count_nonzero(along.values >= -np.inf)]
         covariate = along.values[order]
         if not len(order) or covariate[0] == covariate[-1]:
@@ -123,7 +130,8 @@ def _test(data: DataSets, options: ScoreTestOptions, anchors: Mask, tested: Mask
             covariate = covariate[np.searchsorted(slices, slices, "right") - 1]
 
         scores, status = _scores(data, each, options, order, everything)
-        if scores:
+        was_asked = _was_asked(data.responses[each, order] != MISSING, covariate, along.kind)
+        if scores and was_asked[:, scores.has_term.any(axis=1)].all():
             whole = _test_all(scores, covariate, functional, options)
             of_test[each], p_of_test[each] = whole.statistic, whole.p_value
         for item in np.flatnonzero(tested).tolist():
@@ -133,25 +141,29 @@ def _test(data: DataSets, options: ScoreTestOptions, anchors: Mask, tested: Mask
                 own, own_status = _scores(data, each, options, order, fitted)
             findings.status[each, item] = own_status[item]
             if own and own_status[item] in (Status.OK, Status.SEPARATION):
-                persons, terms = own.counted[:, item], _tested_terms(own, options)[item]
-                columns = own.values[:, item][persons][:, terms]
+                persons = own.counted[:, item] & was_asked[:, item]
+                columns = own.values[:, item][persons][:, _tested_terms(own, options)[item]]
+                if len(columns) < own.counted[:, item].sum() and columns.size:
+                    columns = decorrelate(columns - columns.mean(axis=0))[0]
                 found = fluctuation(columns, covariate[persons], functional, columns.shape[1])
                 findings.record(each, item, **found._asdict(), persons=len(columns))
                 if np.isnan(found.statistic):
-                    findings.status[each, item] = Status.NOT_IDENTIFIED
+                    varies = len(np.unique(covariate[persons])) > 1
+                    findings.status[each, item] = (
+                        Status.NOT_IDENTIFIED if varies else Status.EMPTY_GROUP
+                    )
     return findings.statistics(notes(data, options, items_differ=False))
 
 
-def _choose_functional(options: ScoreTestOptions, along: Variable) -> Functional:
-    if options.functional == "auto":
-        return _USUAL[along.kind]
-    has_no_order = along.kind == "nominal" and np.nanmax(along.values, initial=0) > 1
-    if has_no_order and options.functional != "lmuo":
-        raise InputError(
-            f"{options.functional} needs an order, and {options.along!r} has unordered categories. "
-            "Set functional to lmuo, or give their order."
-        )
-    return options.functional
+def _was_asked(answered: Mask, covariate: Floats, kind: CovariateKind) -> Mask:
+    """Give [person, item]: False throughout a category of some size in which nobody answered."""
+    asked = np.ones(answered.shape, bool)
+    if kind != "continuous" and not answered.all():
+        for level in np.unique(covariate):
+            members = covariate == level
+            if members.sum() >= SMALLEST_SLICE:
+                asked[members] = answered[members].any(axis=0)
+    return asked
 
 
 def _scores(
@@ -222,5 +234,6 @@ METHOD = Method(
     ordered=True,
     many_groups=True,
     check=check_model,
+    has_effect=False,
     sources=(sources.MERKLE_ZEILEIS, sources.SCHNEIDER),
 )

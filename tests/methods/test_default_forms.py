@@ -116,10 +116,10 @@ def test_the_curved_logistic_matches_statsmodels(categories):
         OrderedModel(answers, terms[:, :n], distr="logit").fit(method="newton", disp=0)
         for n in (3, 5)
     )
-    found = run(data, "logistic", **CURVED)
+    found = run(data, "logistic", keep=["b_interaction"], **CURVED)
     assert found.statistic[0, 0] == pytest.approx(2 * (large.llf - small.llf), abs=1e-6)
     assert found.estimates["persons"][0, 0] == len(answers)
-    slope = found.estimates["b_interaction"][0, 0]
+    slope = found.estimates["b_interaction"][0, 0, 0]
     assert slope == pytest.approx(large.params[4] / score.std(), rel=1e-4)
 
 

@@ -5,14 +5,20 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tomli_w
 
+from difdb.design import load_design
 from difdb.errors import InputError
 from difdb.methods import check_analysis, compute, list_methods, resolve_analysis
+from difdb.methods.analyses import as_installed, describe
+from difdb.methods.estimates import estimates_of
 from difdb.methods.interface import SHARED_ESTIMATES
-from difdb.methods.registry import find_method
+from difdb.methods.options import read_options
+from difdb.methods.registry import find_method, is_built_in
 from difdb.model.statistics import Status
+from tests.methods.covariates.data import simulate as with_covariates
 from tests.methods.references import load, run
 from tests.methods.samples import ALL, assert_same, simulate
 
@@ -137,8 +143,88 @@ def test_every_option_and_status_is_described():
         assert f"| `{status.name.lower()}` |" in PAGE
 
 
-@pytest.mark.parametrize("method", [*ALL, "lord", "raju", "irt_lrt"])
-def test_a_method_gives_just_the_estimates_that_it_declares(method):
-    found = set(run(load("sim3pl"), method, anchors=["i05:i20"]).estimates) - set(SHARED_ESTIMATES)
-    found = {name for name in found if not name.startswith("se_")}
-    assert found == set(find_method(method).estimates)
+BUILT_IN = [
+    name for name in dict.fromkeys(x["method"] for x in list_methods()) if is_built_in(name)
+]
+FORMS = [
+    *((method, {}) for method in BUILT_IN),
+    ("drf", {"anchors": ["3:6"]}),
+    ("logistic", {"hypothesis": "uniform"}),
+    ("logistic", {"along": "age"}),
+    ("logistic", {"along": "age", "hypothesis": "uniform"}),
+    ("robust_scaling", {"parameters": "all"}),
+    ("mnlfa", {"parameters": "slopes", "covariates": ["group", "age"]}),
+    ("lasso", {"model": "1pl"}),
+]
+
+
+@pytest.mark.parametrize(("method", "options"), FORMS)
+def test_a_method_gives_just_the_estimates_that_it_declares(method, options):
+    declared = find_method(method)
+    read = read_options("a", declared, options)
+    known = estimates_of(declared, read)
+    keep = [name for name in known if known[name].applies(read)]
+    found = run(with_covariates(1, persons=300, items=6), method, keep=keep, **options)
+    names = {re.sub("_(se|p)$", "", name) for name in found.estimates | found.test_estimates}
+    assert set(keep) <= names <= {*keep, *SHARED_ESTIMATES}
+    assert declared.has_effect == (found.effect is not None)
+    for name in known.keys() - keep:
+        with pytest.raises(InputError, match=f"keep has '{name}', .* with these options"):
+            resolve_analysis("a", method, {**options, "keep": [name]})
+
+
+def test_the_whole_tests_functioning_needs_anchors_which_may_follow_a_factor():
+    assert not run(simulate(1, 1, (200, 200), 6, shift=1), "drf").test_estimates
+    with pytest.raises(InputError, match="Set anchors, subtest"):
+        resolve_analysis("a", "drf", {"keep": ["sdtf"]})
+    following = resolve_analysis("a", "drf", {"anchors": {"factor": "j"}, "keep": ["cdif"]})
+    assert {"sdtf", "cdif"} <= following.estimates.keys()
+    assert as_installed(following).estimates == following.estimates
+
+
+def test_an_effect_that_the_chosen_model_lacks_has_no_value():
+    data = replace(with_covariates(1, persons=300, items=6), item_models=np.full((1, 6), "1pl"))
+    found = run(data, "mnlfa").estimates
+    assert np.isnan(found["a_group"]).all() and np.isfinite(found["d_group"]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "followed", "said", "unsaid"),
+    [
+        ({"anchor_selection": "mpt"}, "anchor_count", "mean p-value threshold", "4"),
+        ({"anchor_selection": "one_at_a_time"}, "purify_alpha", "most significant", "0.05"),
+        ({"purify": True}, "purify_alpha", "up to 10 times", "0.05"),
+        ({"purify": True}, "purify_passes", "0.05 level", "10"),
+    ],
+)
+@pytest.mark.parametrize("method", ["mh", "irt_lrt"])
+def test_a_description_gives_no_default_for_an_option_that_follows_a_factor(
+    method, options, followed, said, unsaid
+):
+    text = describe(resolve_analysis("a", method, {**options, followed: {"factor": "j.part"}}))
+    assert f"Its option {followed} follows the factor j." in text
+    assert said in text and unsaid not in text
+
+
+@pytest.mark.parametrize(
+    ("analysis", "message"),
+    [
+        ({"method": "score_test", "along": "region", "functional": "dm"}, "dm needs an order"),
+        ({"method": "score_test", "functional": "maxlmo"}, "'group' has unordered"),
+        ({"method": "logistic", "along": "region"}, "no line can run"),
+        ({"method": "gmh", "anchor_selection": "gini"}, "compares effects"),
+        ({"method": "mnlfa", "anchor_selection": "clf"}, "compares effects"),
+    ],
+)
+def test_what_would_fail_in_every_replication_is_refused_with_the_design(analysis, message):
+    design = {
+        "name": "regions",
+        "seed": 1,
+        "replications": 1,
+        "groups": {name: {"size": 50} for name in ("reference", "north", "south")},
+        "covariates": {"region": {"levels": 3, "kind": "nominal"}},
+        "test": {"scale": 1, "count": 6, "b": 0},
+    }
+    load_design(design | {"analyses": {"a": {"method": "score_test", "along": "region"}}})
+    with pytest.raises(InputError, match=message):
+        load_design(design | {"analyses": {"a": analysis}})

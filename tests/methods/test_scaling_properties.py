@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 from difdb.irt.item_scores import ItemCurves
-from difdb.methods.estimates import estimates_of
-from difdb.methods.registry import find_method
 from difdb.model.statistics import VALUE_FIELDS, Status
 from tests.methods.irt.simulated import simulate, with_missing
 from tests.methods.references import data_sets, run
@@ -98,17 +96,6 @@ def test_tiny_and_lopsided_data_give_values_or_a_reason(method, model):
                     assert not np.isnan(values[found.status == Status.OK]).any(), name
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_method_gives_just_the_estimates_that_it_declares(method):
-    declared = estimates_of(find_method(method))
-    options = {"parameters": "all"} if method == "robust_scaling" else {}
-    found = analyze(sample(sets=1), method, keep=list(declared), **options)
-    names = {
-        x.removesuffix("_se").removesuffix("_p") for x in found.estimates | found.test_estimates
-    }
-    assert names == set(declared)
-
-
 @pytest.mark.parametrize("model", ["rasch", "1pl", "3pl", "gpcm", "pcm"])
 @pytest.mark.parametrize("method", METHODS[1:])
 def test_every_model_finds_the_item_with_dif(method, model):
@@ -131,7 +118,7 @@ def test_the_two_stage_baseline_is_the_mean_over_the_items_that_it_leaves():
 def test_a_selection_that_frees_no_item_estimates_no_test_functioning():
     data = simulate(size=300, items=6)
     found = analyze(data, "drf", anchor_selection="one_at_a_time", purify_alpha=1e-6)
-    assert (found.test_estimates["sdtf"], found.test_estimates["sdtf_p"]) == (0, 1)
+    assert np.isnan([found.test_estimates[x] for x in ("sdtf", "sdtf_se", "sdtf_p", "dtf")]).all()
 
 
 def test_the_derivatives_of_expected_scores_are_their_slopes():

@@ -7,24 +7,32 @@ Ability is normal, with the mean sum(mean_z z) and the log SD sum(log_sd_z z).
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, ClassVar, Literal, Self
+from operator import attrgetter
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from difdb.irt import fit
 from difdb.irt.fits import Fit
+from difdb.irt.layout import Parameters
 from difdb.methods.calibrations.model_options import ModelOptions
 from difdb.methods.calibrations.shared_fits import model_of
 from difdb.methods.covariates.findings import Findings
+from difdb.methods.covariates.identification import Identification, identify
 from difdb.methods.covariates.true_effects import true_effect
 from difdb.methods.covariates.variables import Predictors, predictors
 from difdb.methods.interface import GROUP, DeclaredEstimates, Estimate
 from difdb.model.arrays import Floats, Indices, Mask
-from difdb.model.datasets import DataSets
+from difdb.model.datasets import MISSING, DataSets
 from difdb.model.statistics import Status
 
 _MOVED = {"a": "the slope", "d": "the intercepts", "mean": "mean ability", "log_sd": "its log SD"}
+_ONE_SLOPE = ("rasch", "1pl", "pcm")
+_NEEDS = {
+    "a": "Set parameters to all or slopes, and model to one whose items have their own slopes",
+    "d": "Set parameters to all or intercepts",
+}
 
 
 class ModeratedOptions(ModelOptions):
@@ -59,7 +67,13 @@ class ModeratedOptions(ModelOptions):
                 truth = partial(_true_effect, parameter, covariate)
                 meaning = f"What {cause} adds to {moved}."
                 if parameter in ("a", "d"):
-                    estimate = Estimate("item_group" if is_group else "item", truth, meaning)
+                    estimate = Estimate(
+                        "item_group" if is_group else "item",
+                        truth,
+                        meaning,
+                        attrgetter("moves_slopes" if parameter == "a" else "moves_intercepts"),
+                        _NEEDS[parameter],
+                    )
                 else:
                     estimate = Estimate("group" if is_group else "test", truth, meaning)
                 declared[f"{parameter}_{covariate}"] = estimate
@@ -76,10 +90,18 @@ class ModeratedOptions(ModelOptions):
     def describe_parameters(self) -> str:
         return {"all": "slope and intercept", "slopes": "slope"}.get(self.parameters, "intercept")
 
-    def moved(self, items: Mask, columns: int) -> Mask:
+    @property
+    def moves_slopes(self) -> bool:
+        return self.parameters != "intercepts" and self.model not in _ONE_SLOPE
+
+    @property
+    def moves_intercepts(self) -> bool:
+        return self.parameters != "slopes"
+
+    def moved(self, items: Mask, identified: Identification) -> Mask:
         """Give [column, item, slope or intercepts]: the DIF terms of these items."""
-        kinds = [self.parameters != "intercepts", self.parameters != "slopes"]
-        return np.broadcast_to(items[:, None] & kinds, (columns, len(items), 2))
+        kinds = [self.moves_slopes, self.moves_intercepts]
+        return np.asarray((identified.fitted & items)[..., None] & kinds)
 
 
 def _true_effect(
@@ -89,32 +111,52 @@ def _true_effect(
 
 
 def check_slopes(model: str, parameters: str) -> None:
-    if parameters == "slopes" and model in ("rasch", "1pl", "pcm"):
+    if parameters == "slopes" and model in _ONE_SLOPE:
         raise ValueError(f"the {model} model has no slopes to test. Set parameters to all")
+
+
+class Coding(NamedTuple):
+    """A data set's predictors, and the terms that they allow."""
+
+    predictors: Predictors
+    identified: Identification
 
 
 def fit_each(
     data: DataSets, options: ModeratedOptions, items: Mask, findings: Findings
-) -> Iterator[tuple[int, Fit, Predictors]]:
+) -> Iterator[tuple[int, Fit, Coding]]:
     """Fit each data set with DIF terms for items[data set, item], and record the items' statuses.
 
-    Gives the number, the fit and the predictors of those that could be fitted.
+    Gives the number, the fit and the coding of those that could be fitted.
     """
     for each, with_terms in enumerate(items):
         coded = predictors(data, each, options.covariates, standardize=options.STANDARDIZES)
         if set(coded.covariates) != set(options.covariates):  # one does not vary
             findings.status[each] = Status.NOT_IDENTIFIED
             continue
+        responses = data.responses[each, coded.persons]
+        identified = identify(coded.columns, responses != MISSING)
         found = fit(
-            data.responses[each, coded.persons],
+            responses,
             model=model_of(data, each, options),
             covariates=coded.columns,
-            moderated=options.moved(with_terms, len(coded.covariates)),
+            impact=identified.of_ability.fitted,
+            moderated=options.moved(with_terms, identified),
         )
-        findings.status[each] = found.item_status
-        if found.converged:
-            findings.record(each, np.flatnonzero(found.categories), persons=len(coded.columns))
-            yield each, found, coded
+        status, in_model = findings.status[each], found.categories > 0
+        is_linked = identified.is_linked(in_model & ~with_terms)
+        status[:] = found.item_status
+        if not is_linked and found.layout.status == Status.OK:
+            status[in_model] = Status.NO_ANCHORS
+        status[in_model & ~identified.fitted.any(axis=0)] = Status.EMPTY_GROUP
+        if found.converged and is_linked:
+            findings.record(each, np.flatnonzero(in_model), persons=len(coded.columns))
+            yield each, found, Coding(coded, identified)
+
+
+def testable_items(model: Fit, coding: Coding) -> Mask:
+    """Mark the fitted items whose respondents differ in some predictor."""
+    return np.asarray((model.categories > 0) & coding.identified.fitted.any(axis=0))
 
 
 def dif_terms(model: Fit, items: int | Indices) -> Indices:
@@ -124,9 +166,9 @@ def dif_terms(model: Fit, items: int | Indices) -> Indices:
 
 
 def record_impact(
-    findings: Findings, data: DataSets, each: int, model: Fit, coded: Predictors, *, errors: bool
+    findings: Findings, data: DataSets, each: int, model: Fit, coding: Coding, *, errors: bool
 ) -> None:
-    for name, place, values in _effects(data, model, coded, ("mean", "log_sd"), errors):
+    for name, place, values in _effects(data, model, coding, ("mean", "log_sd"), errors):
         findings.of_test(name, by_group=bool(place))[(each, *place)] = values
 
 
@@ -135,26 +177,29 @@ def record_items(
     data: DataSets,
     each: int,
     model: Fit,
-    coded: Predictors,
+    coding: Coding,
     items: Indices,
     *,
     errors: bool,
 ) -> None:
     """Record some items' parameters. Of several intercepts, `d` is the mean."""
     intercepts = np.nansum(model.d[0, items], axis=1) / np.maximum(model.categories[items] - 1, 1)
-    findings.record(each, items, a=model.a[0, items], d=intercepts)
-    for name, place, values in _effects(data, model, coded, ("d", "a"), errors):
-        of_items = values[items] if values.ndim == 1 else values[items, 0]
-        findings.of_items(name, by_group=bool(place))[each][place][items] = of_items
+    known = np.array([1.0 if coding.identified.of_items[x].has_origin else np.nan for x in items])
+    findings.record(each, items, a=known * model.a[0, items], d=known * intercepts)
+    for name, place, values in _effects(data, model, coding, ("d", "a"), errors):
+        findings.of_items(name, by_group=bool(place))[each][place][items] = values[items]
 
 
 def _effects(
-    data: DataSets, model: Fit, coded: Predictors, parameters: tuple[str, ...], errors: bool
+    data: DataSets, model: Fit, coding: Coding, parameters: tuple[str, ...], errors: bool
 ) -> Iterator[tuple[str, tuple[int, ...], Floats]]:
     """Give each effect's name, its place among any focal groups, and its values.
 
-    The effect of a category is that of being in it, even if its predictor was standardized.
+    The effect of a category is that of being in it, even if its predictor was standardized. One
+    that the model lacks, or that stands in for another's as well, is NaN.
     """
+    coded, identified = coding
+    of_items = np.array([terms.estimable for terms in identified.of_items]).T
     parts = {"": model.effects, "_se": model.effect_se} if errors else {"": model.effects}
     for column, covariate in enumerate(coded.covariates):
         category, label, unit = coded.categories[column], covariate, 1.0
@@ -167,12 +212,16 @@ def _effects(
                 levels = data.covariate_levels.get(covariate)
                 label += f"_{levels[category] if levels else category}"
         for parameter in parameters:
-            for ending, values in parts.items():
-                yield (
-                    f"{parameter}_{label}{ending}",
-                    place,
-                    unit * getattr(values, parameter)[column],
-                )
+            estimable = of_items if parameter in ("a", "d") else identified.of_ability.estimable
+            is_known = estimable[column] & (_of(model.effect_index, parameter)[column] >= 0)
+            for ending, part in parts.items():
+                values = np.where(is_known, unit * _of(part, parameter)[column], np.nan)
+                yield f"{parameter}_{label}{ending}", place, values
+
+
+def _of(effects: Parameters, parameter: str) -> Floats:
+    """An item's intercepts move together, so the first stands for all."""
+    return np.asarray(effects.d[..., 0] if parameter == "d" else getattr(effects, parameter))
 
 
 ESTIMATES: DeclaredEstimates = {

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from difdb.methods.interface import GROUP
-from difdb.model.arrays import Floats
+from difdb.model.arrays import Floats, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.truth import Truth
+
+_ROUNDING_ERROR = 1e-6
 
 
 def true_effect(
@@ -40,7 +42,9 @@ def true_effect(
         # Only where the slope changes does the scale matter.
         scale = unit if parameter == "a" else origin + 0 * unit
         change = np.where(slopes == 0, 0.0, (slopes.T * scale).T)
-        return change if parameter == "a" else intercepts + change
+        change = change if parameter == "a" else intercepts + change
+        holds = _items_hold(truth)
+        return np.where(holds[:, None] if covariate == GROUP else holds, change, np.nan)
     if covariate == GROUP:
         if parameter == "mean":
             return np.asarray((truth.own_means[:, 1:] - truth.own_means[:, :1]) / unit[:, None])
@@ -51,6 +55,27 @@ def true_effect(
     return (
         recipe.ability / unit if parameter == "mean" else np.log(recipe.ability_sd_ratio) + 0 * unit
     )
+
+
+def _items_hold(truth: Truth) -> Mask:
+    """[data set, item]. Whether its DIF is all in the slope and in one shift of its intercepts."""
+    tests, reference = truth.tests, truth.tests.parameters.map(lambda values: values[:, :1])
+    compared = [(tests.parameters.map(lambda values: values[:, 1:]), tests.truth)]
+    if tests.along:
+        compared.append((tests.along.parameters, tests.along.truth))
+    fails = np.zeros(reference.a[:, 0].shape, bool)
+    for own, effects in compared:
+        shifts = reference.a[..., None] * reference.thresholds - own.a[..., None] * own.thresholds
+        other = (np.abs(shifts - shifts[..., :1]) > _ROUNDING_ERROR).any(axis=-1)
+        other |= np.abs(own.c - reference.c) > 0
+        # DIF on an item with a second trait may come from that trait's distribution.
+        has_second_trait = (np.abs(own.nuisance_a) + np.abs(reference.nuisance_a)) > 0
+        for name in own.further.keys() - {"shifted"}:
+            other |= np.abs(own.further[name] - reference.further[name]) > 0
+            if name.endswith("_a"):
+                has_second_trait |= np.abs(own.further[name]) > 0
+        fails |= (other | (has_second_trait & (effects.dif_type > 0))).any(axis=1)
+    return np.asarray(~fails[truth.test_of, truth.items])
 
 
 def _holds(truth: Truth, in_model: Sequence[str]) -> bool:

@@ -11,7 +11,7 @@ from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import CovariateKind, DataSets
 
 MOST_PREDICTORS = 30
-_SMALLEST_SLICE = 10
+SMALLEST_SLICE = 10
 _MOST_SLICES = 25
 
 
@@ -35,9 +35,9 @@ def slice_up(values: Floats, kind: CovariateKind, count: int | None = None) -> I
     far as ties allow. By default a larger sample gets more of those.
     """
     _, level, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    is_rare = sizes < _SMALLEST_SLICE
+    is_rare = sizes < SMALLEST_SLICE
     if kind == "nominal":
-        joined = is_rare.argmax() if sizes[is_rare].sum() >= _SMALLEST_SLICE else sizes.argmax()
+        joined = is_rare.argmax() if sizes[is_rare].sum() >= SMALLEST_SLICE else sizes.argmax()
         labels = np.where(is_rare, joined, np.arange(len(sizes)))
     elif kind == "ordinal" and count is None and not is_rare.any():
         return level

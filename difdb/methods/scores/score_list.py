@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from difdb.errors import InputError
 from difdb.methods.interface import GROUP, once
 from difdb.methods.scores.count_kernels import Counts, Persons
 from difdb.methods.scores.estimated_scores import score_incomplete_persons
@@ -75,11 +74,6 @@ def _make_list(data: DataSets, options: ScoreOptions, anchors: Mask) -> ScoreLis
     if along != GROUP:
         groups, sizes = np.zeros_like(groups), np.array([person_count])
         covariate = data.covariates[along]
-        if data.kind_of(along) == "nominal" and np.nanmax(covariate, initial=0) > 1:
-            raise InputError(
-                f"{along!r} has unordered categories, along which no line can run. Make them the "
-                "groups, or use score_test or mnlfa."
-            )
     levels = find_levels(data, options)
     notes = levels.notes
     estimates = data.has_missing and options.missing == "estimate" and not options.match_on

@@ -41,6 +41,28 @@ def test_estimates_lie_near_their_declared_truth(options, tmp_path):
         assert value == pytest.approx(truth, abs=0.15 if item else 0.06), (name, item)
 
 
+def test_an_effect_has_no_truth_where_the_item_changes_in_another_way(tmp_path):
+    db = tmp_path / "a.sqlite"
+    graded = {"model": "grm", "a": 1, "thresholds": [-1, 0, 1]}
+    design = DESIGN | {
+        "replications": 1,
+        "groups": {"reference": {"size": 200}, "focal": {"size": 200}},
+        "test": {"scale": 1, "items": [graded] * 5},
+        "dif": [
+            {"items": [1], "thresholds": [0.5, 0.2, 0]},
+            {"items": [2], "a": 0.5},  # the thresholds stay, and so the intercepts fan out
+            {"items": [3], "b": 0.4},
+        ],
+        "analyses": {"only": {"method": "mnlfa", "covariates": ["group", "age"], "keep": TERMS}},
+    }
+    difdb.register(design, db=db)
+    difdb.run(db=db, workers=1)
+    query = "SELECT truth FROM estimates WHERE name = '{}' ORDER BY item"
+    for name, shift in ("d_group", -0.4), ("a_group", 0), ("d_age", 0):
+        truths = [truth for (truth,) in difdb.sql(query.format(name), db=db).rows]
+        assert truths == [None, None, pytest.approx(shift), 0, 0]
+
+
 @pytest.mark.slow
 def test_schneider_differs_only_where_the_papers_quadrature_is_too_narrow(tmp_path):
     found = difdb.reproduce("schneider-2022-score-tests", db=tmp_path / "a.sqlite", replications=40)
