@@ -104,6 +104,7 @@ METHOD = Method(
     "Score (Lagrange multiplier) test of equal item parameters in a multi-group model.",
     ScoreTestOptions,
     _test,
+    has_effect=False,
     sources=(
         "Glas, C. A. W. (1998). Detection of differential item functioning using Lagrange "
         "multiplier tests. Statistica Sinica, 8(3), 647-667.",

@@ -23,6 +23,7 @@ from difdb.methods.calibrations.shared_fits import joint_fit, model_of, separate
 from difdb.methods.calibrations.true_functioning import true_scalings
 from difdb.methods.calibrations.two_stage import unflagged_in_two_stages
 from difdb.methods.interface import Estimate, Method
+from difdb.methods.options import ANCHOR_OPTIONS
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
@@ -263,7 +264,15 @@ def _truth(kind: str, is_dtf: bool, data: DataSets, options: RobustScalingOption
 
 
 def _estimate(kind: str, meaning: str, *, is_dtf: bool = False) -> Estimate:
-    return Estimate("test", partial(_truth, kind, is_dtf), meaning, lambda o: kind in o.kinds)
+    def applies(options: RobustScalingOptions) -> bool:
+        """The plain mean of all items cannot differ from itself."""
+        is_naive = options.estimator == "mean" and not options.may_leave_items_out
+        return kind in options.kinds and not (is_dtf and is_naive)
+
+    needs = f"Set parameters to {kind} or all"
+    if is_dtf:
+        needs += f". With estimator = 'mean', also set {ANCHOR_OPTIONS}"
+    return Estimate("test", partial(_truth, kind, is_dtf), meaning, applies, needs)
 
 
 METHOD = Method(
