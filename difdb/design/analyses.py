@@ -117,6 +117,7 @@ def check_analyses(analyses: Sequence[Analysis], drafts: Iterable[Draft]) -> Non
                         categories=[items.categories[item] for item in form],
                         group_count=groups,
                         covariates=covariates,
+                        unordered=[x.name for x in shown if x.kind == "nominal" and x.levels[2:]],
                         study_names=study_names,
                     )
 

@@ -32,6 +32,8 @@ class DataSets:
     """[data set]. Entropy for methods that draw random numbers."""
     has_missing: bool = False
     """Whether any response may be MISSING."""
+    administered: Mask | None = None
+    """[group, item]. Whether a design's booklets give the item to the group. None without them."""
     item_blocks: tuple[str, ...] | None = None
     is_dif: Mask | None = None
     """[data set, item]. The truth, known only in a simulation."""
@@ -108,6 +110,7 @@ class DataSets:
             responses=self.responses.take(persons, axis=1),
             groups=renumbered[self.groups[persons]],
             is_dif=np.asarray(truth.dif.any(axis=1)) if truth else self.is_dif,
+            administered=None if self.administered is None else self.administered[list(numbers)],
             truth=truth,
             traits=None if self.traits is None else self.traits.take(persons, axis=1),
             covariates={name: x.take(persons, axis=1) for name, x in self.covariates.items()},

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from difdb.model.arrays import Integers
+from difdb.model.arrays import Integers, Mask
 from difdb.model.datasets import MISSING
 from difdb.model.recipes import Recipe
 from difdb.numerics.sparse_logistic_draws import Segments
@@ -30,6 +30,14 @@ def deal_booklets(
     given = _places_from_end(recipe, item_count)[booklets] >= 0
     segments = Segments(np.cumsum([0, *sizes], dtype=np.int64), np.array(owners), given)
     return segments, np.repeat(booklets, sizes)
+
+
+def administered(segments: Segments) -> Mask:
+    """Give [group, item]: whether anybody in the group gets the item."""
+    given = np.zeros((segments.groups.max() + 1, segments.given.shape[1]), bool)
+    has_persons = np.diff(segments.bounds) > 0
+    np.logical_or.at(given, segments.groups[has_persons], segments.given[has_persons])
+    return given
 
 
 def _places_from_end(recipe: Recipe, item_count: int) -> Integers:

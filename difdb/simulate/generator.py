@@ -25,7 +25,7 @@ from difdb.simulate.answering import (
     response_models,
 )
 from difdb.simulate.assembly import build_tests
-from difdb.simulate.booklets import blank_booklet_ends, deal_booklets
+from difdb.simulate.booklets import administered, blank_booklet_ends, deal_booklets
 from difdb.simulate.census import ability_moments, standard_of
 from difdb.simulate.covariates import BOOKLET, contrast_values, visible_covariates
 from difdb.simulate.distributions import as_of_version
@@ -111,6 +111,7 @@ def _draw_form(
         categories=categories,
         seeds=draws.states("methods")[:, 0].copy(),
         has_missing=recipe.has_missing,
+        administered=administered(segments) if recipe.booklets else None,
         item_blocks=tests.blocks[items],
         covariates=covariates,
         covariate_kinds={each.name: each.kind for each in shown},
