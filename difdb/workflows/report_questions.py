@@ -28,7 +28,7 @@ from difdb.summarize.estimate_values import estimate_names
 from difdb.summarize.estimates import estimate_table
 from difdb.summarize.notes import left_out_notes
 from difdb.summarize.nulls import NullCheck, ask_of_nulls, check_nulls
-from difdb.summarize.questions import Request, ask_one
+from difdb.summarize.questions import Request, ask_one, variants_of
 from difdb.summarize.rates import Summary, rate_table
 from difdb.summarize.reproduction import Reproduction, compare_with_paper
 from difdb.workflows.papers import published_studies, read_paper
@@ -191,7 +191,8 @@ def _on_narrowing(study: StoredStudy, request: Request) -> list[str]:
     if request.where:
         notices.append(f"Results cover only {' and '.join(request.where)}.")
     stored = [each.name for each in study.analyses] + [each.name for each in study.rules]
-    if request.names and (left_out := [name for name in stored if name not in request.names]):
+    chosen = variants_of(request.names, stored)
+    if chosen and (left_out := [name for name in stored if name not in chosen]):
         notices.append(
             f"Results cover only {listing(request.names)}. The study also has {listing(left_out)}."
         )

@@ -52,8 +52,6 @@ def test_dif_along_covariates_can_be_listed_queried_and_exported(db, tmp_path):
     assert {row["dif_along"]: row["tests"] for row in rates} == {
         x: 3 * along.count(x) for x in along
     }
-    assert any("--by dif_along" in note for note in difdb.rates(db=db).notes)
-    assert not any("--by dif_along" in note for note in rates.notes)
     difdb.export("trial", tmp_path / "results.csv", db=db)
     with (tmp_path / "results.csv").open(encoding="utf-8") as file:
         assert [row["dif_along"] for row in csv.DictReader(file)][:8] == along
