@@ -24,6 +24,7 @@ from difdb.methods.per_group import run_in_pairs
 from difdb.methods.registry import find_method, installed_version, is_built_in
 from difdb.methods.scores.matching_options import ScoreOptions
 from difdb.methods.scores.shape import check_terms, table_shape
+from difdb.methods.unadministered import without_unadministered
 from difdb.model.arrays import Integers
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics
@@ -252,6 +253,8 @@ def compute(analysis: Analysis, data: DataSets) -> ItemStatistics:
             found = run(data)
     except InputError as error:
         raise InputError(f"Analysis {analysis.name!r}: {error}") from error
+    if data.administered is not None and options.moderators() == (GROUP,):
+        found = without_unadministered(found, data.administered)
     return _with_persons_dropped(found)
 
 
