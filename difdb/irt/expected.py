@@ -9,7 +9,7 @@ import numpy as np
 
 from difdb.irt.cells import standardize
 from difdb.irt.information import add_complete_information
-from difdb.irt.likelihood import Likelihood, State, _penalize
+from difdb.irt.likelihood import Likelihood, State, penalize
 from difdb.irt.probabilities import log_derivatives, trace
 from difdb.model.arrays import Floats
 from difdb.numerics.compiling import summing_kernel
@@ -36,7 +36,7 @@ def expect_responses(likelihood: Likelihood, state: State, complete: Floats) -> 
                 for k in range(items.categories[j]):
                     expected[j, k, q] = answered * curves.probability[j, k, q]
                     counts[j, k, q] = expected[j, k, q] - counts[j, k, q]
-        _penalize(items, values, persons.shares[cell], unused, complete[cell])
+        penalize(items, values, persons.shares[cell], unused, complete[cell])
         add_complete_information(items, curves, scores, expected, grid, complete[cell])
         # It is linear in the counts, so that of the expected less the observed makes the change.
         add_complete_information(items, curves, scores, counts, grid, state.information[cell])

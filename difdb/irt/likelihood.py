@@ -105,7 +105,7 @@ def _differentiate(
 
 
 @inner_kernel
-def _penalize(
+def penalize(
     items: Items, values: Floats, share: float, gradient: Floats, information: Floats
 ) -> float:
     """Start the gradient, and any information, with a share of the priors' and limits' terms."""
@@ -192,7 +192,7 @@ def evaluate(
         entries = standardize(
             items, slots, constraints.constants, persons.terms[cell], point, values, jacobian
         )
-        log_posterior += _penalize(items, values, persons.shares[cell], by_value, matrix)
+        log_posterior += penalize(items, values, persons.shares[cell], by_value, matrix)
         if log_posterior == -np.inf:
             break
         trace(items, values, grid, curves)

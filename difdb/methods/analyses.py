@@ -18,7 +18,7 @@ from difdb.methods.estimates import (
     read_truth,
     with_truths,
 )
-from difdb.methods.interface import GROUP, SHARED_ESTIMATES, Method, Options
+from difdb.methods.interface import SHARED_ESTIMATES, Method, Options
 from difdb.methods.options import AnchorOptions, read_options, spell_out_classic
 from difdb.methods.per_group import run_in_pairs
 from difdb.methods.registry import find_method, installed_version, is_built_in
@@ -28,7 +28,7 @@ from difdb.methods.unadministered import without_unadministered
 from difdb.model.arrays import Integers
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics
-from difdb.model.study import Analysis
+from difdb.model.study import GROUP, Analysis
 
 
 def resolve_analysis(

@@ -10,10 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 from difdb.model.arrays import Integers, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import EstimateKind, ItemStatistics
+from difdb.model.study import GROUP
 
 Value = TypeVar("Value")
-
-GROUP = "group"
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 from difdb.errors import InputError
 from difdb.methods.calibrations.model_options import ModelOptions, check_model
 from difdb.methods.covariates import sources
-from difdb.methods.interface import GROUP, DeclaredEstimates, Estimate, Method, once
+from difdb.methods.interface import DeclaredEstimates, Estimate, Method, once
 from difdb.methods.options import refuse_idle
 from difdb.methods.scores.abilities import estimate_abilities
 from difdb.methods.scores.matching_options import ScoreOptions
@@ -27,6 +27,7 @@ from difdb.methods.truths import true_logit_shift, zero_without_dif
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
+from difdb.model.study import GROUP
 from difdb.numerics import logistic_fits
 from difdb.numerics.chi_square import chi_square_tail
 from difdb.numerics.compiling import kernel

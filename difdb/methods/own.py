@@ -12,13 +12,14 @@ from pydantic import Field, create_model
 
 from difdb.errors import InputError, suggest
 from difdb.methods.combining import concatenate
-from difdb.methods.interface import GROUP, DeclaredEstimates, Method, Options
+from difdb.methods.interface import DeclaredEstimates, Method, Options
 from difdb.methods.options import AnchorOptions
 from difdb.methods.own_results import check_estimates, read_result
 from difdb.methods.registry import is_built_in
 from difdb.model.arrays import Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import EstimateKind, ItemStatistics
+from difdb.model.study import GROUP
 from difdb.plugins.functions import TIME_LIMIT, OwnFunction, define, noting_warnings
 from difdb.plugins.pools import lasting_workers
 from difdb.plugins.python_functions import describe_function

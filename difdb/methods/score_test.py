@@ -22,11 +22,12 @@ from difdb.methods.covariates.functionals import Fluctuation, Functional, fluctu
 from difdb.methods.covariates.moderated_models import check_slopes
 from difdb.methods.covariates.standard_scores import StandardScores, decorrelate
 from difdb.methods.covariates.variables import SMALLEST_SLICE, slice_up, variable
-from difdb.methods.interface import GROUP, DeclaredEstimates, Estimate, Method
+from difdb.methods.interface import DeclaredEstimates, Estimate, Method
 from difdb.methods.options import refuse_idle
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import MISSING, CovariateKind, DataSets
 from difdb.model.statistics import ItemStatistics, Status
+from difdb.model.study import GROUP
 
 ESTIMATES: DeclaredEstimates = {
     "whole_test": Estimate(

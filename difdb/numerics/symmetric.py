@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from difdb.model.arrays import Floats
 from difdb.numerics.compiling import kernel
 from difdb.numerics.lanes import any_lane, where
 
@@ -62,17 +61,6 @@ def solve(factors: Any, size: int, vector: Any) -> Any:
         for earlier in range(row):
             vector[earlier] -= factors[row, earlier] * value
     return quadratic
-
-
-@kernel
-def invert_root(factors: Floats, rows: Floats) -> None:
-    """Turn the identity `rows` into vectors whose products are the entries of the inverse."""
-    size = len(factors)
-    scales = 1 / np.sqrt(np.diag(factors))
-    for row in range(len(rows)):
-        _solve_forward(factors, size, rows[row])
-        for column in range(size):
-            rows[row, column] *= scales[column]
 
 
 @_system_kernel

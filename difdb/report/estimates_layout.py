@@ -20,7 +20,7 @@ _IN_PERCENT = ("coverage", "rejection_rate")
 
 
 def _sections(table: Table, by: tuple[str, ...]) -> dict[str, list[RowByName]]:
-    sections = defaultdict(list)
+    sections: dict[str, list[RowByName]] = defaultdict(list)
     for row in table:
         key = tuple(map(row.pop, by))
         sections[f"{row['study']}: {row['name']} (Monte Carlo error)"].append({**row, "key": key})

@@ -153,7 +153,7 @@ def legend_of_marks(rows: Sequence[RowByName]) -> list[str]:
     return [f"{mark} {meaning}" for mark, meaning in _LEGEND.items() if mark in used]
 
 
-def _notes(rows: list[RowByName], *name: str) -> tuple[str, ...]:
+def _notes(rows: Sequence[RowByName], *name: str) -> tuple[str, ...]:
     notes = legend_of_marks(rows)
     for column in ("criteria", "studies"):
         pairs = dict.fromkeys((*map(row.get, name), row[column]) for row in rows if row.get(column))

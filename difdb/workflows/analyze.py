@@ -8,10 +8,9 @@ from typing import Any
 from difdb import methods
 from difdb.errors import InputError, suggest
 from difdb.files import Responses
-from difdb.methods.interface import GROUP
 from difdb.methods.registry import find_method
 from difdb.model.choices import Adjustment, check_choice
-from difdb.model.study import Analysis
+from difdb.model.study import GROUP, Analysis
 from difdb.model.table import Table
 from difdb.plugins.pools import lasting_workers
 from difdb.report.analyze_layout import title_of, was_tested

@@ -359,12 +359,23 @@ def add_later_facts() -> None:
                 (SELECT COUNT(*) FROM focal_items f WHERE f.test_id = conditions.test_id) * 1.0
                 / (item_total * (group_count - 1)), 12) END"""
     )
+    if is_postgres():
+        op.execute(
+            """UPDATE conditions SET impact_sd = (
+            SELECT ROUND(CAST(STDDEV_SAMP(ability_mean) AS numeric), 9)
+            FROM condition_groups WHERE condition_id = conditions.id)"""
+        )
+    elif not op.get_context().as_sql:  # SQLite may lack a square root
+        add_impact_sds(op.get_bind())
+
+
+def add_impact_sds(connection: sa.Connection) -> None:
     means: dict[int, list[float]] = {}
     query = "SELECT condition_id, ability_mean FROM condition_groups WHERE ability_mean IS NOT NULL"
-    for condition, mean in op.get_bind().execute(sa.text(query)):
+    for condition, mean in connection.execute(sa.text(query)):
         means.setdefault(condition, []).append(mean)
-    if means:  # SQLite may lack a square root
-        op.get_bind().execute(
+    if means:
+        connection.execute(
             sa.text("UPDATE conditions SET impact_sd = :sd WHERE id = :id"),
             [{"id": condition, "sd": round(stdev(own), 9)} for condition, own in means.items()],
         )

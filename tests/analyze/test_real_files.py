@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas
 import pytest
+from statsmodels.stats.multitest import multipletests
 from typer.testing import CliRunner
 
 from difdb import InputError, analyze
@@ -140,8 +141,9 @@ def test_a_method_for_two_groups_takes_each_focal_group_in_turn(run):
     assert [row["focal"] for row in rows] == ["F"] * 8 + ["G"] * 8 + [""] * 8
     assert_right(rows[:8], "right_R_F.csv")
     assert_right(rows[8:16], "right_R_G.csv")
-    alone, _ = run("three-groups/data.csv --focal G")
-    assert [row["p_holm"] for row in alone] == [row["p_holm"] for row in rows[8:16]]
+    # The family is all of a method's tests, as in a study.
+    adjusted = multipletests([float(row["p_value"]) for row in rows[:16]], method="holm")[1]
+    assert [float(row["p_holm"]) for row in rows[:16]] == pytest.approx(adjusted)
 
 
 def test_frequencies_give_exactly_the_result_of_a_row_for_each_person():

@@ -63,7 +63,7 @@ def ready_to_commit(ledger, batch):
 def with_one_analysis(batch, index):
     claims = [replace(each, analysis_ids=(each.analysis_ids[index],)) for each in batch.claims]
     tasks = [replace(each, analyses=(each.analyses[index],)) for each in batch.tasks]
-    return Batch(claims, tasks)
+    return Batch(batch.study, claims, tasks)
 
 
 def assert_sound(db):

@@ -246,7 +246,8 @@ def work_apart(draw, folder, monkeypatch, steps):
     copies = [Copy(folder / f"{name}.sqlite") for name in "abc"]
     for number in range(steps):
         ours, other = draw.sample(copies, 2)
-        monkeypatch.setenv("COIN_FAILS", draw.choice(["0", "0.5", "0.9"]))
+        # It only gets better, since a run refuses a method that fails where it once answered.
+        monkeypatch.setenv("COIN_FAILS", ("0.9", "0.5", "0")[3 * number // steps])
         action = draw.choice(["amend", "amend", "copy", "copy", "run", "retry"])
         if other.designs and (action == "copy" or not ours.designs):
             ours.take(other)

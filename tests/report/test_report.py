@@ -43,7 +43,7 @@ def table_with(page, heading):
 
 def text_of(page):
     """The prose, without the stored design."""
-    return " ".join(each.text for each in page.find_all(["p", "figcaption"]))
+    return " ".join(each.text for each in page.select("p:not(.reference), figcaption"))
 
 
 def curve(axes, index):

@@ -183,7 +183,7 @@ def test_the_documented_roles_suffice_and_no_password_is_stored(postgres, tmp_pa
     )
     assert len(difdb.verify("small", db=analyst, methods_from=OWN_METHODS)) == 0
     assert len(difdb.db_check(db=analyst)) == 0
-    assert register(analyst, tmp_path, dry_run=True, replications=13).pending == 18
+    assert register(analyst, tmp_path, dry_run=True, replications=13, force=True).pending == 18
     difdb.copy("small", db=analyst, to=tmp_path / "mine.sqlite")
     assert b"hush" not in (tmp_path / "mine.sqlite").read_bytes()
     for write in (lambda: register(analyst, tmp_path), lambda: difdb.delete("small", db=analyst)):

@@ -210,7 +210,7 @@ def test_a_latin1_database_takes_what_it_can_hold(postgres, tmp_path):
 def test_a_dropped_table_gives_a_message(db, tmp_path):
     register(db, tmp_path)
     with open_database(db) as database, database.writing() as connection:
-        connection.exec_driver_sql("DROP TABLE work")
+        connection.exec_driver_sql(f"DROP TABLE work {'CASCADE' * db.startswith('postgres')}")
     with pytest.raises(difdb.DatabaseError, match="restore a backup"):
         difdb.run(db=db)
 

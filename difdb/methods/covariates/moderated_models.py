@@ -22,10 +22,11 @@ from difdb.methods.covariates.findings import Findings
 from difdb.methods.covariates.identification import Identification, identify
 from difdb.methods.covariates.true_effects import true_effect
 from difdb.methods.covariates.variables import Predictors, predictors
-from difdb.methods.interface import GROUP, DeclaredEstimates, Estimate
+from difdb.methods.interface import DeclaredEstimates, Estimate
 from difdb.model.arrays import Floats, Indices, Mask
 from difdb.model.datasets import MISSING, DataSets
 from difdb.model.statistics import Status
+from difdb.model.study import GROUP
 
 _MOVED = {"a": "the slope", "d": "the intercepts", "mean": "mean ability", "log_sd": "its log SD"}
 _ONE_SLOPE = ("rasch", "1pl", "pcm")

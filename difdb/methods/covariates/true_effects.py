@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from difdb.methods.interface import GROUP
 from difdb.model.arrays import Floats, Mask
 from difdb.model.datasets import DataSets
+from difdb.model.study import GROUP
 from difdb.model.truth import Truth
 
 _ROUNDING_ERROR = 1e-6

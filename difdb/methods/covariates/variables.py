@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from difdb.errors import InputError
-from difdb.methods.interface import GROUP
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import CovariateKind, DataSets
+from difdb.model.study import GROUP
 
 MOST_PREDICTORS = 30
 SMALLEST_SLICE = 10

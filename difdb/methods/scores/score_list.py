@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from difdb.methods.interface import GROUP, once
+from difdb.methods.interface import once
 from difdb.methods.scores.count_kernels import Counts, Persons
 from difdb.methods.scores.estimated_scores import score_incomplete_persons
 from difdb.methods.scores.matching import NOT_GIVEN, find_levels
@@ -24,6 +24,7 @@ from difdb.methods.scores.samples import (
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import DataSets, GroupCodes
 from difdb.model.statistics import Status
+from difdb.model.study import GROUP
 from difdb.numerics.compiling import kernel
 
 
