@@ -11,8 +11,9 @@ from difdb.design.item_rows import ItemRows
 from difdb.design.validation import canonical, show
 from difdb.errors import InputError, suggest
 from difdb.model.expressions import parse_expression
+from difdb.model.levels import Level, as_number
 from difdb.model.stored import describe_labels
-from difdb.model.study import RESERVED_NAMES, Factor, Level, as_number
+from difdb.model.study import RESERVED_NAMES, Factor
 
 Labels = Mapping[str, str]
 """A cell: each factor's label."""

@@ -9,8 +9,9 @@ import numpy as np
 
 from difdb import methods
 from difdb.model.items import ItemArrays, ItemSets
+from difdb.model.levels import Level
 from difdb.model.stored import Part, StoredStudy, cell_part, describe_labels, parts_of
-from difdb.model.study import Analysis, Cell, Condition, Level, Rule, Study
+from difdb.model.study import Analysis, Cell, Condition, Rule, Study
 
 _MOST_SHOWN = 6
 _LONGEST_VALUE = 60

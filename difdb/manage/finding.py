@@ -9,8 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from difdb.errors import InputError, suggest
+from difdb.model.levels import as_number
 from difdb.model.stored import Named
-from difdb.model.study import FACT_COLUMNS, as_number
+from difdb.model.study import FACT_COLUMNS
 from difdb.store.catalogue import read_owners, read_settings
 from difdb.store.surveys import read_factor_names, read_texts, read_view
 from difdb.summarize.filters import Filter, parse_filters

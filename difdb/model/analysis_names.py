@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
-from difdb.model.study import Level, as_number
+from difdb.model.levels import Level, as_number
 
 _BEFORE_LEVEL = r"\.([A-Za-z_]\w*)-"
 

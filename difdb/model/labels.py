@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from difdb.model.levels import as_number
+
 
 @dataclass(frozen=True)
 class PrintedNames:
@@ -21,8 +23,6 @@ class PrintedNames:
 
     def level(self, factor: str, value: Any) -> Any:
         """`value` is a level's own label, or the number that tables show for it."""
-        from difdb.model.study import as_number  # which loads NumPy, and `--help` needs none
-
         for label, printed in self.levels.get(factor, {}).items():
             if value is not None and value in (label, as_number(label)):
                 return printed

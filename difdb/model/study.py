@@ -1,7 +1,5 @@
 """A design with everything resolved: what is registered, and all that a worker needs."""
 
-import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -11,6 +9,7 @@ from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats
 from difdb.model.items import ItemSets
+from difdb.model.levels import Level
 from difdb.model.recipes import Recipe
 from difdb.model.statistics import EstimateKind
 
@@ -40,28 +39,6 @@ RATE_COLUMNS = (
 RESERVED_NAMES = frozenset(
     ("study", "condition_id", "cell_id", "replication", *ITEM_COLUMNS, *FACT_COLUMNS, *RATE_COLUMNS)
 ).difference(LATER_FACTS)
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-
-
-def as_number(label: str) -> float | None:
-    """Read a label, or a value that is compared with labels, as a number if it is one."""
-    return float(label) if _NUMBER.fullmatch(label) and math.isfinite(float(label)) else None
-
-
-@dataclass(frozen=True)
-class Level:
-    label: str
-    number: float | None
-    """The label as a number, if it is one."""
-    definition: Any
-    """What the label stands for, as canonical JSON data, with tables by content."""
-
-    @property
-    def value(self) -> int | float | str:
-        """What tables show. A label that is a number counts as one."""
-        if self.number is None:
-            return self.label
-        return int(self.number) if self.number.is_integer() else self.number
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 from difdb.design.factors import Factors
+from difdb.model.levels import as_number
 from difdb.model.stored import count_of
-from difdb.model.study import as_number
 from difdb.report.findings import Findings
 from difdb.report.wording import listing, number, percent
 

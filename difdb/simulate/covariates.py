@@ -11,6 +11,7 @@ import numpy as np
 from difdb.errors import InputError
 from difdb.model.arrays import Floats, Integers
 from difdb.model.expressions import parse_expression
+from difdb.model.levels import as_number
 from difdb.model.recipes import (
     ClusterRecipe,
     ContrastRecipe,
@@ -20,7 +21,6 @@ from difdb.model.recipes import (
     Real,
     Recipe,
 )
-from difdb.model.study import as_number
 from difdb.simulate.distributions import from_normals, moments
 from difdb.simulate.streams import Draws
 from difdb.simulate.traits import cholesky, correlation_matrix

@@ -10,8 +10,9 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from difdb.model.external import ITEM_NUMBERS, ITEM_TEXTS, MOST_CONDITIONS, ExternalStudy
+from difdb.model.levels import Level, as_number
 from difdb.model.stored import StoredCondition, StoredStudy
-from difdb.model.study import FACT_COLUMNS, Cell, Factor, Level, as_number
+from difdb.model.study import FACT_COLUMNS, Cell, Factor
 from difdb.store import tables
 from difdb.store.designs import revise
 from difdb.store.dialects import among, insert_rows

@@ -7,8 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from difdb.errors import DeletedError, InputError, suggest
+from difdb.model.levels import Level
 from difdb.model.stored import Part, StoredCondition, StoredStudy, cell_part
-from difdb.model.study import FACT_COLUMNS, Analysis, Cell, Factor, Level, Rule
+from difdb.model.study import FACT_COLUMNS, Analysis, Cell, Factor, Rule
 from difdb.store import tables
 from difdb.store.dialects import Lock, among, fetch_tuples, lock
 from difdb.store.tables import studies

@@ -5,9 +5,10 @@ from typing import Any
 
 from difdb import methods
 from difdb.model.analysis_names import levels_in_name
+from difdb.model.levels import Level
 from difdb.model.option_text import option_text
 from difdb.model.stored import StoredStudy
-from difdb.model.study import FACT_COLUMNS, RESERVED_NAMES, Analysis, Level, Rule
+from difdb.model.study import FACT_COLUMNS, RESERVED_NAMES, Analysis, Rule
 from difdb.store.layouts import GROUP_COLUMNS
 
 PREFIX = "option_"

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Indices
+from difdb.model.levels import Level
 from difdb.model.stored import StoredCondition, StoredStudy
-from difdb.model.study import Level
 from difdb.model.table import Table
 from difdb.store.items import read_item_columns
 from difdb.store.layouts import ItemColumns

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from difdb.errors import InputError
 from difdb.model.arrays import Mask
-from difdb.model.study import as_number
+from difdb.model.levels import as_number
 from difdb.stats.item_groups import factorize
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

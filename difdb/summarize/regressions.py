@@ -12,8 +12,8 @@ from scipy.special import expit
 from difdb.errors import InputError, suggest
 from difdb.model.arrays import Floats
 from difdb.model.choices import RegressionModel, RegressionView, Weight
+from difdb.model.levels import as_number
 from difdb.model.published import Outcome
-from difdb.model.study import as_number
 from difdb.model.table import Table, nan_to_none
 from difdb.stats.influence import Influence
 from difdb.stats.intervals import critical_values

@@ -11,8 +11,9 @@ import numpy as np
 from difdb.errors import InputError, suggest
 from difdb.model.arrays import Indices
 from difdb.model.items import DIF_TYPES
+from difdb.model.levels import Level, as_number
 from difdb.model.stored import StoredCondition, StoredStudy
-from difdb.model.study import FACT_COLUMNS, ITEM_COLUMNS, Analysis, Cell, Level, Rule, as_number
+from difdb.model.study import FACT_COLUMNS, ITEM_COLUMNS, Analysis, Cell, Rule
 from difdb.stats.item_groups import LEFT_OUT, combinations, factorize
 from difdb.store.layouts import GROUP_COLUMNS, ItemColumns
 from difdb.summarize.analysis_columns import AnalysisColumns

@@ -8,6 +8,7 @@ from typing import Any
 
 from difdb.design.bundled import STUDIES
 from difdb.errors import InputError, suggest
+from difdb.model.levels import as_number
 from difdb.model.published import (
     Finding,
     Margin,
@@ -18,7 +19,6 @@ from difdb.model.published import (
     PrintedFit,
     PrintedResults,
 )
-from difdb.model.study import as_number
 from difdb.summarize.filters import parse_filters
 
 

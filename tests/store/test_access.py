@@ -9,6 +9,7 @@ import tempfile
 import traceback
 from collections import namedtuple
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -186,9 +187,9 @@ def test_the_documented_roles_suffice_and_no_password_is_stored(postgres, tmp_pa
     assert register(analyst, tmp_path, dry_run=True, replications=13, force=True).pending == 18
     difdb.copy("small", db=analyst, to=tmp_path / "mine.sqlite")
     assert b"hush" not in (tmp_path / "mine.sqlite").read_bytes()
-    for write in (lambda: register(analyst, tmp_path), lambda: difdb.delete("small", db=analyst)):
+    for write in (partial(register, analyst, tmp_path), partial(difdb.delete, "small", db=analyst)):
         with pytest.raises(difdb.DatabaseError, match="Your role may not"):
-            write()
+            write(force=True)  # which passes the owner's guard, and no role's
     with psycopg.connect(member) as connection, pytest.raises(psycopg.errors.InsufficientPrivilege):
         connection.execute("DROP VIEW results")
     difdb.delete("small", db=member)
