@@ -135,7 +135,8 @@ def _rate_table(findings: Findings, split: Split, kind: str, subject: str) -> li
         )
     if not findings.is_finished:
         notes.append("The study is unfinished: a missing row or empty cell has no results yet.")
-    notes += findings.notes_of(split.rates)
+    # The findings and the first table of results tell of inflation that an average hides.
+    notes += [note for note in findings.notes_of(split.rates) if "average hides" not in note]
     caption = f"{subject_of(subject)} in % (Monte Carlo error){split_words(findings, split)}."
     return [CaptionedTable(caption, replace(table, notes=tuple(notes)), len(split.by))]
 

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from difdb.model.table import Table
 from difdb.report.formats import (
@@ -16,9 +16,16 @@ from difdb.report.formats import (
 )
 from difdb.report.latex import latex_text
 
-# What fits the narrowest standard page, that of LaTeX's article, in \small.
-_CHARACTERS = 68
 _LINES_ON_A_PAGE = 38
+
+
+class Page(NamedTuple):
+    characters: int
+    """How many fit across it in \\small."""
+    placement: str
+
+
+ANY_PAGE = Page(68, "!htbp")  # the narrowest standard one, that of LaTeX's plain article
 
 
 def write_sections(
@@ -31,7 +38,13 @@ def write_sections(
 
 
 def write_captioned(
-    caption: str, label: str, table: Table, key_count: int, format: str, stream: TextIO
+    caption: str,
+    label: str,
+    table: Table,
+    key_count: int,
+    format: str,
+    stream: TextIO,
+    page: Page = ANY_PAGE,
 ) -> None:
     if format == "markdown":
         if caption:
@@ -43,11 +56,11 @@ def write_captioned(
     elif not table.columns:
         stream.writelines(f"\\noindent {latex_text(display(x))}\n\n" for x in table.notes)
     else:
-        for index, part in enumerate(fit_to_page(table, key_count, _CHARACTERS)):
+        for index, part in enumerate(fit_to_page(table, key_count, page.characters)):
             if index and caption:
-                _write_latex(f"{caption} (continued)", f"{label}-{index + 1}", part, stream)
+                _write_latex(f"{caption} (continued)", f"{label}-{index + 1}", part, stream, page)
             else:
-                _write_latex(caption, label, part, stream)
+                _write_latex(caption, label, part, stream, page)
 
 
 def markdown_text(text: str) -> str:
@@ -60,17 +73,17 @@ def _write_markdown(table: Table, stream: TextIO) -> None:
     stream.writelines(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def _write_latex(caption: str, label: str, table: Table, stream: TextIO) -> None:
+def _write_latex(caption: str, label: str, table: Table, stream: TextIO, page: Page) -> None:
     """Without a caption it is a bare tabular, which an author can put in a table of their own."""
     header, *body = as_text(table)
     numeric, widths = numeric_columns(table), page_widths(table)
     longest = [max((len(row[index]) for row in body), default=0) for index in range(len(widths))]
     wrapped = [index for index, width in enumerate(widths) if longest[index] > width]
-    spare = max(0, _CHARACTERS - sum(widths) - 2 * (len(widths) - 1))
+    spare = max(0, page.characters - sum(widths) - 2 * (len(widths) - 1))
     columns = ["r" if is_number else "l" for is_number in numeric]
     for index in wrapped:
         widths[index] += spare // len(wrapped)
-        columns[index] = f"p{{{widths[index] / (_CHARACTERS + 8):.2f}\\linewidth}}"
+        columns[index] = f"p{{{widths[index] / (page.characters + 8):.2f}\\linewidth}}"
     headings = map(_heading, header, widths, numeric)
     head = ["\\toprule", " & ".join(headings) + " \\\\", "\\midrule"]
     rows = [" & ".join(map(_cell, row)) + " \\\\" for row in body]
@@ -87,7 +100,7 @@ def _write_latex(caption: str, label: str, table: Table, stream: TextIO) -> None
         lines = [f"\\begin{{tabular}}{{{''.join(columns)}}}", *head, *rows]
         lines += ["\\bottomrule", "\\end{tabular}"]
         if title:
-            lines = ["\\begin{table}[!htbp]", title, "\\small\\centering", *lines]
+            lines = [f"\\begin{{table}}[{page.placement}]", title, "\\small\\centering", *lines]
             lines += ["\\par\\smallskip\\raggedright\\footnotesize", *notes, "\\end{table}"]
         else:
             lines = ["{\\par\\small\\noindent", *lines, *notes, "\\par\\medskip}"]

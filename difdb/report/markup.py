@@ -8,16 +8,17 @@ from difdb.report.canvas import Plate, split_into_pages
 from difdb.report.document import CaptionedTable, Document, Heading, Listing, Paragraph
 from difdb.report.formats import display
 from difdb.report.latex import latex_text
-from difdb.report.manuscript_tables import markdown_text, write_captioned
+from difdb.report.manuscript_tables import Page, markdown_text, write_captioned
 
 SaveFigure = Callable[[Plate], str]
 """Saves a figure beside the document, and gives its file's name."""
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=1in]{geometry}
-\usepackage{booktabs,graphicx,longtable}
+\usepackage{booktabs,float,graphicx,longtable}
 \setlength{\emergencystretch}{3em}
 """
+_PAGE = Page(92, "H")  # tables and figures stay under their headings
 _SECTIONS = ("section", "subsection", "subsubsection")
 
 
@@ -59,8 +60,6 @@ def as_latex(document: Document, save_figure: SaveFigure) -> str:
     tables = figures = 0
     for block in document.blocks:
         if isinstance(block, Heading):
-            if block.level <= 2 and figures:  # or tables and figures would drift out of a section
-                stream.write("\\clearpage\n")
             stream.write(f"\\{_SECTIONS[block.level - top]}*{{{text(block.text)}}}\n\n")
         elif isinstance(block, Paragraph):
             lead = f"\\textbf{{{text(block.lead)}}} " if block.lead else ""
@@ -73,12 +72,14 @@ def as_latex(document: Document, save_figure: SaveFigure) -> str:
         elif isinstance(block, CaptionedTable):
             tables += 1
             label = f"tab:{tables}"
-            write_captioned(block.caption, label, block.table, block.key_count, "latex", stream)
+            write_captioned(
+                block.caption, label, block.table, block.key_count, "latex", stream, _PAGE
+            )
         else:
             for page in split_into_pages(block):
                 figures += 1
                 stream.write(
-                    "\\begin{figure}[!htbp]\n\\centering\n"
+                    "\\begin{figure}[H]\n\\centering\n"
                     f"\\includegraphics[width=\\linewidth]{{{save_figure(page)}}}\n"
                     f"\\caption{{{text(page.caption)}}}\\label{{fig:{figures}}}\n\\end{{figure}}\n\n"
                 )

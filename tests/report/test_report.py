@@ -1,5 +1,6 @@
 import re
 from base64 import b64decode
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import matplotlib
@@ -10,6 +11,8 @@ from bs4 import BeautifulSoup
 import difdb
 from difdb import InputError, write_report
 from difdb.design.bundled import bundled_studies
+from difdb.model.labels import PrintedNames
+from difdb.report.conclusions import judge_levels
 from difdb.store.opening import open_database
 from difdb.store.snapshots import read_meanwhile
 from difdb.store.studies import study_ids
@@ -434,3 +437,16 @@ def test_the_methods_section_words_traits_covariates_booklets_and_many_groups(tm
         "in every group, the slope was multiplied by 2. Only 25% of the combinations",
     ]
     assert [fact for fact in expected if fact not in text] == []
+
+
+@pytest.mark.parametrize(("worst", "standing"), [(0.30, "fails"), (0.11, "holds")])
+def test_one_condition_spoils_a_good_mean_only_beyond_chance(worst, standing):
+    def row(rate, verdict):
+        common = {"analysis": "mh", "alpha": 0.05, "kind": "false_positive"}
+        return common | {"rate": rate, "ci_low": rate - 0.03, "bradley": verdict}
+
+    conditions = [row(0.05, "within")] * 199 + [row(worst, "inflated")]
+    findings = SimpleNamespace(
+        overall=[row(0.051, "within")], by_condition=conditions, alpha=0.05, names=PrintedNames()
+    )
+    assert [level.standing for level in judge_levels(findings)] == [standing]

@@ -147,7 +147,7 @@ def coverage(scenario, runs, seed=0):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", list(SCENARIOS)[::2])
 def test_intervals_cover_with_few_studies(name):
-    runs = 300
+    runs = 1000
     assert np.nanmin(coverage(SCENARIOS[name], runs)) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / runs)
 
 

@@ -1,4 +1,4 @@
-"""The ancestry of amendments, results owed, persons dropped, and populations' weights.
+"""Estimates, tests by group, covariates, owners and the log, imported studies, and their views.
 
 No table of results is rewritten: a column that is added empty costs nothing on either database.
 """
