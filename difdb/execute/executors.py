@@ -1,15 +1,13 @@
 """Where batches are computed: on this machine's threads, or on a Dask cluster."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from math import ceil
-from pathlib import Path
 from typing import Any, TypeVar
 
+from difdb.cores import available_cores
 from difdb.errors import DifdbError, InputError
 from difdb.execute.compute import Task
 from difdb.execute.own_code import Shipment, Shipper, work_with
@@ -20,8 +18,6 @@ Value = TypeVar("Value")
 _MOST_THREADS = 1024
 _DASK_CONNECT_SECONDS = 10
 _DASK_ANSWER_SECONDS = 3
-_OWN_CGROUPS = Path("/proc/self/cgroup")
-_CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -38,36 +34,6 @@ class Workers:
     ) -> "Future[tuple[Value, dict[str, str]]]":
         """Start `work` with any own code that these tasks use. See `work_with` for the result."""
         return self.executor.submit(work_with, self.ship(tasks), work, argument)
-
-
-def available_cores() -> int:
-    """The cores that this process may use, which in a job or a container is not all of them."""
-    limits = [os.cpu_count() or 1]
-    if hasattr(os, "sched_getaffinity"):
-        limits.append(len(os.sched_getaffinity(0)))
-    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
-    if granted.isdecimal():
-        limits.append(int(granted))
-    return max(1, min(limits + _cgroup_quotas()))
-
-
-def _cgroup_quotas() -> list[int]:
-    """In cores, the quotas of this process's Linux control groups and of those above them."""
-    quotas = []
-    memberships = _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []
-    for membership in memberships:
-        _, controllers, group = membership.split(":", 2)
-        # Version 2 has one tree and names no controller; version 1 has a tree for each.
-        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-        relative = Path(group.lstrip("/"))
-        for level in (relative, *relative.parents):
-            folder = _CGROUP_ROOT / controllers / level
-            with suppress(OSError, ValueError):  # no such file, or "max" for no quota
-                text = " ".join((folder / name).read_text() for name in files)
-                quota, period = map(int, text.split())
-                if quota > 0:
-                    quotas.append(ceil(quota / period))
-    return quotas
 
 
 @contextmanager

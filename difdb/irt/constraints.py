@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from difdb.irt.cells import Constraints, natural_values
-from difdb.irt.lazy import lazy
 from difdb.irt.models import UNIT_SLOPE, IrtModel
 from difdb.irt.sample import Items
 from difdb.model.arrays import Floats, Integers, Mask
+from difdb.model.lazy import lazy
 
 SLOPES, INTERCEPTS, COMMON = 0, 1, 2
 """The kinds of an item's parameters. One that is COMMON is the same in all groups."""

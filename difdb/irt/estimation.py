@@ -14,7 +14,6 @@ from difdb.irt.cells import (
 from difdb.irt.constraints import Structure, kept_places
 from difdb.irt.expected import expect_responses, move_cells
 from difdb.irt.inverses import NO_INVERSE, Inverse, invert, invert_somehow, update
-from difdb.irt.lazy import lazy
 from difdb.irt.likelihood import PERSONS_AT_ONCE, Likelihood, State, evaluate, gather, write_scores
 from difdb.irt.maximizing import maximize
 from difdb.irt.probabilities import peak_information
@@ -23,6 +22,7 @@ from difdb.irt.room import curves_for, padded_values, room_for
 from difdb.irt.sample import Items, Persons
 from difdb.irt.starting import on_one_scale, starting_values
 from difdb.model.arrays import Floats, Integers
+from difdb.model.lazy import lazy
 
 SERIES_CUTOFF = 0.02
 _STEEP, _STEEP_WITH_GUESSING = 3.5, 2.5

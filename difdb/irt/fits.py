@@ -12,11 +12,11 @@ from difdb.irt.cells import natural_values
 from difdb.irt.estimation import Evaluation, Solution, climb, climb_from, climb_with_pilot
 from difdb.irt.inverses import apply_inverse
 from difdb.irt.layout import Layout, Parameters
-from difdb.irt.lazy import lazy
 from difdb.irt.likelihood import FARTHEST, STEEPEST, write_scores
 from difdb.irt.probabilities import category_probabilities, new_curves
 from difdb.irt.quadrature import quadrature
 from difdb.model.arrays import Floats, Integers, Mask
+from difdb.model.lazy import lazy
 from difdb.model.statistics import Status
 from difdb.numerics.mixtures import NODE_MULTIPLE
 from difdb.numerics.skyline import invert_root

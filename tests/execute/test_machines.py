@@ -9,7 +9,7 @@ import pytest
 
 import difdb
 from difdb.cli.progress_bar import Pace
-from difdb.execute import executors
+from difdb.cores import available_cores
 from tests.processes import posix_only
 from tests.studies import complete
 
@@ -41,12 +41,12 @@ def test_workers_keep_to_the_cores_granted(tmp_path, monkeypatch, slurm, members
     for name, text in {**files, "own": membership}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(executors, "_CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(executors, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr("difdb.cores._CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr("difdb.cores._OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", slurm)
-    assert executors.available_cores() == cores
+    assert available_cores() == cores
 
 
 @posix_only

@@ -15,7 +15,6 @@ from pydantic import Field, model_validator
 from difdb.irt.cells import Constraints, natural_values
 from difdb.irt.estimation import climb_from
 from difdb.irt.fits import Fit
-from difdb.irt.lazy import lazy
 from difdb.irt.models import UNIT_SLOPE
 from difdb.methods.calibrations.free_parameters import FreeParameters
 from difdb.methods.calibrations.item_values import (
@@ -28,6 +27,7 @@ from difdb.methods.calibrations.model_options import AreaOptions, IrtOptions
 from difdb.methods.calibrations.shared_fits import joint_fit, model_of
 from difdb.model.arrays import Integers, Mask
 from difdb.model.datasets import DataSets
+from difdb.model.lazy import lazy
 from difdb.model.statistics import ItemStatistics, Status
 from difdb.numerics.chi_square import chi_square_tails
 
