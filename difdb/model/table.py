@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from difdb.errors import InputError, suggest
@@ -70,7 +71,9 @@ class Table:
             is_clear = len(labels) == 1 and labels.isdisjoint([*self.columns, *columns])
             columns.append(labels.pop() if is_clear else column)
         rows = []
-        for study, row in zip(self.column("study"), self.rows, strict=True):
+        # A table without that column is of one study.
+        studies = self.column("study") if "study" in self.columns else None
+        for study, row in zip(studies or cycle(self.printed_names), self.rows, strict=False):
             names = self.printed_names.get(study, PrintedNames())
             rows.append(tuple(map(names.cell, self.columns, row)))
         return replace(self, columns=tuple(columns), rows=rows, printed_names={})

@@ -1,14 +1,16 @@
 """The findings with which a report opens: who holds the level, and who has the most power."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
 from difdb.model.table import RowByName
 from difdb.report.document import Paragraph
-from difdb.report.findings import Findings
+from difdb.report.figures import split_words
+from difdb.report.findings import Findings, Split
 from difdb.report.formats import display
-from difdb.report.wording import ALPHA, listing, percent
+from difdb.report.wording import ALPHA, listing, number, percent
 from difdb.stats.bradley import FEWEST_DATA_SETS, band
 from difdb.summarize.reproduction import Reproduction
 
@@ -37,14 +39,16 @@ def conclusions(findings: Findings) -> list[Paragraph]:
         paragraphs += _on_type_one_error(findings, levels)
     if power := _on_power(findings, levels):
         paragraphs.append(Paragraph(power, "finding", "Power."))
+    if findings.estimates and not findings.tests_items:
+        paragraphs += _on_estimates(findings, findings.estimates)
     return paragraphs
 
 
 def judge_levels(findings: Findings) -> list[Level]:
     """A level is held if the mean is below Bradley's limit, and no condition is shown above it."""
-    by_condition = _of_kind(findings, "false_positive", by_condition=True)
+    by_condition = findings.rows(findings.by_condition, "false_positive")
     levels = []
-    for mean in _of_kind(findings, "false_positive"):
+    for mean in findings.rows(findings.overall, "false_positive"):
         conditions = [row for row in by_condition if row["analysis"] == mean["analysis"]]
         inflated = [row for row in conditions if row["bradley"] == "inflated"]
         standing: Standing = "undecided"
@@ -57,16 +61,6 @@ def judge_levels(findings: Findings) -> list[Level]:
         name = findings.names.analysis(mean["analysis"])
         levels.append(Level(name, standing, mean, conditions, inflated))
     return levels
-
-
-def _of_kind(findings: Findings, kind: str, *, by_condition: bool = False) -> list[RowByName]:
-    return [
-        row
-        for row in (findings.by_condition if by_condition else findings.overall)
-        if row["kind"] == kind
-        and row["alpha"] in (findings.alpha, None)
-        and row["rate"] is not None
-    ]
 
 
 def _beyond_chance(inflated: list[RowByName], searched: int) -> bool:
@@ -154,7 +148,7 @@ def _on_power(findings: Findings, levels: list[Level]) -> str:
     def with_rate(row: RowByName) -> str:
         return f"{findings.names.analysis(row['analysis'])} ({percent(row['rate'])})"
 
-    rows = sorted(_of_kind(findings, "detection"), key=lambda row: -row["rate"])
+    rows = sorted(findings.rows(findings.overall, "detection"), key=lambda row: -row["rate"])
     if not rows:
         return ""
     holders = {each.mean["analysis"] for each in levels if each.standing == "holds"}
@@ -189,3 +183,39 @@ def _on_power(findings: Findings, levels: list[Level]) -> str:
             f"level that was shown to hold. {_ADJUSTED}"
         )
     return " ".join(sentences)
+
+
+def _on_estimates(findings: Findings, split: Split) -> list[Paragraph]:
+    """Each figure is given as a range, since biases of opposite signs would cancel in a mean."""
+    rows: dict[str, dict[str, list[RowByName]]] = {}
+    for row in split.rates:
+        rows.setdefault(row["name"], {}).setdefault(row["analysis"], []).append(row)
+    paragraphs = []
+    for name, by_analysis in rows.items():
+        sentences = []
+        for analysis, own in by_analysis.items():
+            figures = listing(_estimate_figures(own, findings.alpha) or ["no value"])
+            sentences.append(f"{findings.names.analysis(analysis)} had {figures}.")
+        sentences.append(f"The figures are{split_words(findings, split).removeprefix(',')}.")
+        paragraphs.append(Paragraph(" ".join(sentences), "finding", f"The estimate {name}."))
+    return paragraphs
+
+
+def _estimate_figures(rows: Sequence[RowByName], alpha: float) -> list[str]:
+    wording = {
+        "mean": "a mean of {}",
+        "bias": "a bias of {}",
+        "rmse": "an RMSE of {}",
+        "coverage": "a coverage of {}",
+        "rejection_rate": f"a rejection rate of {{}} at {ALPHA} = {display(alpha)}",
+    }
+    if any(row["bias"] is not None for row in rows):
+        del wording["mean"]
+    phrases = []
+    for figure, words in wording.items():
+        if values := [row[figure] for row in rows if row[figure] is not None]:
+            is_share = figure in ("coverage", "rejection_rate")
+            ends = min(values), max(values)
+            texts = (percent(x) if is_share else number(float(f"{x:.3g}")) for x in ends)
+            phrases.append(words.format(" to ".join(dict.fromkeys(texts))))
+    return phrases

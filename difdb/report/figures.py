@@ -6,7 +6,7 @@ from math import hypot
 from typing import Any
 
 from difdb.model.items import DIF_TYPES
-from difdb.model.table import RowByName, Table
+from difdb.model.table import RowByName
 from difdb.report.canvas import Look, PanelSet, Plate, look_of
 from difdb.report.checks import null_panels, scatter_panels
 from difdb.report.curves import HOLLOW, Curves, Point, Scale, curve_sets
@@ -99,16 +99,6 @@ def _curves(
     return Curves(points, levels, findings.names.factor(column), title, printed)
 
 
-def _rows(findings: Findings, rates: Table, kind: str) -> list[RowByName]:
-    return [
-        row
-        for row in rates
-        if row["kind"] == kind
-        and row["alpha"] in (findings.alpha, None)
-        and row["rate"] is not None
-    ]
-
-
 def _distinct(rows: Sequence[RowByName], column: str) -> list[Any]:
     return list(dict.fromkeys(row[column] for row in rows))
 
@@ -164,7 +154,7 @@ def _caption(
 def _split_plate(
     findings: Findings, name: str, split: Split, kind: str, subject: str | None = None
 ) -> Iterator[Plate]:
-    if rows := _rows(findings, split.rates, kind):
+    if rows := findings.rows(split.rates, kind):
         scale = _scale(rows, subject or kind)
         caption = _caption(findings, rows, subject or kind, split_words(findings, split))
         yield Plate(
@@ -177,7 +167,7 @@ def _margins(findings: Findings) -> Iterator[Plate]:
     for kind, name in _NAMES.items():
         panels, shown, splits = [], [], []
         for split in findings.margins:
-            [factor], rows = split.by, _rows(findings, split.rates, kind)
+            [factor], rows = split.by, findings.rows(split.rates, kind)
             if len(levels := _distinct(rows, factor)) > 1:
                 points = [point_of(row, row[factor]) for row in rows]
                 panels.append(_curves(findings, factor, levels, points))
@@ -213,7 +203,7 @@ def _measures(findings: Findings) -> Iterator[Plate]:
 
 
 def _conditions(findings: Findings) -> Iterator[Plate]:
-    rows = _rows(findings, findings.by_condition, "false_positive")
+    rows = findings.rows(findings.by_condition, "false_positive")
     if len(_distinct(rows, "condition_id")) > 1:
         point_of, points = _in_percent(findings), []
         for row in rows:
@@ -230,7 +220,7 @@ def _conditions(findings: Findings) -> Iterator[Plate]:
 
 def _sizes(findings: Findings) -> Iterator[Plate]:
     by_size = findings.by_size
-    if not by_size or not (rows := _rows(findings, by_size.rates, "detection")):
+    if not by_size or not (rows := findings.rows(by_size.rates, "detection")):
         return
     column, point_of = by_size.column, _in_percent(findings)
     rows = [row for row in rows if row[column] is not None]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from difdb.model.labels import PrintedNames
 from difdb.model.stored import StoredStudy
 from difdb.model.study import Cell
-from difdb.model.table import Table
+from difdb.model.table import RowByName, Table
 from difdb.report.formats import display
 from difdb.report.wording import listing
 from difdb.summarize.binning import BySize
@@ -73,6 +73,11 @@ class Findings:
 
     def printed(self, table: Table) -> Table:
         return replace(table, printed_names={self.study.name: self.names}).as_printed()
+
+    def rows(self, rates: Table, kind: str) -> list[RowByName]:
+        """Those of one kind that have a rate, at the level of the figures."""
+        at_alpha = (row for row in rates if row["alpha"] in (self.alpha, None))
+        return [row for row in at_alpha if row["kind"] == kind and row["rate"] is not None]
 
     def notes_of(self, table: Table) -> list[str]:
         """A table's notes, without what the notices and the captions say."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from difdb.model.table import Table
 from difdb.report import summaries
@@ -150,19 +149,11 @@ def _published(findings: Findings, plates: Mapping[str, Plate]) -> list[Block]:
         return [*blocks, Paragraph(f"The paper's values are not shown. {published}")]
     blocks += [plates["published"]] if "published" in plates else []
     key = "(!) differs from the paper by more than the Monte Carlo error of both studies allows."
-    tables: dict[str, Any] = {
-        x: _with_names(findings, y) for x, y in vars(published).items() if isinstance(y, Table)
-    }
-    for title, table in paper_sections(replace(published, **tables), fit=False):
+    for title, table in paper_sections(published, findings.names, fit=False):
         is_marked = any("(!)" in str(row) for row in table.rows)
         noted = replace(table, notes=(key,)) if is_marked else table
         blocks.append(CaptionedTable(f"The paper's {title}.", noted))
     return blocks
-
-
-def _with_names(findings: Findings, table: Table) -> Table:
-    rows = [tuple(map(findings.names.cell, table.columns, row)) for row in table.rows]
-    return replace(table, rows=rows)
 
 
 def _cut(block: CaptionedTable) -> CaptionedTable:

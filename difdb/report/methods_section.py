@@ -182,6 +182,11 @@ def _replications(findings: Findings) -> str:
     verb = "had" if findings.is_finished else "is to have"
     text = f"Each condition {verb} {alternatives(counts)} replication{'s' * (set(counts) != {1})}"
     text += f", {sum(counts):,} in all." if len(counts) > 1 else "."
+    if surplus := _surplus(findings):
+        text += (
+            " More had been stored before that count was lowered, and these count too: up to "
+            f"{max(surplus):,} in a condition."
+        )
     if not findings.tests_items or min(counts) < 2:
         return text
     # The variance of a share is greatest if all items of a data set are flagged together.
@@ -200,6 +205,16 @@ def _replications(findings: Findings) -> str:
     return text
 
 
+def _surplus(findings: Findings) -> list[int]:
+    """The counts of replications that are higher than their conditions ask for."""
+    conditions = findings.study.conditions_by_id
+    return [
+        row["replications"]
+        for row in findings.by_condition
+        if row["replications"] > conditions[row["condition_id"]].replications
+    ]
+
+
 def _software(findings: Findings) -> str:
     days: dict[str, set[str]] = {}
     for run in findings.runs:
@@ -207,7 +222,7 @@ def _software(findings: Findings) -> str:
         dates |= {run["started_utc"][:10], run["last_seen_utc"][:10]}
     sentences = []
     for versions, dates in days.items():
-        names = (each.partition(" ") for each in versions.split(", "))
+        names = (each.removeprefix("R:").partition(" ") for each in versions.split(", "))
         programs = listing(f"{_SOFTWARE.get(name, name)} {version}" for name, _, version in names)
         when = f"from {min(dates)} to {max(dates)}" if len(dates) > 1 else f"on {min(dates)}"
         sentences.append(f"The study was run {when} with {programs}.")

@@ -1,12 +1,15 @@
 """Rates laid out as a paper has them: percent, with analyses across."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 from math import floor, log10
 from typing import Any
 
-from difdb.model.analysis_names import without_levels
+from difdb.model.analysis_names import levels_in_name, without_levels
+from difdb.model.labels import PrintedNames
 from difdb.model.table import RowByName, Table
 from difdb.report.formats import display, fit_to_terminal
 
@@ -37,11 +40,37 @@ _EFFECTS = (
     ("bias", "effect_bias", "effect_bias_mcse", 1),
     ("coverage %", "coverage", "coverage_mcse", 100),
 )
+# How a design prints an analysis that a factor has made, such as "MH (purified = yes)".
+_WITH_LEVELS = re.compile(r"(.*) \(((?:[^()]|\([^()]*\))*)\)")
 
 
 def by_columns(table: Table, first_fixed: str = "analysis") -> tuple[str, ...]:
     """The columns that an answer was split by, which follow `study`."""
     return table.columns[1 : table.columns.index(first_fixed)]
+
+
+def with_levels_apart(rates: Table) -> Table:
+    """Where a factor of analyses has a column, print its labels there and not in their names."""
+    by = by_columns(rates)
+    return replace(rates, printed_names={x: _apart(y, by) for x, y in rates.printed_names.items()})
+
+
+def _apart(names: PrintedNames, by: Sequence[str]) -> PrintedNames:
+    factors, levels, analyses = dict(names.factors), dict(names.levels), dict(names.analyses)
+    for name, label in names.analyses.items():
+        own, found = levels_in_name(name), _WITH_LEVELS.fullmatch(label)
+        parts = found[2].split(", ") if found else []
+        if not found or len(parts) != len(own) or not all(" = " in part for part in parts):
+            continue
+        kept = []
+        for (factor, level), part in zip(own.items(), parts, strict=True):
+            if factor in by:
+                factors[factor], _, printed = part.partition(" = ")
+                levels[factor] = {**levels.get(factor, {}), str(level): printed}
+            else:
+                kept.append(part)
+        analyses[name] = f"{found[1]} ({', '.join(kept)})" if kept else found[1]
+    return PrintedNames(factors, levels, analyses)
 
 
 def _sections(table: Table, by: tuple[str, ...]) -> Iterable[tuple[str, list[RowByName]]]:

@@ -1,63 +1,61 @@
 """A reproduction laid out as the paper's tables, with both figures in each cell."""
 
-from collections import defaultdict
-from typing import Any
+from collections.abc import Callable
 
-from difdb.model.table import Table
+from difdb.model.labels import PrintedNames
+from difdb.model.table import RowByName, Table
 from difdb.report.formats import fit_to_terminal
-from difdb.report.rates_layout import heading
+from difdb.report.rates_layout import Sections, heading
 from difdb.summarize.reproduction import Reproduction
 
 
-def paper_sections(found: Reproduction, *, fit: bool = True) -> list[tuple[str, Table]]:
+def paper_sections(found: Reproduction, names: PrintedNames, *, fit: bool = True) -> Sections:
     """Give every titled table of a reproduction. With `fit`, wide ones are split."""
-    return [
-        *side_by_side(found.table, fit=fit),
-        *_estimates_side_by_side(found.estimates, fit),
-        *regressions_side_by_side(found.regressions, fit=fit),
+    sections = [
+        *_side_by_side(found.table, names, "row", "% ours / paper", _rates),
+        *_side_by_side(found.estimates, names, "row", "ours / paper", _estimates),
+        *_side_by_side(found.regressions, names, "term", "ours / paper", _coefficients),
     ]
+    if not fit:
+        return sections
+    return [(title, part) for title, table in sections for part in fit_to_terminal(table, 1)]
 
 
-def side_by_side(comparisons: Table, *, fit: bool = True) -> list[tuple[str, Table]]:
-    tables: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+def _side_by_side(
+    comparisons: Table, names: PrintedNames, key: str, corner: str, both: Callable[[RowByName], str]
+) -> Sections:
+    tables: dict[str, dict[str, dict[str, str]]] = {}
     for row in comparisons:
-        tables[row["table"]][row["row"]][heading(row)] = _cell(row)
-    return _sections(tables, "% ours / paper", fit)
-
-
-def _estimates_side_by_side(estimates: Table, fit: bool) -> list[tuple[str, Table]]:
-    tables: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
-    for row in estimates:
-        cell = f"{row['estimate']:6.3f} / {row['published']:6.3f}{_mark(row)}"
-        tables[row["table"]][row["row"]][heading(row)] = cell
-    return _sections(tables, "ours / paper", fit)
-
-
-def _sections(
-    tables: dict[str, dict[str, dict[str, str]]], corner: str, fit: bool
-) -> list[tuple[str, Table]]:
+        cells = tables.setdefault(row["table"], {}).setdefault(row[key], {})
+        column = heading(row | {"analysis": names.analysis(row["analysis"])})
+        cells[column] = both(row) + (" (!)" if row["agrees"] is False else "")
     sections = []
     for title, rows in tables.items():
-        headings = list(dict.fromkeys(name for cells in rows.values() for name in cells))
-        body = [(label, *map(cells.get, headings)) for label, cells in rows.items()]
-        table = Table((corner, *headings), body)
-        sections += [(title, part) for part in (fit_to_terminal(table, 1) if fit else [table])]
+        columns = list(dict.fromkeys(column for cells in rows.values() for column in cells))
+        body = [(_printed(text, names), *map(cells.get, columns)) for text, cells in rows.items()]
+        sections.append((title, Table((corner, *columns), body)))
     return sections
 
 
-def regressions_side_by_side(regressions: Table, *, fit: bool = True) -> list[tuple[str, Table]]:
-    tables: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
-    for row in regressions:
-        decimals = 4 if abs(row["published"]) < 0.1 else 3 if abs(row["published"]) < 5 else 2
-        cell = " / ".join(f"{row[each]:.{decimals}f}" for each in ("estimate", "published"))
-        tables[row["table"]][row["term"]][heading(row)] = cell + _mark(row)
-    return _sections(tables, "ours / paper", fit)
+def _printed(text: str, names: PrintedNames) -> str:
+    """Of a row such as "n = 100, a = 0.7", or a term such as "p_difference:n"."""
+    parts = []
+    for part in text.split(", "):
+        factors, equals, level = part.partition(" = ")
+        printed = ":".join(map(names.factor, factors.split(":")))
+        parts.append(f"{printed}{equals}{names.level(factors, level)}")
+    return ", ".join(parts)
 
 
-def _mark(row: dict[str, Any]) -> str:
-    return " (!)" if row["agrees"] is False else ""
-
-
-def _cell(row: dict[str, Any]) -> str:
+def _rates(row: RowByName) -> str:
     published = "-" if row["published"] is None else f"{100 * row['published']:.1f}"
-    return f"{100 * row['rate']:.1f} / {published:>4}{_mark(row)}"
+    return f"{100 * row['rate']:.1f} / {published:>4}"
+
+
+def _estimates(row: RowByName) -> str:
+    return f"{row['estimate']:6.3f} / {row['published']:6.3f}"
+
+
+def _coefficients(row: RowByName) -> str:
+    decimals = 4 if abs(row["published"]) < 0.1 else 3 if abs(row["published"]) < 5 else 2
+    return f"{row['estimate']:.{decimals}f} / {row['published']:.{decimals}f}"

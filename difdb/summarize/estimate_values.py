@@ -30,6 +30,11 @@ def estimate_names(questions: Sequence[Question]) -> list[str]:
 
 
 def check_estimate_names(questions: Sequence[Question], names: Sequence[str]) -> None:
+    if all(each.study.citation for each in questions):
+        raise InputError(
+            f"{questions[0].study.name!r} is imported, and has rates but no estimates. "
+            "`difdb rates` gives them."
+        )
     known = estimate_names(questions)
     example = names[0] if names else "in_anchor"
     how = (

@@ -27,6 +27,7 @@ TYPICAL_VARIANCES = (
     "the conditions' Monte Carlo variances go with their values so closely that weighing by them "
     "would bias the estimate, so the number of tests stands in for them."
 )
+NO_TESTS = "has no tests of items that match."
 
 _ROWS_NAMED = 8
 _STUDIES_NAMED = 3
@@ -98,11 +99,26 @@ def left_out_notes(
             continue
         if question.study.citation:
             notes.append((name, f"{name} is left out, as none of its imported rates answers this."))
+        elif _may_only_estimate(question):
+            notes.append((name, f"{name} {NO_TESTS} `difdb estimates {name}` gives its estimates."))
         elif answered:
             notes.append((name, f"{name} has no results that match, and is left out."))
     if not answered and not notes:
         return ["No results match."]
     return fold_notes(notes)
+
+
+def _may_only_estimate(question: Question) -> bool:
+    """Built-in methods all test items, and one's own need not."""
+    from difdb.methods.registry import is_built_in
+
+    sources = [each.source for each in question.procedures]
+    if question.estimate or not sources or not question.conditions:
+        return False
+    return all(
+        isinstance(each, Analysis) and each.estimates and not is_built_in(each.method)
+        for each in sources
+    )
 
 
 def averaging_notes(questions: Sequence[Question], weight: Weight | None) -> list[str]:

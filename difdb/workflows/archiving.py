@@ -126,7 +126,7 @@ def _write_contents(name: str, folder: Path) -> None:
     checked = verify(name, db=db, sample=20)
     if checked.rows:
         raise InputError(f"{name} does not verify. `difdb verify {name}` tells why.")
-    if missing := [note for note in checked.notes if note.startswith("Not recomputed")]:
+    if missing := [x for x in checked.notes if x.startswith(("Not recomputed", "Not regenerated"))]:
         raise InputError(" ".join(["A reader could not verify this archive.", *missing]))
     with open_database(db) as database, database.reading() as connection:
         [stored] = read_studies(connection, [name])

@@ -10,6 +10,7 @@ from difdb.errors import InputError
 from difdb.model.query_options import FLAG_RULE, OF_COMPARE, OF_NULL_CHECK, OF_RATES, QueryOptions
 from difdb.model.stored import StoredStudy
 from difdb.model.table import Table
+from difdb.report.rates_layout import with_levels_apart
 from difdb.store.labels import with_printed_names
 from difdb.store.location import Target
 from difdb.store.replications import ALL_REPLICATIONS
@@ -86,7 +87,7 @@ def _rates(
             apart = rate_table(connection, questions, replace(summary, pooled=False), sums)
             table = with_each_study(table, apart)
         table = replace(table, notes=(*notes, *table.notes))
-        tables.append(with_printed_names(connection, studies, table))
+        tables.append(with_levels_apart(with_printed_names(connection, studies, table)))
     return tables
 
 

@@ -26,7 +26,7 @@ from difdb.store.tallies import Progress, read_progress
 from difdb.summarize.binning import detection_by_size, join_levels
 from difdb.summarize.estimate_values import estimate_names
 from difdb.summarize.estimates import estimate_table
-from difdb.summarize.notes import left_out_notes
+from difdb.summarize.notes import NO_TESTS, left_out_notes
 from difdb.summarize.nulls import NullCheck, ask_of_nulls, check_nulls
 from difdb.summarize.questions import Request, ask_one, variants_of
 from difdb.summarize.rates import Summary, rate_table
@@ -127,7 +127,7 @@ def _gather_all(connection: sa.Connection, study: StoredStudy, asked: ReportRequ
     if asked.wants("estimate-"):
         found = replace(found, estimates=_estimates(connection, study, at_alpha, by[-1:]))
     if not found.tests_items:
-        found = replace(found, notices=[x for x in found.notices if x != "No results match."])
+        found = replace(found, notices=[x for x in found.notices if NO_TESTS not in x])
     if asked.wants("effect-size"):
         question = ask_one(connection, study, replace(at_alpha, by=()))
         found = replace(found, by_size=detection_by_size(connection, question, _SUMMARY))

@@ -3,6 +3,7 @@
 import logging
 import tomllib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from difdb.manage.registration import FIRST_REGISTRATION, conflicts_with, regist
 from difdb.model.stored import StoredStudy
 from difdb.model.study import Study
 from difdb.store.designs import hold_named
+from difdb.store.labels import with_printed_names
 from difdb.store.location import Target
 from difdb.store.opening import open_database
 from difdb.store.studies import read_document, refresh_study
@@ -64,7 +66,14 @@ def reproduce(
     run_to_the_end(study.name, db=db, workers=workers, on_progress=on_progress)
     with open_database(db) as database, database.reading() as connection:
         current = refresh_study(connection, stored).current
-        return compare_with_paper(connection, _within(current, study), paper)
+        found = compare_with_paper(connection, _within(current, study), paper)
+        printed = partial(with_printed_names, connection, [current])
+        return replace(
+            found,
+            table=printed(found.table),
+            regressions=printed(found.regressions),
+            estimates=printed(found.estimates),
+        )
 
 
 def _with_amendments(connection: sa.Connection, bundled: Study, replications: int | None) -> Study:

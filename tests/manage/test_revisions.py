@@ -69,3 +69,17 @@ def test_what_no_longer_stands_is_said(tmp_path, caplog):
             difdb.rates("small", db=db, revision=number)
     with pytest.raises(difdb.InputError, match="name one study"):
         difdb.rates(db=db, revision=1)
+
+
+def test_a_revision_has_the_estimates_and_truths_that_it_had(tmp_path):
+    db, stood = tmp_path / "lab.sqlite", []
+    for settings in (
+        {"keep": ["alpha"], "truth": {"alpha": 1}},
+        {"keep": ["mh_z"], "truth": {"mh_z": "$n / 20"}},  # alpha stays kept
+        {"keep": ["alpha", "persons"], "truth": {"alpha": 2}},
+    ):
+        complete(db, tmp_path, TINY | {"analyses.mh": {"method": "mh", **settings}})
+        stood.append(difdb.estimates(db=db))
+    assert [len(each) for each in stood] == [1, 2, 3]
+    for number, table in enumerate(stood, 1):
+        assert sorted(difdb.estimates("small", db=db, revision=number).rows) == sorted(table.rows)

@@ -17,7 +17,7 @@ from difdb.report.rates_layout import paper_tables
 from difdb.report.references import with_citations
 from tests.commands import difdb_command
 from tests.report.programs import run_pdflatex
-from tests.studies import complete, register, snapshot
+from tests.studies import complete, register, snapshot, write_design
 
 ODD = r"\end{document} 100% <b> *n* & _x_"
 LABELS = {
@@ -25,6 +25,14 @@ LABELS = {
     "levels": {"share": {"1": "one item", "2": "two items"}},
     "analyses": {"mh": "Mantel-Haenszel", "either": "Split"},
 }
+COINS = """
+import difdb
+
+@difdb.generator(version="1")
+def coins(rng):
+    responses = rng.integers(2, size=(40, 5))
+    return {"responses": responses, "groups": [0, 1] * 20, "is_dif": [False] * 5}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -162,6 +170,16 @@ def test_an_archive_is_refused_if_unfinished_or_if_it_would_publish_real_respons
     assert any("responses-" in name for name in zipfile.ZipFile(out).namelist())
 
 
+def test_an_archive_is_refused_without_the_code_of_its_generator(tmp_path):
+    (code := tmp_path / "coins.py").write_text(COINS)
+    design = {"generator": {"function": "coins"}, "factors": None, "replications": 1}
+    file = write_design(tmp_path, design | {"test": None, "groups": None, "dif": None})
+    difdb_command("register", file, "--methods-from", code, cwd=tmp_path)
+    difdb_command("run", "--workers", 1, "--methods-from", code, cwd=tmp_path)
+    with pytest.raises(InputError, match=r"could not verify.*coins"):
+        difdb.archive("small", tmp_path / "a.zip", db=tmp_path / "difdb.sqlite")
+
+
 def test_analyses_that_differ_in_their_anchors_are_described_differently(tmp_path):
     forms = [{}, {"anchors": [7, 8]}, {"subtest": [7, 8]}, {"true_anchors": True}, {"purify": True}]
     for method in ("irt_lrt", "lord", "mh", "delta_plot", "drf"):
@@ -179,3 +197,15 @@ def test_an_option_as_a_factor_makes_rows_and_not_further_columns(tmp_path):
     )
     register(db, tmp_path, {**changes, "labels": {"analyses": {"either": "Split"}}})
     assert "Split (pure = true)" in difdb.rates(db=db).as_printed().column("analysis")
+    labels = {
+        "factors": {"pure": "Purified (twice)"},
+        "levels": {"pure": {"false": "no", "true": "yes"}},
+        "analyses": {"mh": "MH (all)"},
+    }
+    register(db, tmp_path, {**changes, "labels": labels})
+    rates = difdb.rates(db=db, by="pure", alpha=0.05, analysis="mh")
+    (_, printed), _ = paper_tables(rates.as_printed(), fit=False)
+    assert printed.columns == ("Purified (twice)", "MH (all) .05")
+    assert printed.rows == list(
+        zip(("no", "yes"), filter(None, table.column("mh .05")), strict=True)
+    )

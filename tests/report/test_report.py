@@ -1,5 +1,6 @@
 import re
 from base64 import b64decode
+from functools import partial
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -13,13 +14,21 @@ from difdb import InputError, write_report
 from difdb.design.bundled import bundled_studies
 from difdb.model.labels import PrintedNames
 from difdb.report.conclusions import judge_levels
+from difdb.report.findings import Findings
 from difdb.store.opening import open_database
 from difdb.store.snapshots import read_meanwhile
 from difdb.store.studies import study_ids
 from tests.commands import difdb_command
-from tests.studies import complete, register
+from tests.studies import complete, register, write_design
 
 ODD_LABELS = (r"$\frac{$ <b>", "a $word")
+MEAN_SCORE = """
+import difdb
+
+@difdb.method(version="1", estimates={"score": "test"})
+def mean_score(responses, groups):
+    return {"score": responses.mean()}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -205,6 +214,8 @@ def test_published_values_stand_beside_ours_once_there_are_enough(db, tmp_path):
     assert page.find("h2").text == "Findings" and "published" in figure_names(page)
     assert "Results cover only mh. The study also has lr_uniform and lr_nonuniform." in page.text
     assert all(title in page.text for title in reproduction.regressions.column("table"))
+    assert page.find("th", string="share of DIF items = 18%") and page.find("th", string="MH .05")
+    assert "LR uniform" in repr(reproduction.table)
     first = next(iter(reproduction.table))
     assert f"{100 * first['rate']:.1f} / {100 * first['published']:4.1f}" in page.text
 
@@ -449,4 +460,31 @@ def test_one_condition_spoils_a_good_mean_only_beyond_chance(worst, standing):
     findings = SimpleNamespace(
         overall=[row(0.051, "within")], by_condition=conditions, alpha=0.05, names=PrintedNames()
     )
+    findings.rows = partial(Findings.rows, findings)
     assert [level.standing for level in judge_levels(findings)] == [standing]
+
+
+def test_a_study_that_only_estimates_has_findings_and_rates_point_to_them(tmp_path):
+    db = tmp_path / "lab.sqlite"
+    analyses = {"mean": {"method": "mean_score", "truth": {"score": 0.5}}}
+    (code := tmp_path / "mean_score.py").write_text(MEAN_SCORE)
+    design = write_design(tmp_path, {"analyses": analyses, "rules": None, "replications": 4})
+    difdb.register(design, db=db, methods_from=code)
+    difdb.run(db=db, workers=1)
+    assert "`difdb estimates small` gives" in " ".join(difdb.rates(db=db).notes)
+    page = page_of(db, tmp_path)
+    [finding] = page.find_all(class_="finding")
+    low, high = sorted(difdb.estimates(db=db, by="n").column("rmse"))
+    assert f"an RMSE of {low:.3g} to {high:.3g}" in finding.text and "by n," in finding.text
+    assert not page.find(class_="notice")
+    difdb.import_rates("kennedy-1994", db=db)
+    with pytest.raises(InputError, match="imported, and has rates but no estimates"):
+        difdb.estimates("kennedy-1994-printed", db=db)
+
+
+def test_replications_beyond_a_lowered_count_are_told(tmp_path):
+    changes = {"factors.n": [40], "analyses": {"mh": {"method": "mh"}}, "rules": None}
+    complete(db := tmp_path / "lab.sqlite", tmp_path, changes)
+    register(db, tmp_path, changes | {"replications": 5})
+    [path] = write_report("small", tmp_path / "r.html", db=db, where="kind = detection")
+    assert "these count too: up to 12 in a condition" in path.read_text("utf-8")

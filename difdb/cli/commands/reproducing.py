@@ -18,6 +18,7 @@ from difdb.cli.shared import (
     print_table,
 )
 from difdb.errors import InputError
+from difdb.model.labels import PrintedNames
 
 app = typer.Typer()
 
@@ -58,7 +59,8 @@ def reproduce(
             force=force,
         )
     if format == "table":
-        print_sections(paper_sections(found))
+        [names] = found.table.printed_names.values() or [PrintedNames()]
+        print_sections(paper_sections(found, names))
     elif regressions or estimates:
         print_table(found.regressions if regressions else found.estimates, format)
     else:
