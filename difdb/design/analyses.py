@@ -99,14 +99,14 @@ def check_analyses(analyses: Sequence[Analysis], drafts: Iterable[Draft]) -> Non
         if generator:
             covariates = dict(generator.covariates)
             _check_generated(analyses, generator)
-        if (
-            shape := (items.identity, groups, *covariates.items(), *(x.kind for x in shown))
-        ) in seen:
+        shape = items.identity, groups, tuple(covariates.items()), tuple(x.kind for x in shown)
+        if shape in seen:
             continue
         seen.add(shape)
         with in_condition(draft.labels):
             _check_matching_variables(analyses, draft, shown)
         study_names = {*items.names, *items.labels}
+        unordered = [each.name for each in shown if each.is_unordered]
         for form in items.forms:
             for analysis in analyses:
                 with in_condition(draft.labels):
@@ -117,7 +117,7 @@ def check_analyses(analyses: Sequence[Analysis], drafts: Iterable[Draft]) -> Non
                         categories=[items.categories[item] for item in form],
                         group_count=groups,
                         covariates=covariates,
-                        unordered=[x.name for x in shown if x.kind == "nominal" and x.levels[2:]],
+                        unordered=unordered,
                         study_names=study_names,
                     )
 
@@ -125,25 +125,26 @@ def check_analyses(analyses: Sequence[Analysis], drafts: Iterable[Draft]) -> Non
 def _check_matching_variables(
     analyses: Sequence[Analysis], draft: Draft, shown: Sequence[CovariateRecipe]
 ) -> None:
-    kinds = {each.name: each.kind for each in shown if each.kind != "nominal" or each.levels[2:]}
+    continuous = [each.name for each in shown if each.kind == "continuous"]
+    unordered = [each.name for each in shown if each.is_unordered]
     hidden = [each.name for each in draft.recipe.persons.covariates if each.hidden]
     for analysis in analyses:
         for key in "stratify_by", "match_on", "along":
             name, place = analysis.options.get(key), f"analyses.{analysis.name}.{key}"
             if name in hidden:
                 raise InputError(f"{place} is {name}, which is hidden. Remove hidden = true.")
-            if key == "stratify_by" and kinds.get(str(name)) == "continuous":
+            if key == "stratify_by" and name in continuous:
                 raise InputError(
                     f"{place} is {name}, which is continuous. Use match_on, or cut it into a "
                     f'covariate with formula = "{name}" and levels = 5.'
                 )
-            if key == "match_on" and kinds.get(str(name)) == "nominal":
+            if key == "match_on" and name in unordered:
                 raise InputError(f"{place} is {name}, whose levels have no order. Use stratify_by.")
 
 
 def _check_generated(analyses: Sequence[Analysis], generator: GeneratorRecipe) -> None:
     for analysis in analyses:
-        if analysis.per_group and generator.dif_items and not generator.has_group_truth:
+        if analysis.per_group and not generator.has_group_truth:
             raise InputError(
                 f"{analysis.name} tests each focal group, and the generator {generator.function!r} "
                 "does not say which have DIF. Return is_dif with a row for each focal group."

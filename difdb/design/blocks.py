@@ -1,122 +1,36 @@
-"""The [test] table as the simulator's recipe: blocks of items, their names and their forms."""
+"""One block of a test as the simulator's recipe: its rows and keys, as columns."""
 
 import math
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
 from difdb.design import limits
 from difdb.design.item_rows import ItemRows, Surroundings, locations_of
-from difdb.design.language import Block, Test
-from difdb.design.parameters import per_item, read_drawn, squeeze
+from difdb.design.language import Block
+from difdb.design.parameters import per_item, require_drawn, squeeze
 from difdb.design.testlets import Testlets
-from difdb.design.validation import canonical, collecting, digest, list_problems, show, validate
-from difdb.errors import InputError, suggest
-from difdb.model.item_names import ItemNames
+from difdb.design.validation import canonical, collecting, list_problems, show, validate
+from difdb.errors import InputError
 from difdb.model.items import usual_value
-from difdb.model.recipes import BlockRecipe, DistributionRecipe, TestRecipe, as_json
-from difdb.simulate.assembly import settle_blocks
+from difdb.model.recipes import ABILITY, BlockRecipe, DistributionRecipe
 from difdb.simulate.item_draws import DECIMALS, GRADED, MODELS
-from difdb.simulate.streams import Draws
-from difdb.simulate.traits import ABILITY
 
-ONLY_BLOCK = "test"
 _STEP_KEYS = {"thresholds": "b", "intercepts": "d"}
 _BLOCK_PARAMETERS = ("a", "b", "c", "d", "u", "nuisance_a", *_STEP_KEYS)
 _NO_NUMBERS = ("item", "block", "model", "trait", "compensatory", "testlet", "b", "d", *_STEP_KEYS)
 
 
-@dataclass(frozen=True, eq=False)
-class ItemList:
-    """A study's items before any dealing into forms."""
-
-    names: list[str]
-    labels: list[str]
-    """Each item's block."""
-    categories: list[int]
-    forms: list[list[int]]
-
-    @cached_property
-    def identity(self) -> str:
-        return digest([self.names, self.labels, self.categories, self.forms])
-
-    def find(self, items: Sequence[int | str], key: str, among: Sequence[int] = ()) -> list[int]:
-        """Give the indices of items named, or counted from 1 within `among` or the whole test."""
-        among = among or range(len(self.names))
-        known = [self.names[index] for index in among]
-        found, names = [], ItemNames(known)
-        for item in items:
-            index = names.find(item)
-            if index is None and isinstance(item, int):
-                raise InputError(f"{key} has position {item}. Use 1 to {len(among)}.")
-            if index is None:
-                raise InputError(
-                    f"{key} has no item {item!r} to choose. {suggest(str(item), known)}"
-                )
-            found.append(among[index])
-        if len(set(found)) < len(found):
-            twice = self.names[Counter(found).most_common(1)[0][0]]
-            raise InputError(f"{key} has item {twice} twice. Remove one.")
-        return found
-
-
-@dataclass(frozen=True, eq=False)
-class TestPlan:
-    """A test before any `dif` entry, with what is drawn once for the study already drawn."""
-
-    items: ItemList
-    models: list[str | None]
-    """Each item's model; None where a bank has several."""
-    recipe: TestRecipe
-    declared: dict[str, Any]
-
-
 @dataclass(frozen=True)
-class _Planned:
+class BlockPlan:
     recipe: BlockRecipe
     names: list[str | None]
     labels: list[str]
     categories: list[int]
     models: list[str | None]
     forms: int
-
-
-def plan_test(test: Test, study: str) -> TestPlan:
-    """Resolve the test of one cell. `study` is the source of what is drawn once."""
-    testlets = Testlets()
-    if test.blocks is None:
-        blocks = [_plan_block(test, ONLY_BLOCK, "test", test.scale, testlets)]
-    elif beside := test.given(*Block.model_fields, *test.model_extra or ()):
-        raise InputError(f"test has both blocks and {beside[0]}. Move {beside[0]} into a block.")
-    else:
-        present = {name: block for name, block in test.blocks.items() if block.count != 0}
-        blocks = [
-            _plan_block(block, name, f"test.blocks.{name}", test.scale, testlets)
-            for name, block in present.items()
-        ]
-    items = ItemList(
-        names=_name_items(blocks, by_block=test.blocks is not None),
-        labels=[label for block in blocks for label in block.labels],
-        categories=[count for block in blocks for count in block.categories],
-        forms=_deal(blocks, study),
-    )
-    recipes = [block.recipe for block in blocks]
-    return TestPlan(
-        items=items,
-        models=[model for block in blocks for model in block.models],
-        recipe=TestRecipe(
-            scale=test.scale,
-            blocks=settle_blocks(recipes, "study", study),
-            names=items.names,
-            labels=items.labels,
-            forms=items.forms,
-            steps=max(items.categories) - 1,
-        ),
-        declared={"scale": canonical(test.scale), "blocks": [_declare(each) for each in blocks]},
-    )
 
 
 def surroundings_in(block: Any, traits: Collection[str]) -> Surroundings:
@@ -132,7 +46,7 @@ def surroundings_in(block: Any, traits: Collection[str]) -> Surroundings:
     return Surroundings(model if model in MODELS else None, list(given), check_row, traits)
 
 
-def _plan_block(block: Block, name: str, key: str, scale: float, testlets: Testlets) -> _Planned:
+def plan_block(block: Block, name: str, key: str, scale: float, testlets: Testlets) -> BlockPlan:
     table = _source_rows(block, key)
     rows, problems = [], list[str]()
     for row, place in zip(table.rows, table.places, strict=True):
@@ -151,7 +65,7 @@ def _plan_block(block: Block, name: str, key: str, scale: float, testlets: Testl
     random_columns = [
         name for name, values in filled.items() if isinstance(values, DistributionRecipe)
     ]
-    drawn = read_drawn(block, key, random=bool(block.bank or random_columns))
+    drawn = require_drawn(block.drawn, key) if block.bank or random_columns else None
     steps = tuple([column for column in filled if column[1:].isdigit()])
     sort = steps if block.model == "grm" and set(steps) & set(random_columns) else ()
     models: list[str | None] = [MODELS[row["model"]] for row in rows]
@@ -160,7 +74,7 @@ def _plan_block(block: Block, name: str, key: str, scale: float, testlets: Testl
         recipe = BlockRecipe(name, count, columns, sort=sort, drawn=drawn)
         names = [row.get("item") for row in table.rows]
         labels = [row.get("block", name) for row in table.rows]
-        return _Planned(recipe, names, labels, categories, models, block.forms)
+        return BlockPlan(recipe, names, labels, categories, models, block.forms)
     if len(set(categories)) > 1:
         raise InputError(
             f"{key}.bank mixes items of {min(categories)} and {max(categories)} categories. "
@@ -169,7 +83,7 @@ def _plan_block(block: Block, name: str, key: str, scale: float, testlets: Testl
     sources = [row.get("item", str(number)) for number, row in enumerate(table.rows, 1)]
     recipe = BlockRecipe(name, count, filled, listed | {"source": sources}, sort, drawn)
     model = models[0] if len(set(models)) == 1 else None
-    return _Planned(
+    return BlockPlan(
         recipe, [None] * count, [name] * count, categories[:count], [model] * count, block.forms
     )
 
@@ -231,8 +145,8 @@ def _flatten(row: dict[str, Any], place: str, block: Block) -> dict[str, Any]:
     steps = len(own_steps or block_steps)
     if not locations and not block.given("b", "d") and not steps:
         raise InputError(
-            f"{place} has no difficulty. Give b, or thresholds for an ordered item. If a file has "
-            'them under other names, say so, as in { file = "...", columns = { b = "..." } }.'
+            f"{place} has no difficulty. Give b, or thresholds for a polytomous item. If a file "
+            'has them under other names, say so, as in { file = "...", columns = { b = "..." } }.'
         )
     if steps and model not in ("grm", "gpcm"):
         raise InputError(
@@ -242,7 +156,7 @@ def _flatten(row: dict[str, Any], place: str, block: Block) -> dict[str, Any]:
     if not steps and model in ("grm", "gpcm"):
         if "model" in row:
             raise InputError(f"{place} is {model}, which needs thresholds. Add them.")
-        model = None  # a binary row in a table of mixed formats
+        model = None  # a dichotomous row in a table of mixed formats
     given_steps = own_steps or [x for x in block_steps if isinstance(x, float)]
     if "d1" in locations or (block.intercepts and not own_steps):
         if model == "grm" and any(later >= earlier for earlier, later in pairwise(given_steps)):
@@ -267,7 +181,7 @@ def _flatten(row: dict[str, Any], place: str, block: Block) -> dict[str, Any]:
 
 
 def _name_model(stated: str | None, a: Any, c: Any, place: str) -> str:
-    """Check a stated model against the parameters given, or name the binary one that has them."""
+    """Check a stated model against the parameters given, or name the simplest that has them."""
     if stated == "4pl":  # which the simulator knows by its u
         return "3pl"
     if c and stated not in (None, "3pl"):
@@ -336,73 +250,3 @@ def _fill_columns(block: Block, table: ItemRows, count: int, key: str) -> dict[s
         else:
             filled[column] = per_item(given, count, f"{key}.{column}")
     return {column: values for column, values in filled.items() if values != _neutral(column)}
-
-
-def _name_items(blocks: Sequence[_Planned], *, by_block: bool) -> list[str]:
-    names = [
-        name or (f"{block.recipe.name}_{number}" if by_block else str(number))
-        for block in blocks
-        for number, name in enumerate(block.names, 1)
-    ]
-    if len(names) < 2:
-        raise InputError(f"test has {len(names)} item(s). Give at least 2.")
-    if len(set(names)) < len(names):
-        twice = Counter(names).most_common(1)[0][0]
-        raise InputError(f"test has two items named {twice!r}. Give each its own name.")
-    return names
-
-
-def _deal(blocks: Sequence[_Planned], study: str) -> list[list[int]]:
-    counts = {block.forms for block in blocks} - {1}
-    if len(counts) > 1:
-        raise InputError(
-            f"test.blocks are dealt into {min(counts)} and {max(counts)} forms. Use one."
-        )
-    forms: list[list[int]] = [[] for _ in range(max(counts, default=1))]
-    start = 0
-    for block in blocks:
-        name, count = block.recipe.name, block.recipe.count
-        if block.forms > count:
-            raise InputError(
-                f"The block {name} has {count} items for {block.forms} forms. Use fewer."
-            )
-        order = list(range(count))
-        if block.forms > 1:
-            order = Draws([study]).sample(f"deal/{name}", count, count)[0].tolist()
-        for index, form in enumerate(forms):
-            form += sorted(start + item for item in order[index % block.forms :: block.forms])
-        start += count
-    lengths = [len(form) for form in forms]
-    if min(lengths) < 2:
-        raise InputError("test has a form of 1 item. Use fewer forms.")
-    advice = "Use fewer items."
-    limits.check_limit(max(lengths), limits.FORM_ITEMS, "test has {} items in a form", advice)
-    limits.check_limit(sum(lengths), limits.POSITIONS, "test has {} items over all forms", advice)
-    return forms
-
-
-def _declare(block: _Planned) -> dict[str, Any]:
-    """Describe a block briefly, and alike however the file spells it."""
-    recipe = as_json(block.recipe)
-    declared: dict[str, Any] = {
-        key: recipe[key] for key in ("name", "count", "drawn") if key in recipe
-    }
-    listed = {"item": block.names} if any(block.names) else {}
-    if set(block.labels) != {recipe["name"]}:
-        listed["block"] = list(block.labels)
-    for column, values in _without_binary_models(recipe["columns"]).items():
-        (listed if isinstance(values, list) else declared)[column] = values
-    declared |= {column: f"list {digest(values)[:16]}" for column, values in listed.items()}
-    if "bank" in recipe:
-        declared["bank"] = f"table {digest(_without_binary_models(recipe['bank']))[:16]}"
-    return declared | ({"forms": block.forms} if block.forms > 1 else {})
-
-
-def _without_binary_models(columns: dict[str, Any]) -> dict[str, Any]:
-    """1pl, 2pl and 3pl only label the parameters; grm and gpcm decide the responses."""
-    codes = columns.get("model", [])
-    models = [
-        MODELS[x] if x >= GRADED else None for x in (codes if isinstance(codes, list) else [codes])
-    ]
-    others = {column: values for column, values in columns.items() if column != "model"}
-    return others | ({"model": squeeze(models)} if any(models) else {})

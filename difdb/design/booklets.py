@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from difdb.design.blocks import ItemList
 from difdb.design.factors import label_of
-from difdb.design.people import GroupPlan
+from difdb.design.groups import GroupPlan
 from difdb.design.person_keys import Rotation
+from difdb.design.test_plan import ItemList
 from difdb.errors import InputError, suggest
 from difdb.model.recipes import BookletRecipe
 

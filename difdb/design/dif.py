@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from difdb.design import limits
-from difdb.design.blocks import ItemList, TestPlan
 from difdb.design.dif_scope import (
     CELL_KEYS,
     GroupNames,
@@ -18,7 +17,8 @@ from difdb.design.dif_scope import (
 )
 from difdb.design.item_rows import ItemRows, locations_of
 from difdb.design.language import Dif
-from difdb.design.parameters import per_item, read_drawn, squeeze
+from difdb.design.parameters import per_item, require_drawn, squeeze
+from difdb.design.test_plan import ItemList, TestPlan
 from difdb.design.validation import canonical, digest
 from difdb.errors import InputError, suggest
 from difdb.model.recipes import (
@@ -107,7 +107,7 @@ def _plan_entry(entry: Dif, test: TestPlan, groups: GroupNames, key: str) -> Dif
         table=table,
         solve=entry.by if changes.keys() & TARGETS else None,
         balanced=bool(entry.balanced),
-        drawn=read_drawn(entry, key, random=is_drawn or entry.at == "random"),
+        drawn=require_drawn(entry.drawn, key) if is_drawn or entry.at == "random" else None,
         **chosen,
         **cells,
     )

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from difdb.design import limits
-from difdb.design.blocks import ItemList
 from difdb.design.factors import Labels
-from difdb.design.people import REFERENCE, GroupPlan, plan_missing
+from difdb.design.groups import REFERENCE, GroupPlan, plan_missing
+from difdb.design.test_plan import ItemList
 from difdb.design.validation import digest
 from difdb.model.items import ItemSets
 from difdb.model.recipes import Recipe, TestRecipe, as_json

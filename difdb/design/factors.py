@@ -19,7 +19,7 @@ Labels = Mapping[str, str]
 """A cell: each factor's label."""
 Value = TypeVar("Value")
 
-REFERENCE = r"^\$[A-Za-z_]\w*(\.[^.]+)*$"
+FACTOR_REFERENCE = r"^\$[A-Za-z_]\w*(\.[^.]+)*$"
 _MENTION = re.compile(r"\$([A-Za-z_]\w*)((?:\.\w+)*)")
 
 
@@ -36,7 +36,7 @@ def label_of(value: Any) -> str | None:
 
 def _is_reference(node: Any) -> bool:
     # A LiteralText is of another type.
-    return type(node) is str and node.startswith("$") and bool(re.match(REFERENCE, node))
+    return type(node) is str and node.startswith("$") and bool(re.match(FACTOR_REFERENCE, node))
 
 
 def _has_part(value: Any, parts: Sequence[str]) -> bool:
@@ -179,6 +179,17 @@ class Factors:
                 if path[0] in ("*", index):
                     node[index] = self.rewrite(value, path[1:], change, at)
         return node
+
+    def values_at(self, design: Any, path: Sequence[str]) -> list[Any]:
+        """Give all that stands at `path`, in any cell."""
+        found = []
+
+        def collect(value: Any, key: str) -> Any:
+            found.append(value)
+            return value
+
+        self.rewrite(design, path, collect, "")
+        return found
 
     def read_tables(
         self, design: Any, path: Sequence[str], read: Callable[[Any, str], Any], key: str = ""

@@ -2,32 +2,35 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from difdb.design import language, limits
-from difdb.design.blocks import ItemList
 from difdb.design.drafts import Draft, Setting
 from difdb.design.factors import Factors, Labels, Varying, in_condition
+from difdb.design.test_plan import ItemList
 from difdb.design.validation import canonical, digest, validate
 from difdb.errors import InputError
-from difdb.model.items import item_facts
+from difdb.model.items import ONLY_BLOCK, ItemSets, combine_tests, item_facts
 from difdb.model.recipes import GeneratorRecipe, GroupRecipe, Recipe
 from difdb.model.study import Condition, Group
 from difdb.plugins.functions import CodeError
 from difdb.plugins.generators import check_arguments, find_generator
 from difdb.plugins.pools import lasting_workers
-from difdb.simulate.own import BLOCK, as_test, call_generator, checksum_of
+from difdb.simulate.own import as_test, call_generator, checksum_of, require_same_layout
 from difdb.simulate.own_data import OwnData
 
 # A generator may fail now and then, and only so many failures in a row refuse the design.
 _ATTEMPTS = 3
+# Facts that are not the same in the first few replications are means over more of them.
+_FEW, _MANY = 5, 50
 
 
 class GeneratedConditions:
-    """Calls the generator once for each condition, to learn its items, groups and covariates."""
+    """Calls the generator for each condition, to learn its items, groups and covariates."""
 
     def __init__(self, design: dict[str, Any], factors: Factors, study: str) -> None:
         for key in language.VARYING:
@@ -89,23 +92,24 @@ class GeneratedConditions:
             self._tried.add(recipe.function)
             _check_randomness(recipe, key, number, own)
         _check_limits(own)
-        is_dif = own.is_dif.any(axis=0)
-        self._facts[key] = {
-            "dif_item_share": round(float(is_dif.mean()), 12),
-            "item_facts": item_facts(as_test(own.item_names, own.is_dif, len(own.group_names))),
-        }
         recipe = replace(
             recipe,
             item_names=own.item_names,
-            dif_items=tuple(np.flatnonzero(is_dif).tolist()),
+            dif_items=tuple(np.flatnonzero(own.is_dif.any(axis=0)).tolist()),
             is_polytomous=bool(own.categories.max() > 2),
             has_group_truth=own.says_which_group,
             covariates={name: len(x.levels) or 1 for name, x in own.covariates.items()},
         )
-        count, sizes = len(own.item_names), np.bincount(own.groups).tolist()
+        sizes, tests = _try_replications(recipe, key, number, own)
+        share = round(float(tests.is_dif.mean()), 12)
+        self._facts[key] = {"dif_item_share": share, "item_facts": item_facts(tests)}
+        count = len(own.item_names)
         setting = Setting(
             items=ItemList(
-                list(own.item_names), [BLOCK] * count, own.categories.tolist(), [list(range(count))]
+                list(own.item_names),
+                [ONLY_BLOCK] * count,
+                own.categories.tolist(),
+                [list(range(count))],
             ),
             declared=self._declared(labels),
             groups=tuple(
@@ -133,6 +137,26 @@ def _first_replication(recipe: GeneratorRecipe, key: str) -> tuple[int, OwnData]
             if number == _ATTEMPTS:
                 raise InputError("\n".join([str(error), *error.__notes__]).strip()) from error
             number += 1
+
+
+def _try_replications(
+    recipe: GeneratorRecipe, key: str, number: int, first: OwnData
+) -> tuple[list[int], ItemSets]:
+    """Give the groups' mean sizes, and the tests, of some replications from the `first` on."""
+    group_count = len(first.group_names)
+    sizes, marks = [np.bincount(first.groups)], [first.is_dif]
+    for tried in range(1, _MANY):
+        shapes = {(*n, x.sum(), x.any(axis=0).sum()) for n, x in zip(sizes, marks, strict=True)}
+        if tried == _FEW and len(shapes) == 1:
+            break
+        with suppress(CodeError, InputError):  # the run records such a failure
+            own = call_generator(recipe, key, number + tried)
+            require_same_layout(recipe, own, group_count)
+            sizes.append(np.bincount(own.groups))
+            marks.append(own.is_dif)
+    ends = np.floor(np.mean(sizes, axis=0).cumsum() + 0.5)  # so that a fixed total stays as it is
+    tests = combine_tests([as_test(first.item_names, each, group_count) for each in marks])
+    return np.diff(ends, prepend=0).astype(int).tolist(), tests
 
 
 def _check_randomness(recipe: GeneratorRecipe, key: str, number: int, own: OwnData) -> None:

@@ -59,7 +59,7 @@ class Row(Section):
     u: Annotated[float, Field(gt=0, le=1)] | None = None
     """The upper asymptote."""
     thresholds: Annotated[list[Number], STEPS] | None = None
-    """The steps of an ordered item. In a file, the columns b1, b2 and so on."""
+    """The steps of a polytomous item. In a file, the columns b1, b2 and so on."""
     d: Number | None = None
     """The intercept, where the logit is D (a theta + d)."""
     intercepts: Annotated[list[Number], STEPS] | None = None

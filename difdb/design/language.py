@@ -113,7 +113,7 @@ class Block(Section):
     testlet_sd: Listed | None = None
     """The SD of a person's testlet effect, which is added to theta. A list has each testlet's."""
     thresholds: Annotated[list[Scalar], STEPS] | None = None
-    """A value for each step of an ordered item. A graded item's are sorted if any is drawn."""
+    """A value for each step of a polytomous item. A graded item's are sorted if any is drawn."""
     intercepts: Annotated[list[Scalar], STEPS] | None = None
     """In place of thresholds, as in a row. A graded item's are put in falling order likewise."""
     drawn: Drawn | None = None
@@ -189,7 +189,7 @@ class Dif(Section):
     thresholds: Annotated[list[Scalar], STEPS] | None = None
     """Added to the thresholds, one by one."""
     intercepts: Annotated[list[Scalar], STEPS] | None = None
-    """Added to the intercepts of an ordered item, one by one."""
+    """Added to the intercepts of a polytomous item, one by one."""
     a_ratio: Values | None = None
     """Multiplies a. Ratios apply before shifts."""
     b_ratio: Values | None = None

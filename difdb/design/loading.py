@@ -13,18 +13,18 @@ from difdb.design.crossing import list_cells, override_replications
 from difdb.design.document import write_document
 from difdb.design.drafts import Draft, Setting
 from difdb.design.factors import Factors, Labels, Varying, in_condition
-from difdb.design.labels import check_labels
-from difdb.design.option_factors import check_following, expand_analyses, factors_followed
-from difdb.design.people import (
+from difdb.design.groups import (
     GroupPlan,
     group_sizes,
     needs_two_groups,
     plan_groups,
     read_group_tables,
 )
+from difdb.design.labels import check_labels
+from difdb.design.modelled import ModelledConditions
+from difdb.design.option_factors import check_following, expand_analyses, factors_followed
 from difdb.design.python_values import as_plain_design
 from difdb.design.reading import DataFiles, normalize_design, read_design
-from difdb.design.simulated import ModelledConditions
 from difdb.design.upgrades import StoredDocument, settle_distributions, upgrade_document
 from difdb.design.validation import located, validate
 from difdb.errors import InputError
@@ -201,7 +201,7 @@ def _draft_cells(
     study = _seed_of(fixed)
     source: _Conditions
     if "population" in design:
-        from difdb.design.populations import SampledConditions  # the file readers load slowly
+        from difdb.design.sampled import SampledConditions  # the file readers load slowly
 
         source = SampledConditions(design, factors, files)
     else:

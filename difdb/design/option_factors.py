@@ -14,7 +14,7 @@ from difdb.design import language
 from difdb.design.analyses import check_analyses
 from difdb.design.crossing import list_cells
 from difdb.design.drafts import Draft
-from difdb.design.factors import REFERENCE, Factors, Labels
+from difdb.design.factors import FACTOR_REFERENCE, Factors, Labels
 from difdb.design.validation import validate
 from difdb.errors import InputError
 from difdb.model.analysis_names import name_with_levels
@@ -120,7 +120,7 @@ def _fill(factors: Factors, value: Any, labels: Labels, key: str) -> Any:
         return value  # its expressions read the factors of the data for themselves
     if used <= labels.keys():
         return factors.fill(value, labels)
-    is_whole = isinstance(value, str) and re.match(REFERENCE, value)
+    is_whole = isinstance(value, str) and re.match(FACTOR_REFERENCE, value)
     if not is_whole or used & labels.keys() or key.endswith((".method", ".per_group", ".keep")):
         raise InputError(
             f"{key} uses {min(used - labels.keys())}, which also shapes the data. Only a whole "
@@ -214,9 +214,11 @@ def check_following(
 ) -> None:
     """Check each cell's options. Cells with the same data run once, and so need the same ones."""
     for analysis in analyses:
+        if not analysis.following:
+            continue
         first: dict[str, tuple[Labels, str]] = {}
         drafts_by_options: dict[str, tuple[Analysis, list[Draft]]] = {}
-        for labels, draft in zip(cells, drafts, strict=True) if analysis.following else ():
+        for labels, draft in zip(cells, drafts, strict=True):
             in_cell = options_at(analysis, factors, labels)
             options = json.dumps(in_cell.options)
             drafts_by_options.setdefault(options, (in_cell, []))[1].append(draft)

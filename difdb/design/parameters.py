@@ -211,11 +211,10 @@ def squeeze(values: list[Any]) -> Any:
     return values[0] if len(set(values)) == 1 else values
 
 
-def read_drawn(part: Any, key: str, *, random: bool) -> Drawn | None:
-    """Give the part's `drawn` if anything in it is random, where it is required."""
-    if random and part.drawn is None:
+def require_drawn(when: Drawn | None, key: str) -> Drawn:
+    if when is None:
         raise InputError(
             f'{key} is random, so it must say when it is drawn. Add drawn = "study" (once), '
             '"condition" or "replication".'
         )
-    return cast(Drawn, part.drawn) if random else None
+    return when

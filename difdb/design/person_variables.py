@@ -8,12 +8,17 @@ import numpy as np
 
 from difdb.design import language
 from difdb.design.factors import label_of
+from difdb.design.groups import GroupPlan
 from difdb.design.parameters import Distribution, resolve_distribution
-from difdb.design.people import GroupPlan
 from difdb.design.person_keys import Clusters, Covariate, GroupCovariate, GroupTrait, Trait
 from difdb.design.validation import canonical, located, validate
 from difdb.errors import InputError, suggest
 from difdb.model.recipes import (
+    ABILITY,
+    BOOKLET,
+    CLUSTER,
+    NOISE,
+    NUISANCE,
     ClusterRecipe,
     CovariateRecipe,
     GroupRecipe,
@@ -22,9 +27,9 @@ from difdb.model.recipes import (
     Real,
     TraitRecipe,
 )
-from difdb.simulate.covariates import BOOKLET, CLUSTER, NOISE, read_formula
+from difdb.simulate.covariates import read_formula
 from difdb.simulate.dependence import sources_of
-from difdb.simulate.traits import ABILITY, NUISANCE, correlation_matrix
+from difdb.simulate.traits import correlation_matrix
 
 KEYS = ("traits", "covariates", "clusters")
 _TAKEN_NAMES = (ABILITY, NOISE, CLUSTER, BOOKLET, "group", "shared")
@@ -76,7 +81,7 @@ def _plan_covariates(
     drawn = [name for name in order if given[name].formula is None]
     pairs = _pairs({name: given[name].correlations for name in drawn}, drawn, "covariates")
     for name in {name for pair, value in pairs.items() if value for name in pair}:
-        if recipes[name].kind == "nominal" and len(recipes[name].levels) > 2:
+        if recipes[name].is_unordered:
             raise InputError(
                 f"covariates.{name} has a correlation, but its levels have no order. Add "
                 'kind = "ordinal", or give each group its own shares.'
@@ -194,6 +199,11 @@ def _with_cut(
             f"covariates.{cutting[0]} cuts the groups, so it can rest on no trait but ability, "
             f"and it rests on {used[0]}. Give each group its own mean of that trait instead."
         )
+    if persons.clusters and not persons.clusters.mixed and covariates[cutting[0]].per != "cluster":
+        raise InputError(
+            f"covariates.{cutting[0]} cuts the groups, which puts the persons of a cluster in "
+            'several. Write mixed = true under [clusters], or give the covariate per = "cluster".'
+        )
     descending = covariates[cutting[0]].cuts_groups == "descending"
     return replace(persons, cut_from=cutting[0], descending=descending)
 
@@ -217,7 +227,8 @@ def plan_group(group: GroupPlan, variables: Variables, *, has_nuisance: bool) ->
     own_covariates = []
     for name, keys in sorted(given.covariates.items()):
         covariate = _own_covariate(name, keys, variables, f"{group.key}.covariates.{name}")
-        own_covariates += [covariate] if covariate != variables.persons.covariate(name) else []
+        if covariate != variables.persons.covariate(name):
+            own_covariates.append(covariate)
     return replace(recipe, covariates=tuple(own_covariates)) if own_covariates else recipe
 
 
@@ -225,17 +236,17 @@ def _plan_traits(
     group: GroupPlan, common: Mapping[str, Trait], has_nuisance: bool
 ) -> list[TraitRecipe]:
     own = dict(group.given.traits)
-    if (
-        group.given.nuisance
-        and own.setdefault(NUISANCE, group.given.nuisance) is not group.given.nuisance
-    ):
-        raise InputError(f"{group.key} has both nuisance and traits.nuisance. Keep one.")
+    if group.given.nuisance:
+        if NUISANCE in own:
+            raise InputError(f"{group.key} has both nuisance and traits.nuisance. Keep one.")
+        own[NUISANCE] = group.given.nuisance
     known = list(dict.fromkeys([ABILITY, NUISANCE, *common]))
-    if name := min(own.keys() - known[1:], default=""):
-        raise InputError(
-            f"{group.key}.traits.{name} is no further trait. Add [traits.{name}]. "
-            f"{suggest(name, known[1:])}"
-        )
+    for name in own:
+        if name not in known[1:]:
+            raise InputError(
+                f"{group.key}.traits.{name} is no further trait. Add [traits.{name}]. "
+                f"{suggest(name, known[1:])}"
+            )
     pairs = _trait_pairs(common, known, "traits") | _trait_pairs(own, known, f"{group.key}.traits")
     names = [name for name in known if has_nuisance or name != NUISANCE]
     traits = []

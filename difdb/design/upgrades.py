@@ -13,7 +13,7 @@ from itertools import product
 from typing import Any
 
 from difdb.design.document import protect_names, tables_in, write_toml
-from difdb.design.factors import REFERENCE, Factors
+from difdb.design.factors import FACTOR_REFERENCE, Factors
 from difdb.design.parameters import Distribution
 from difdb.design.reading import read_literals
 from difdb.design.validation import LiteralText, show, validate
@@ -104,7 +104,7 @@ def _is_name_from_file(name: Any, factors: Factors, document: str) -> bool:
     if type(name) is not str or "$" not in name:
         return False
     factor, _, part = name[1:].partition(".")
-    if not re.match(REFERENCE, name) or factor not in factors.levels:
+    if not re.match(FACTOR_REFERENCE, name) or factor not in factors.levels:
         return True
     # Every factor has a use. If it has another, and its levels are no names, this is none.
     has_other_use = re.search(rf'(?<!item = )(?<!block = )"\${factor}[".]', document)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,23 +12,10 @@ from difdb.files.groups import sort_key
 from difdb.files.layout import Layout
 from difdb.files.persons import read_criterion, refuse_first
 from difdb.files.roles import listed
-from difdb.model.arrays import Floats
-from difdb.model.datasets import CovariateKind
+from difdb.model.datasets import Covariate, CovariateKind
 
 _MOST_ORDERED_NUMBERS = 12
 _FEW_PERSONS = 5
-
-
-@dataclass(frozen=True, eq=False)
-class Covariate:
-    values: Floats
-    """[person]. The file's numbers, or codes from 0 for `levels`. NaN where unknown."""
-    kind: CovariateKind
-    levels: tuple[str, ...] = ()
-
-    @property
-    def distinct(self) -> int:
-        return len(np.unique(self.values[~np.isnan(self.values)]))
 
 
 def read_covariate(

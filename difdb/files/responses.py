@@ -13,7 +13,7 @@ from difdb.errors import InputError
 from difdb.files import persons, roles, scales, scoring
 from difdb.files.cells import is_absent, name_key, value_key
 from difdb.files.columns import Column, Sheet, select_rows
-from difdb.files.covariates import Covariate, check_kinds, read_covariate
+from difdb.files.covariates import check_kinds, read_covariate
 from difdb.files.groups import LEFT_OUT, GroupColumn, assign_groups
 from difdb.files.headers import NoHeaderError
 from difdb.files.keys import answer_key, read_key
@@ -24,7 +24,7 @@ from difdb.files.scoring import Item
 from difdb.files.screening import refuse_patterns, screen
 from difdb.files.sheets import read_sheet
 from difdb.model.arrays import Floats, Integers, Mask
-from difdb.model.datasets import MISSING, DataSets, GroupCodes
+from difdb.model.datasets import MISSING, Covariate, DataSets, GroupCodes
 
 
 @dataclass(frozen=True, eq=False)

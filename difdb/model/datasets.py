@@ -17,6 +17,20 @@ GroupCodes = NDArray[np.integer[Any]]
 
 
 @dataclass(frozen=True, eq=False)
+class Covariate:
+    """A variable of the persons in a file, or in what a user's generator returns."""
+
+    values: Floats
+    """[person]. The numbers given, or codes from 0 for `levels`. NaN where unknown."""
+    kind: CovariateKind
+    levels: tuple[str, ...] = ()
+
+    @property
+    def distinct(self) -> int:
+        return len(np.unique(self.values[~np.isnan(self.values)]))
+
+
+@dataclass(frozen=True, eq=False)
 class DataSets:
     """One or more data sets with the same items and the same group sizes."""
 
@@ -27,7 +41,7 @@ class DataSets:
     integers are given, they are kept as int16."""
     item_names: tuple[str, ...]
     categories: Integers
-    """[item]. How many categories each item has: 2 for right or wrong."""
+    """[item]. How many categories each item has: 2 if it is dichotomous."""
     seeds: NDArray[np.uint64]
     """[data set]. Entropy for methods that draw random numbers."""
     has_missing: bool = False

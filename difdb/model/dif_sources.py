@@ -9,10 +9,9 @@ from enum import IntEnum
 from itertools import combinations
 
 from difdb.model.expressions import parse_expression
-from difdb.model.recipes import ContrastRecipe, Recipe
+from difdb.model.recipes import ABILITY, BOOKLET, CLUSTER, NOISE, ContrastRecipe, Recipe
 from difdb.model.study import GROUP
 
-_ABILITY, _CLUSTER, _BOOKLET, _NOISE = "ability", "cluster", "booklet", "noise"
 _OTHER_TRAITS = "other traits"
 
 
@@ -48,7 +47,7 @@ def uses_other_traits(recipe: Recipe, tested: Collection[str]) -> bool:
 def _seen_through(recipe: Recipe, tested: Collection[str]) -> set[str]:
     """Give the tested variables, those that they decide, and those of which they are bands."""
     persons, seen = recipe.persons, set(tested)
-    if _CLUSTER in seen and persons.clusters:
+    if CLUSTER in seen and persons.clusters:
         seen.update(each.name for each in persons.covariates if each.per_cluster)
         if not persons.clusters.mixed:
             seen.add(GROUP)
@@ -79,24 +78,21 @@ def _causes(recipe: Recipe) -> dict[str, set[str]]:
         impact = {GROUP}
     causes = {
         GROUP: {persons.cut_from} if persons.cut_from else set(),
-        _ABILITY: impact | {each.name for each in persons.covariates if each.is_tied},
-        _OTHER_TRAITS: {_ABILITY} | impact | group_if_differing("nuisance", "traits"),
-        _BOOKLET: group_if_differing("booklets"),
+        ABILITY: impact | {each.name for each in persons.covariates if each.is_tied},
+        _OTHER_TRAITS: {ABILITY} | impact | group_if_differing("nuisance", "traits"),
+        BOOKLET: group_if_differing("booklets"),
     }
     if clusters := persons.clusters:
-        causes[_CLUSTER] = {each.name for each in persons.covariates if each.per_cluster}
+        causes[CLUSTER] = {each.name for each in persons.covariates if each.per_cluster}
         if not clusters.mixed:
-            causes[_CLUSTER].add(GROUP)
+            causes[CLUSTER].add(GROUP)
         if clusters.icc:
-            causes[_ABILITY].add(_CLUSTER)
+            causes[ABILITY].add(CLUSTER)
     for covariate in persons.covariates:
-        own = [
-            next((each for each in group.covariates if each.name == covariate.name), covariate)
-            for group in recipe.groups
-        ]
-        found = {GROUP} if any(each != own[0] for each in own) else set()
+        differs = any(group.own(covariate) != reference.own(covariate) for group in focal)
+        found = {GROUP} if differs else set()
         for name in parse_expression(covariate.formula).names if covariate.formula else ():
-            if name != _NOISE:
+            if name != NOISE:
                 found.add(name if name in causes else _OTHER_TRAITS)
         causes[covariate.name] = found
     return causes
@@ -117,8 +113,8 @@ def _are_linked(
     They cannot, unless a chain of links avoids ability. Links join a variable to its causes, and
     these to each other. Only what leads to these variables or to ability matters.
     """
-    relevant = _with_causes(causes, {*some, *others, _ABILITY})
-    links = [{name, *causes.get(name, ())} - {_ABILITY} for name in relevant]
+    relevant = _with_causes(causes, {*some, *others, ABILITY})
+    links = [{name, *causes.get(name, ())} - {ABILITY} for name in relevant]
     for (index, earlier), (_, later) in combinations(enumerate(recipe.persons.covariates), 2):
         pair = {earlier.name, later.name}
         if later.correlations and later.correlations[index] and pair <= relevant:

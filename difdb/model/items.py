@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Mask
 
+ONLY_BLOCK = "test"
+"""The block of the items in a test that names none."""
 DIF_TYPES = ("none", "uniform", "nonuniform", "mixed")
 DIFFERENCES = ("a_difference", "b_difference", "p_difference", "signed_area", "unsigned_area")
 
@@ -48,12 +50,12 @@ class ItemParameters(ItemArrays):
 
     a: Floats
     b: Floats
-    """For ordered categories, the mean of the thresholds. Where a is 0, minus the intercept."""
+    """For a polytomous item, the mean of the thresholds. Where a is 0, minus the intercept."""
     c: Floats
     nuisance_a: Floats
     """The slope on a second trait; 0 for an item that measures one trait."""
     thresholds: Floats
-    """[test, group, item, step], padded with NaN. The last axis is empty if all are binary."""
+    """[test, group, item, step], padded with NaN. The last axis is empty if all are dichotomous."""
     further: Mapping[str, Floats] = field(default_factory=dict)
     """Those that only some tests have: u; testlet, its number from 1, and testlet_sd; for a trait
     such as speed, the slope speed_a, the intercept speed_d, and speed_own, which is 1 where a and b
@@ -132,6 +134,26 @@ class ItemSets:
         for name, differs in sources.items():
             words[differs] = [name if x == "none" else f"{x}+{name}" for x in words[differs]]
         return words
+
+
+def observed_test(
+    names: Sequence[str], blocks: Sequence[str], is_dif: Mask, group_count: int
+) -> ItemSets:
+    """Give a test of which only `is_dif` [focal group, item] is known.
+
+    With one group, `is_dif` has one row, of DIF along the covariates.
+    """
+    unknown = np.where(is_dif, np.nan, 0.0)[None]
+    dif_type = (is_dif[None] * DIF_TYPES.index("mixed")).astype(np.int8)
+    truth = TrueDif(dif_type, unknown, unknown, unknown, unknown, unknown)
+    none = np.full((1, group_count, len(names)), np.nan)
+    parameters = ItemParameters(none, none, none, np.zeros(none.shape), np.empty((*none.shape, 0)))
+    along = None
+    if group_count == 1:
+        along = CovariateDif(("covariates",), ("the covariates",), parameters, truth)
+        truth = truth.map(lambda values: values[:, :0])
+    forms, models = (1,) * len(names), np.full((1, len(names)), "observed")
+    return ItemSets(tuple(names), tuple(blocks), forms, models, parameters, truth, along=along)
 
 
 def item_facts(tests: ItemSets) -> dict[str, float]:

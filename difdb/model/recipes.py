@@ -12,6 +12,8 @@ from typing import Any, Literal
 Drawn = Literal["study", "condition", "replication"]
 Real = int | float
 CovariateKind = Literal["continuous", "ordinal", "nominal"]
+# The variables of persons that difdb itself names.
+ABILITY, NUISANCE, NOISE, CLUSTER, BOOKLET = "ability", "nuisance", "noise", "cluster", "booklet"
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,11 @@ class CovariateRecipe:
     formula: str | None = None
     per_cluster: bool = False
     hidden: bool = False
+
+    @property
+    def is_unordered(self) -> bool:
+        """Two levels are in order either way round."""
+        return self.kind == "nominal" and len(self.levels) > 2
 
     @property
     def is_tied(self) -> bool:
@@ -198,6 +205,10 @@ class GroupRecipe:
     booklets: tuple[int, ...] = ()
     """Those that the group is given; empty for all."""
 
+    def own(self, covariate: CovariateRecipe) -> CovariateRecipe:
+        """Give the recipe that has the covariate's distribution or shares in this group."""
+        return next((each for each in self.covariates if each.name == covariate.name), covariate)
+
 
 @dataclass(frozen=True)
 class BlockRecipe:
@@ -256,6 +267,12 @@ class TestRecipe:
     dif: Sequence[DifRecipe] = ()
     groups: Sequence[GroupRecipe] = ()
     persons: PersonsRecipe = PLAIN_PERSONS
+
+    @property
+    def has_fixed_items(self) -> bool:
+        """Whether all of its tests have the same parameters, whatever impact is drawn."""
+        is_drawn = any(block.drawn for block in self.blocks)
+        return not is_drawn and not any(entry.drawn or entry.solve for entry in self.dif)
 
 
 @dataclass(frozen=True)

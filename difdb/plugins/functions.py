@@ -101,7 +101,8 @@ def define(function: OwnFunction) -> None:
 def forget(path: str) -> None:
     """Drop what a file defined, before it is loaded again."""
     for key, function in list(_defined.items()):
-        if function.source and function.origin.endswith(path):
+        # A module that the file imports is not run again, so its functions stay.
+        if function.source and function.source.path == path and function.origin.endswith(path):
             del _defined[key]
 
 

@@ -3,11 +3,13 @@
 import copy
 import logging
 import os
+import random
 import subprocess
 import sys
 import threading
+import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from difdb.plugins.processes import Worker
 
 current_pool: ContextVar["Pool | None"] = ContextVar("current_pool", default=None)
+_calling_here = threading.RLock()
 
 
 class LoadError(WorkerError):
@@ -82,13 +85,8 @@ class Pool:
                 if source.form != "pickle" or not function.function:
                     raise
                 self._keep_here(function, error.reason)
-        from difdb.plugins.python_worker import describe_error
-
         assert function.function
-        try:
-            return {"value": call_function(function.function, seed, data, copy.deepcopy(named))}
-        except (Exception, SystemExit) as error:
-            return describe_error(error)
+        return _answer_here(function.function, seed, data, copy.deepcopy(named))
 
     def source_of(self, function: OwnFunction) -> Source | None:
         """A function from a script or notebook is packed once for a job, as it then stands."""
@@ -245,6 +243,25 @@ class Pool:
         if self._watchdog:
             with suppress(OSError), self._watchdog:
                 self._watchdog.kill()
+
+
+def _answer_here(
+    function: Callable[..., Any], seed: Sequence[int], data: Sequence[Any], named: dict[str, Any]
+) -> dict[str, Any]:
+    """Calls take turns, since all threads share the global random streams that each one seeds."""
+    from difdb.plugins.python_worker import describe_error
+
+    with _calling_here, warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always", append=True)
+        numpy_state, python_state = np.random.get_state(), random.getstate()
+        try:
+            answer = {"value": call_function(function, seed, data, named)}
+        except (Exception, SystemExit) as error:
+            answer = describe_error(error)
+        finally:
+            np.random.set_state(numpy_state)
+            random.setstate(python_state)
+    return answer | {"warnings": [f"{x.category.__name__}: {x.message}" for x in warned]}
 
 
 def _r_load(source: Source) -> dict[str, Any]:

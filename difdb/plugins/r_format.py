@@ -10,16 +10,8 @@ from typing import Any
 
 import numpy as np
 
-_SYMBOL, _PAIR, _CHARACTERS, _LOGICAL, _INTEGER, _REAL, _STRINGS, _LIST = (
-    1,
-    2,
-    9,
-    10,
-    13,
-    14,
-    16,
-    19,
-)
+_SYMBOL, _PAIR, _CHARACTERS, _LIST = 1, 2, 9, 19
+_LOGICAL, _INTEGER, _REAL, _STRINGS = 10, 13, 14, 16
 _NULL, _REFERENCE = 254, 255
 _HAS_ATTRIBUTES, _HAS_TAG, _UTF8 = 1 << 9, 1 << 10, 1 << 15
 _HEADER = b"B\n" + struct.pack("<3i", 2, 0x040000, 0x020300)

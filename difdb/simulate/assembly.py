@@ -28,32 +28,45 @@ from difdb.simulate.item_draws import (
     mean_step,
     parameter,
 )
+from difdb.simulate.persons import Impact, draw_impact
 from difdb.simulate.streams import Draws
 from difdb.simulate.traits import trait_names
-from difdb.simulate.truth import shifted_items, true_dif
+from difdb.simulate.truth import for_each_test, shifted_items, true_dif
 
 _MODEL_NAMES = np.array(MODELS)
 _TRIALS = 64
 _GROUPS_AT_ALL_TRIALS = 20
 
 
-def build_tests(recipe: TestRecipe, draws: Draws) -> ItemSets:
-    """Give a test for each source of `draws`, or refuse parameters that no item can have."""
-    comparisons = Comparisons(recipe, Draws(draws.sources))
-    common, items, sources = _draw_items(recipe, comparisons, draws)
-    truth = true_dif(recipe, items, comparisons)
+def build_tests(recipe: TestRecipe, draws: Draws, impact: Impact | None = None) -> ItemSets:
+    """Give a test for each source of `draws`, or refuse parameters that no item can have.
+
+    `impact` is that of these sources, if it has been drawn already.
+    """
+    comparisons = Comparisons(recipe, impact or draw_impact(recipe.groups, Draws(draws.sources)))
+    # With one trait, impact bears on nothing but the p-value differences.
+    is_one_test = recipe.has_fixed_items and len(comparisons.names) == 1
+    own_draws = Draws(draws.sources[:1]) if is_one_test else draws
+    common, items, sources = _draw_items(recipe, comparisons, own_draws)
+    truth = true_dif(recipe, items, comparisons, len(draws))
     group_count, further = len(recipe.groups), dict(items.further)
     if any(entry.contrast is None and 0 in entry.groups for entry in recipe.dif):
         further["shifted"] = shifted_items(recipe, common, items, comparisons)
     order = [item for form in recipe.forms for item in form]
     layout: Any = order if len(recipe.forms) > 1 else slice(None)
-    ordered, steps = items.model >= GRADED, items.steps
-    thresholds = np.where(ordered[..., None], steps, np.nan) if ordered.any() else steps[..., :0]
-    c = np.where(ordered, np.nan, items.c)
+    polytomous, steps = items.model >= GRADED, items.steps
+    thresholds = (
+        np.where(polytomous[..., None], steps, np.nan) if polytomous.any() else steps[..., :0]
+    )
+    c = np.where(polytomous, np.nan, items.c)
     parameters = ItemParameters(items.a, mean_step(steps), c, items.nuisance_a, thresholds, further)
     models = _MODEL_NAMES[common.model]
     if "u" in further:
         models[common.further["u"] < 1] = "4pl"
+    if len(own_draws) < len(draws):
+        parameters = parameters.map(lambda values: for_each_test(values, len(draws)))
+        models = for_each_test(models, len(draws))
+        sources = None if sources is None else for_each_test(sources, len(draws))
     along = None
     if contrasts := recipe.persons.contrasts:
         along = CovariateDif(
@@ -112,11 +125,11 @@ def _check_items(recipe: TestRecipe, items: Items, *, after_dif: bool) -> None:
 
 def _faults(recipe: TestRecipe, items: Items) -> Iterator[tuple[str, Floats, Mask, str]]:
     """Give parameters, each with where it breaks a rule, and that rule."""
-    ordered = items.model >= GRADED
+    polytomous = items.model >= GRADED
     yield "a", items.a, items.a < 0, "a cannot be negative"
     yield "c", items.c, (items.c < 0) | (items.c >= 1), "c must be at least 0 and below 1"
-    if ordered.any():
-        yield "c", items.c, (items.c != 0) & ordered, "only a binary item has a c"
+    if polytomous.any():
+        yield "c", items.c, (items.c != 0) & polytomous, "only a dichotomous item has a c"
         unordered = (items.steps[..., 1:] < items.steps[..., :-1]).any(axis=-1)
         yield "thresholds", items.steps, unordered & (items.model == GRADED), "they must rise"
     if (is_adjacent := items.model == PARTIAL_CREDIT).any():
@@ -126,7 +139,7 @@ def _faults(recipe: TestRecipe, items: Items) -> Iterator[tuple[str, Floats, Mas
         yield "thresholds", items.steps, too_wide, "they are too far apart for its slope"
     if (u := items.further.get("u")) is not None:
         yield "u", u, (u <= items.c) | (u > 1), "u must be above c and at most 1"
-        yield "u", u, (u != 1) & ordered, "only a dichotomous item has a u"
+        yield "u", u, (u != 1) & polytomous, "only a dichotomous item has a u"
     if (sd := items.further.get("testlet_sd")) is not None:
         yield "testlet_sd", sd, sd < 0, "it cannot be negative"
         yield "testlet_sd", sd, (sd > 0) & (parameter(items, "testlet") == 0), "it is in no testlet"
@@ -148,7 +161,7 @@ def _faults(recipe: TestRecipe, items: Items) -> Iterator[tuple[str, Floats, Mas
         rule = "a noncompensatory item must rest on the same traits for all persons"
         yield "slopes", slopes, is_changed & is_uneven, rule
         rule = "only a dichotomous item can be noncompensatory"
-        yield "thresholds", items.steps, has_hurdles & ordered, rule
+        yield "thresholds", items.steps, has_hurdles & polytomous, rule
 
 
 def settle_blocks(blocks: Sequence[BlockRecipe], when: Drawn, source: str) -> list[BlockRecipe]:
@@ -215,7 +228,8 @@ def check_redrawing(recipe: TestRecipe) -> ItemSets:
     try:
         for start in range(first, len(trials), step):
             draws = _ExtremeDraws(trials[start : start + step])
-            _draw_items(recipe, Comparisons(recipe, Draws(draws.sources)), draws)
+            impact = draw_impact(recipe.groups, Draws(draws.sources))
+            _draw_items(recipe, Comparisons(recipe, impact), draws)
         return build_tests(recipe, _ExtremeDraws(trials[:first]))
     except InputError as error:
         raise InputError(

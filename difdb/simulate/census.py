@@ -7,7 +7,7 @@ import numpy as np
 
 from difdb.errors import InputError
 from difdb.model.arrays import Floats, Integers, Mask
-from difdb.model.recipes import ContrastRecipe, GroupRecipe, PersonsRecipe
+from difdb.model.recipes import ABILITY, ContrastRecipe, GroupRecipe, PersonsRecipe
 from difdb.simulate.covariates import contrast_values, declared_moments, describe_contrast
 from difdb.simulate.persons import (
     INTEGRATED_DECIMALS,
@@ -18,7 +18,6 @@ from difdb.simulate.persons import (
     with_ties,
 )
 from difdb.simulate.streams import EvenDraws
-from difdb.simulate.traits import ABILITY
 
 # Stored responses rest on these: see `streams.GENERATOR_VERSION`.
 _PERSONS, _FOR_EACH_GROUP = 2**17, 2**12

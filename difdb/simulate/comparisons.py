@@ -19,8 +19,7 @@ from difdb.simulate.item_draws import (
     parameter,
     step_slopes,
 )
-from difdb.simulate.persons import draw_impact, impact_draws, with_ties
-from difdb.simulate.streams import Draws
+from difdb.simulate.persons import Impact, impact_draws, with_ties
 from difdb.simulate.traits import Regression, Traits, cholesky, trait_names, traits_of
 
 MOST_HURDLES = 2
@@ -44,9 +43,9 @@ class Comparisons:
     them at those values. The arrays here begin with [test, column].
     """
 
-    def __init__(self, recipe: TestRecipe, draws: Draws) -> None:
+    def __init__(self, recipe: TestRecipe, impact: Impact) -> None:
         self._groups, self._persons = tuple(recipe.groups), recipe.persons
-        self._scale, self._draws = recipe.scale, draws
+        self._scale, self._impact = recipe.scale, impact
         times = [block.drawn for block in recipe.blocks] + [entry.drawn for entry in recipe.dif]
         self._is_redrawn = "replication" in [*times, *impact_draws(recipe.groups)]
         self.names = trait_names(self._groups[0])
@@ -57,10 +56,6 @@ class Comparisons:
         contrasts = [min(each.groups, default=0) for each in self._persons.contrasts]
         self.focal_side = np.array([*range(len(self._groups)), *contrasts])
         self.reference_side = np.array([0] * len(self._groups) + contrasts)
-
-    @cached_property
-    def _impact(self) -> tuple[Floats, Floats]:
-        return draw_impact(self._groups, self._draws)
 
     @cached_property
     def _of_groups(self) -> Traits:
@@ -152,8 +147,11 @@ class Comparisons:
         return intercepts, np.einsum("rsk,rk->rs", on_targets, on_own), residual
 
     def mean_scores(self, curves: Curves, items: Items, rows: Rows) -> Floats:
-        """Give each item's mean score over its column's persons, on a finer grid if it is steep."""
-        tests = rows.tests if len(self._abilities[0]) > 1 else 0
+        """Give each item's mean score over its column's persons, on a finer grid if it is steep.
+
+        With `rows.tests` as a column, each of those tests gets a row of scores.
+        """
+        tests = rows.tests if len(self._abilities[0]) > 1 else 0 * rows.tests
         mean, sd = (values[tests, rows.columns] for values in self._abilities)
         shapes = rows.columns
         if self.is_target[1:].any():  # any other trait is taken as normal
@@ -161,7 +159,10 @@ class Comparisons:
             mean = self._moments[0][tests, rows.columns, own]
             sd = np.sqrt(self._moments[1][tests, rows.columns, own, own])
             shapes = np.where(own == 0, shapes, len(self.focal_side))
-        curves = curves.rescaled(mean, sd)
+        if rows.tests.ndim > 1:
+            each = np.tile(np.arange(len(shapes)), len(rows.tests))
+            curves, shapes = curves[each], shapes[each]
+        curves = curves.rescaled(mean.ravel(), sd.ravel())
         steep, scores = curves.steepness() > _STEEP, np.empty(len(shapes))
         for chosen, stride in ((~steep, _COARSE), (steep, _FINE)):
             if chosen.any():
@@ -170,7 +171,7 @@ class Comparisons:
                 scores[chosen] = some.means(
                     shapes[chosen], points, weights, compiled=self._is_redrawn
                 )
-        return scores
+        return scores.reshape(mean.shape)
 
 
 class _Shapes(NamedTuple):

@@ -13,6 +13,9 @@ from difdb.model.arrays import Floats, Integers
 from difdb.model.expressions import parse_expression
 from difdb.model.levels import as_number
 from difdb.model.recipes import (
+    BOOKLET,
+    CLUSTER,
+    NOISE,
     ClusterRecipe,
     ContrastRecipe,
     CovariateRecipe,
@@ -25,9 +28,7 @@ from difdb.simulate.distributions import from_normals, moments
 from difdb.simulate.streams import Draws
 from difdb.simulate.traits import cholesky, correlation_matrix
 
-NOISE, CLUSTER, BOOKLET = "noise", "cluster", "booklet"
-
-Variables = dict[str, Floats]
+PersonValues = dict[str, Floats]
 """By name, each [replication, person]."""
 Value = TypeVar("Value")
 
@@ -70,18 +71,13 @@ def visible_covariates(recipe: Recipe, sizes: Sequence[int]) -> list[CovariateRe
     return visible
 
 
-def in_group(covariate: CovariateRecipe, group: GroupRecipe) -> CovariateRecipe:
-    """Give the recipe that has the covariate's distribution or shares in this group."""
-    return next((each for each in group.covariates if each.name == covariate.name), covariate)
-
-
 def draw_covariates(
     persons: PersonsRecipe,
     groups: Sequence[GroupRecipe],
     bounds: Integers,
     cluster_of: Integers | None,
     draws: Draws,
-) -> Variables:
+) -> PersonValues:
     """Draw those without a formula, each as a function of a normal variable of its own."""
     from scipy.special import ndtri
 
@@ -97,7 +93,7 @@ def draw_covariates(
         x = np.zeros(noises[0].shape)
         for index in np.flatnonzero(weights):
             x += weights[index] * noises[index]
-        for own, members in runs([in_group(covariate, group) for group in groups], bounds):
+        for own, members in runs([group.own(covariate) for group in groups], bounds):
             if own.distribution:
                 x[members] = from_normals(own.distribution, x[members])
             else:
@@ -125,7 +121,7 @@ def _sample_quantiles(values: Floats, shares: Floats) -> Floats:
 
 
 def compute_covariates(
-    persons: PersonsRecipe, traits: Variables, covariates: Variables, draws: Draws
+    persons: PersonsRecipe, traits: PersonValues, covariates: PersonValues, draws: Draws
 ) -> None:
     """Add those with a formula to `covariates`."""
     shape = next(iter(traits.values())).shape
@@ -168,7 +164,7 @@ def declared_moments(covariate: CovariateRecipe) -> tuple[float, float]:
     return mean, math.sqrt((codes - mean) ** 2 @ shares)
 
 
-def ties(persons: PersonsRecipe, covariates: Variables) -> tuple[Any, Any]:
+def ties(persons: PersonsRecipe, covariates: PersonValues) -> tuple[Any, Any]:
     """Give what the covariates add to each person's mean ability, and multiply its SD by."""
     shift: Any = 0.0
     ratio: Any = 1.0

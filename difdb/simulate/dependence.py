@@ -11,7 +11,7 @@ import numpy as np
 from difdb.model.arrays import Mask
 from difdb.model.recipes import ContrastRecipe, GroupRecipe, PersonsRecipe
 from difdb.simulate.census import affected_shares
-from difdb.simulate.covariates import in_group, read_formula
+from difdb.simulate.covariates import read_formula
 from difdb.simulate.traits import correlation_matrix, traits_of
 
 
@@ -32,7 +32,7 @@ def groups_that_differ(
 
     def what_matters(group: GroupRecipe) -> list[object]:
         names = sources | tied if tells_of_ability else sources
-        found: list[object] = [in_group(x, group) for x in persons.covariates if x.name in names]
+        found: list[object] = [group.own(x) for x in persons.covariates if x.name in names]
         if tells_of_ability or uses_nuisance:
             found += [group.ability, group.impact, traits_of(group) if uses_nuisance else None]
         return found

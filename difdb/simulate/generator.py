@@ -12,8 +12,8 @@ from xxhash import xxh3_64_intdigest
 from difdb.errors import DifdbError
 from difdb.model.arrays import Floats, Integers
 from difdb.model.datasets import MISSING, DataSets
-from difdb.model.items import ItemSets
-from difdb.model.recipes import Recipe
+from difdb.model.items import ItemSets, split_tests
+from difdb.model.recipes import BOOKLET, Recipe
 from difdb.model.study import Condition
 from difdb.model.truth import Truth
 from difdb.numerics.logistic_draws import draw_outcomes
@@ -27,7 +27,7 @@ from difdb.simulate.answering import (
 from difdb.simulate.assembly import build_tests
 from difdb.simulate.booklets import administered, blank_booklet_ends, deal_booklets
 from difdb.simulate.census import ability_moments, standard_of
-from difdb.simulate.covariates import BOOKLET, contrast_values, visible_covariates
+from difdb.simulate.covariates import contrast_values, visible_covariates
 from difdb.simulate.distributions import as_of_version
 from difdb.simulate.item_by_item import draw_item_by_item
 from difdb.simulate.persons import Impact, Persons, draw_impact, draw_persons
@@ -60,8 +60,8 @@ def generate(condition: Condition, replications: Sequence[int]) -> Generated:
     recipe = as_of_version(condition.recipe, condition.generator_version)
     condition = replace(condition, recipe=recipe)
     sources = [f"{condition.key}/{replication}" for replication in replications]
-    tests = condition.test or build_tests(recipe.test, Draws(sources))
     impact = None if condition.population else draw_impact(recipe.groups, Draws(sources))
+    tests = condition.test or build_tests(recipe.test, Draws(sources), impact)
     forms = []
     checksums = [0] * len(sources)
     for form in range(1, condition.form_count + 1):
@@ -83,8 +83,11 @@ def _draw_form(
     sizes = [group.size for group in condition.groups]
     bounds = np.cumsum([0, *sizes], dtype=np.int64)
     segments, booklet_of = deal_booklets(recipe, bounds, len(names))
-    repeats = len(draws) // len(tests.models)
-    truth = Truth(tests, np.arange(len(draws)) // repeats, items, condition.scale, recipe.persons)
+    test_of = np.arange(len(draws)) % len(tests.models)
+    truth = Truth(tests, test_of, items, condition.scale, recipe.persons)
+    is_dif = tests.is_dif[test_of, items]
+    if recipe.test and recipe.test.has_fixed_items:
+        tests = next(split_tests(tests))
     if impact is None:
         assert condition.population is not None
         rows = _draw_rows(condition, bounds, draws)
@@ -118,8 +121,8 @@ def _draw_form(
         covariate_levels={each.name: each.levels for each in shown if each.levels},
         traits=traits,
         truth=truth,
-        is_dif=tests.is_dif[:, items].repeat(repeats, axis=0),
-        item_models=_families(tests, items).repeat(repeats, axis=0),
+        is_dif=is_dif,
+        item_models=_families(tests, items).repeat(len(draws) // len(tests.models), axis=0),
     )
 
 
@@ -175,7 +178,7 @@ def _families(tests: ItemSets, items: slice) -> NDArray[np.str_]:
     models = np.where((models == "3pl") | (models == "4pl"), "2pl", models)
     models = np.where((c > 0).any(axis=1), "3pl", models)
     one_slope = (a == a[:, :1, :1]).all(axis=(1, 2)) & (models == "1pl").all(axis=1)
-    one_slope &= ~(parameters.nuisance_a[..., items] > 0).any(axis=(1, 2))
+    one_slope &= ~(parameters.nuisance_a[..., items] != 0).any(axis=(1, 2))
     for name in parameters.further.keys() - {"u", "shifted", "testlet"}:
         one_slope &= ~parameters.further[name][..., items].any(axis=(1, 2))
     return np.where((models == "1pl") & ~one_slope[:, None], "2pl", models)

@@ -33,7 +33,7 @@ class Items(ItemArrays):
     c: Floats
     nuisance_a: Floats
     steps: Floats
-    """The thresholds, padded with NaN. A binary item has one, its b. Where a is 0 there are no
+    """The thresholds, padded with NaN. A dichotomous item has one, its b. Where a is 0 there are no
     thresholds, and these are minus the intercepts."""
     further: Mapping[str, Floats]
     """As in `ItemParameters`."""

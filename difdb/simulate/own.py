@@ -8,7 +8,7 @@ from xxhash import xxh3_64
 from difdb.errors import InputError
 from difdb.model.arrays import Mask
 from difdb.model.datasets import MISSING, DataSets
-from difdb.model.items import DIF_TYPES, CovariateDif, ItemParameters, ItemSets, TrueDif
+from difdb.model.items import ONLY_BLOCK, ItemSets, observed_test
 from difdb.model.recipes import GeneratorRecipe
 from difdb.model.study import Condition
 from difdb.model.truth import Truth
@@ -16,8 +16,6 @@ from difdb.plugins.generators import find_generator
 from difdb.plugins.pools import lasting_workers
 from difdb.simulate.own_data import OwnData, read_data
 from difdb.simulate.streams import Draws
-
-BLOCK = "test"
 
 
 def call_generator(recipe: GeneratorRecipe, condition_key: str, replication: int) -> OwnData:
@@ -37,7 +35,7 @@ def draw_replication(condition: Condition, replication: int) -> tuple[DataSets, 
     recipe = condition.recipe.generator
     assert recipe
     own = call_generator(recipe, condition.key, replication)
-    _require_same_layout(recipe, own, len(condition.groups))
+    require_same_layout(recipe, own, len(condition.groups))
     test = as_test(own.item_names, own.is_dif, len(own.group_names))
     named = {name: values[None] for name, values in own.truth.items()}
     data = DataSets(
@@ -67,7 +65,7 @@ def checksum_of(own: OwnData) -> int:
     return int.from_bytes(digest.digest(), signed=True)
 
 
-def _require_same_layout(recipe: GeneratorRecipe, own: OwnData, group_count: int) -> None:
+def require_same_layout(recipe: GeneratorRecipe, own: OwnData, group_count: int) -> None:
     """The analyses were checked against the replication that registering drew."""
     change = None
     if own.item_names != recipe.item_names:
@@ -76,6 +74,8 @@ def _require_same_layout(recipe: GeneratorRecipe, own: OwnData, group_count: int
         change = f"{len(own.group_names)} groups, where it had {group_count}"
     elif own.categories.max() > 2 and not recipe.is_polytomous:
         change = "scores above 1, where it had none. Return `categories` too"
+    elif recipe.has_group_truth and not own.says_which_group and own.is_dif.any():
+        change = "one row of is_dif, where it had one for each focal group"
     if change:
         raise InputError(
             f"The generator {recipe.function!r} must keep its items and groups within a condition. "
@@ -93,18 +93,4 @@ def stand_in_test(condition: Condition) -> ItemSets:
 
 
 def as_test(names: Sequence[str], is_dif: Mask, group_count: int) -> ItemSets:
-    """A test of which only the true DIF is known."""
-    items = len(names)
-    unknown = np.where(is_dif, np.nan, 0.0)[None]
-    dif_type = (is_dif[None] * DIF_TYPES.index("mixed")).astype(np.int8)
-    truth = TrueDif(dif_type, unknown, unknown, unknown, unknown, unknown)
-    none = np.full((1, group_count, items), np.nan)
-    parameters = ItemParameters(none, none, none, np.zeros(none.shape), np.empty((*none.shape, 0)))
-    along = None
-    if group_count == 1:
-        along = CovariateDif(("covariates",), ("the covariates",), parameters, truth)
-        truth = truth.map(lambda values: values[:, :0])
-    models = np.full((1, items), "observed")
-    return ItemSets(
-        tuple(names), (BLOCK,) * items, (1,) * items, models, parameters, truth, along=along
-    )
+    return observed_test(names, [ONLY_BLOCK] * len(names), is_dif, group_count)

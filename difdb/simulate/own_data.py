@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from difdb.errors import InputError, suggest
 from difdb.model.arrays import Floats, Integers, Mask
-from difdb.model.datasets import MISSING, CovariateKind
+from difdb.model.datasets import MISSING, Covariate, CovariateKind
 from difdb.plugins.functions import OwnFunction
 from difdb.plugins.returned import as_numbers, describe_shape
 
@@ -20,13 +20,6 @@ _OPTIONAL = (
 )
 _HIGHEST_SCORE = 99
 _MOST_LEVELS = 200
-
-
-@dataclass(frozen=True, eq=False)
-class Covariate:
-    values: Floats
-    kind: CovariateKind
-    levels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,7 +195,7 @@ class _Reader:
             raise self._fault(f"{len(levels)} levels of {name!r}", f"{_MOST_LEVELS} is the most")
         numbers = np.full(persons, np.nan)
         numbers[known] = codes
-        labels = [each if is_text else f"{each:g}" for each in levels.tolist()]
+        labels = [each if is_text else f"{each:.15g}" for each in levels.tolist()]
         return Covariate(numbers, kind, tuple(labels))
 
     def _truth(self, name: str, given: Any) -> Floats:

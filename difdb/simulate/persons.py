@@ -1,14 +1,18 @@
 """Drawing persons: their covariates, their traits, and their groups if those are cut from one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
 from difdb.model.arrays import Floats, Integers
 from difdb.model.recipes import (
+    ABILITY,
+    CLUSTER,
+    NUISANCE,
     STANDARD_NORMAL,
     DistributionRecipe,
     Drawn,
@@ -16,8 +20,7 @@ from difdb.model.recipes import (
     PersonsRecipe,
 )
 from difdb.simulate.covariates import (
-    CLUSTER,
-    Variables,
+    PersonValues,
     assign_clusters,
     compute_covariates,
     draw_covariates,
@@ -27,7 +30,7 @@ from difdb.simulate.covariates import (
 from difdb.simulate.distributions import draw, from_normals, moments
 from difdb.simulate.item_draws import DRAWN_DECIMALS
 from difdb.simulate.streams import Draws, EvenDraws
-from difdb.simulate.traits import ABILITY, NUISANCE, Traits, trait_names
+from difdb.simulate.traits import Traits, trait_names
 
 # What an even spread of points can tell of a distribution that has no formula.
 INTEGRATED_DECIMALS = 3
@@ -39,8 +42,8 @@ Impact = tuple[Floats, Floats]
 
 @dataclass(frozen=True, eq=False)
 class Persons:
-    traits: Variables
-    covariates: Variables
+    traits: PersonValues
+    covariates: PersonValues
 
 
 def draw_impact(groups: Sequence[GroupRecipe], draws: Draws | None = None) -> Impact:
@@ -53,7 +56,9 @@ def draw_impact(groups: Sequence[GroupRecipe], draws: Draws | None = None) -> Im
             assert group.ability
             own = getattr(group.impact, name) if group.impact else moments(group.ability)[which]
             given.append(own)
-        uniforms = draws.uniforms(f"impact/{name}", len(groups)) if draws else None
+        uniforms = None
+        if draws and any(isinstance(each, DistributionRecipe) for each in given):
+            uniforms = draws.uniforms(f"impact/{name}", len(groups))
         for value, same in runs(given, np.arange(len(groups) + 1)):
             if not isinstance(value, DistributionRecipe):
                 found[which][same] = value
@@ -125,7 +130,7 @@ def draw_persons(
         is_standard = np.array([group.impact is not None for group in groups])
         theta *= np.where(is_standard, impact[1], 1).repeat(sizes, axis=1)
         theta += np.where(is_standard, impact[0], 0).repeat(sizes, axis=1)
-    covariates: Variables = {}
+    covariates: PersonValues = {}
     if persons.covariates:
         covariates = draw_covariates(persons, groups, bounds, cluster_of, draws)
     if any(covariate.is_tied for covariate in persons.covariates):
@@ -151,13 +156,14 @@ def _draw_abilities(
     cluster_of: Integers | None,
     draws: Draws,
 ) -> Floats:
+    transform: Callable[[DistributionRecipe, Floats], Floats]
     if persons.clusters and cluster_of is not None:
         icc, transform = persons.clusters.icc, from_normals
         between = draws.normals("abilities/clusters", cluster_of.max() + 1)[:, cluster_of]
         within = draws.normals("abilities", bounds[-1])
         theta = math.sqrt(icc) * between + math.sqrt(1 - icc) * within
     else:
-        theta, transform = draws.uniforms("abilities", bounds[-1]), draw  # type: ignore[assignment]
+        theta, transform = draws.uniforms("abilities", bounds[-1]), draw
     for ability, members in runs([group.ability for group in groups], bounds):
         assert ability is not None
         theta[members] = transform(ability, theta[members])
@@ -166,7 +172,7 @@ def _draw_abilities(
 
 def _draw_other_traits(
     names: Sequence[str], model: Traits, theta: Floats, sizes: Integers, draws: Draws
-) -> Variables:
+) -> PersonValues:
     def for_persons(values: Floats) -> Floats:
         return values.repeat(sizes, axis=1)
 
@@ -186,11 +192,11 @@ def _draw_other_traits(
 
 
 def _sort_into_groups(
-    persons: PersonsRecipe, bounds: Integers, traits: Variables, covariates: Variables
+    persons: PersonsRecipe, bounds: Integers, traits: PersonValues, covariates: PersonValues
 ) -> None:
     x = covariates[str(persons.cut_from)]
     order = np.argsort(-x if persons.descending else x, axis=1, kind="stable")
-    for start, end in zip(bounds[:-1], bounds[1:], strict=True):  # noqa: RUF007
+    for start, end in pairwise(bounds):
         order[:, start:end].sort(axis=1)  # within a group, the order tells nothing
     for variables in traits, covariates:
         for name, values in variables.items():

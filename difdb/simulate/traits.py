@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from difdb.model.arrays import Floats, Mask
-from difdb.model.recipes import GroupRecipe, Real, TraitRecipe
+from difdb.model.recipes import ABILITY, NUISANCE, GroupRecipe, Real, TraitRecipe
 from difdb.simulate.item_draws import DECIMALS
 
-ABILITY, NUISANCE = "ability", "nuisance"
 # A variance below this is what rounding leaves of 0.
 _NO_VARIANCE = 1e-13
 

@@ -1,5 +1,7 @@
 """Which items truly have DIF, of what type, and how much."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,7 +10,7 @@ from difdb.model.items import DIF_TYPES, TrueDif
 from difdb.model.recipes import TestRecipe
 from difdb.simulate.comparisons import Comparisons, Rows
 from difdb.simulate.dependence import groups_that_differ
-from difdb.simulate.expected_scores import areas
+from difdb.simulate.expected_scores import Curves, areas
 from difdb.simulate.item_draws import DECIMALS, Items, by_trait, mean_step, parameter
 
 # Coarser than the solver's error, so that items sized to one target report the same value.
@@ -19,19 +21,40 @@ _UNIFORM, _NONUNIFORM, _MIXED = map(DIF_TYPES.index, ("uniform", "nonuniform", "
 Types = NDArray[np.int8]
 
 
-def true_dif(recipe: TestRecipe, items: Items, comparisons: Comparisons) -> TrueDif:
-    """Compare the items of each later column, [test, column, item], with the reference group's."""
+def true_dif(recipe: TestRecipe, items: Items, comparisons: Comparisons, count: int) -> TrueDif:
+    """Compare the items of each later column, [test, column, item], with the reference group's.
+
+    `items` has `count` tests, or one that stands for them all.
+    """
     dif_type = _classify(items[:, :1], items, comparisons)
-    effects = np.zeros((5, *dif_type.shape))
+    effects = np.zeros((4, *dif_type.shape))
+    p_difference = np.zeros((count, *dif_type.shape[1:]))
     rows = Rows(*np.nonzero(dif_type))
     if len(rows.tests):
-        reference = items[rows.tests, 0, rows.items]
-        effects[:, *rows] = _measure(reference, items[rows], comparisons, rows)
+        reference, focal = items[rows.tests, 0, rows.items], items[rows]
+        curves = (
+            comparisons.reference_curves(reference, rows),
+            comparisons.focal_curves(focal, rows),
+        )
+        effects[:, *rows] = _differences(reference, focal, *curves)
+        if len(dif_type) < count:
+            rows = rows._replace(tests=np.arange(count)[:, None])
+        first, second = (comparisons.mean_scores(each, focal, rows) for each in curves)
+        p_difference[rows] = (first - second).round(_EFFECT_DECIMALS) + 0.0
     if recipe.persons.contrasts:
         through_covariates = _through_covariates(recipe, dif_type)
-        effects[:, (through_covariates > 0) & (dif_type == 0)] = np.nan
+        is_unknown = (through_covariates > 0) & (dif_type == 0)
+        effects[:, is_unknown] = np.nan
+        np.copyto(p_difference, np.nan, where=is_unknown)
         dif_type |= through_covariates
-    return TrueDif(dif_type[:, 1:], *(effects[:, :, 1:] + 0.0))
+    a, b, signed, unsigned = effects + 0.0
+    truth = TrueDif(dif_type, a, b, p_difference, signed, unsigned)
+    return truth.map(lambda values: for_each_test(values[:, 1:], count))
+
+
+def for_each_test(values: NDArray[Any], count: int) -> NDArray[Any]:
+    """Let one test's values stand for `count` tests, without a copy."""
+    return values if len(values) == count else np.broadcast_to(values, (count, *values.shape[1:]))
 
 
 def shifted_items(
@@ -95,15 +118,11 @@ def _nuisance_differs(reference: Items, comparisons: Comparisons) -> tuple[Mask,
     return found[0], found[1]
 
 
-def _measure(reference: Items, focal: Items, comparisons: Comparisons, rows: Rows) -> list[Floats]:
-    """Give the five effect sizes, in the order of TrueDif's fields."""
-    first = comparisons.reference_curves(reference, rows)
-    second = comparisons.focal_curves(focal, rows)
-    p_difference = comparisons.mean_scores(first, focal, rows)
-    p_difference -= comparisons.mean_scores(second, focal, rows)
+def _differences(reference: Items, focal: Items, first: Curves, second: Curves) -> list[Floats]:
+    """Give those of a and of b, and the signed and the unsigned area."""
     has_b = (reference.a != 0) & (focal.a != 0)
     return [
         (focal.a - reference.a).round(DECIMALS),
         np.where(has_b, mean_step(focal.steps - reference.steps), np.nan),
-        *(effect.round(_EFFECT_DECIMALS) for effect in (p_difference, *areas(first, second))),
+        *(area.round(_EFFECT_DECIMALS) for area in areas(first, second)),
     ]

@@ -135,6 +135,7 @@ FAULTS = [
     (with_x(correlations={"ability": 0.3}), "Tie it to ability with the key ability"),
     (with_x(per="cluster"), "Add [clusters]"),
     ({"covariates": NO_MATRIX}, "not positive semidefinite"),
+    (with_x(cuts_groups="ascending") | {"clusters": {"size": 5}}, "Write mixed = true"),
     (with_x(cuts_groups="ascending") | {"groups": focal(ability={"mean": 1})}, "the same for all"),
     (
         with_x() | {"groups": focal(covariates={"y": {}})},

@@ -158,7 +158,7 @@ FAULTS = [
         "Item 2 gets thresholds = 0.5, 0, 1 in the group focal, but they must rise",
     ),
     (GRADED | with_dif(items=[2], thresholds=[1, 0]), "has 2 value(s), but item 2 has 3 step(s)"),
-    (GRADED | with_dif(items=[2], c=0.1), "only a binary item has a c"),
+    (GRADED | with_dif(items=[2], c=0.1), "only a dichotomous item has a c"),
     # analyses
     ({"analyses": {"x": {"method": "mhh"}}}, "There is no method 'mhh'"),
     (GRADED | {"analyses": {"x": {"method": "mh"}}}, "mh needs right-or-wrong items"),

@@ -13,7 +13,7 @@ from difdb.design import load_design, write_new_design, write_stored_design
 from difdb.design.bundled import bundled_studies
 from difdb.model.recipes import as_json
 from difdb.simulate import generate
-from tests.design.designs import as_dict, write
+from tests.design.designs import as_dict, focal, write
 from tests.simulate.test_streams import EVERYTHING
 
 # Where the order of keys decides the study, plain values stand after tables.
@@ -87,8 +87,15 @@ def test_nothing_is_overwritten_or_left_half_written(tmp_path, existing):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {existing: "mine"}
 
 
-def test_redrawn_items_are_stored_and_verified(db, tmp_path):
-    path = write(tmp_path, **EVERYTHING)
+ONLY_IMPACT = {
+    "groups": focal(ability={"mean": {"drawn": "replication"}}),
+    "dif": [{"items": [1], "b": 0.5}],
+}
+
+
+@pytest.mark.parametrize("changes", [EVERYTHING, ONLY_IMPACT], ids=["items", "impact"])
+def test_redrawn_tests_are_stored_and_verified(db, tmp_path, changes):
+    path = write(tmp_path, **changes)
     difdb.register(path, db=db)
     difdb.run(db=db)
     tests = generate(load_design(path).conditions[0], [3]).tests

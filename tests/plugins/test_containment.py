@@ -219,16 +219,26 @@ for SETTING in (10, 20):
     assert 10 < first[0] < 11 and second == [pytest.approx(first[0] + 10), 0]
 
 
-def test_a_function_that_cannot_be_copied_runs_here_with_a_warning(caplog):
+@pytest.mark.filterwarnings("always::UserWarning")
+def test_a_function_that_cannot_be_copied_runs_here_as_it_would_in_a_worker(caplog):
+    def drawing(responses, groups):
+        warnings.warn("θ drifts", stacklevel=1)
+        time.sleep(0.002)  # any other thread now seeds the stream anew
+        return {"p_value": np.random.random(ITEMS)}
+
     lock = threading.Lock()
-
-    @difdb.method(version="1")
-    def locked(responses, groups):
-        with lock:
-            return {"p_value": np.ones(ITEMS)}
-
-    assert complete(design("locked")).computed == 8
+    difdb.method(version="1", name="mine")(drawing)
+    given = design("mine", factors={"n": [30, 40, 50, 60]}, sizes="$n")
+    complete(given, db="sent.sqlite")
+    functions._defined.clear()
+    difdb.method(version="1", name="mine")(lambda y, groups: lock and drawing(y, groups))
+    np.random.seed(5)
+    assert complete(given, db="here.sqlite", workers=4).computed == 32
+    assert np.random.random() == np.random.RandomState(5).random()
     assert caplog.text.count("cannot be sent to a worker process") == 1
+    for columns in "p_value FROM results", "first_message FROM warnings":
+        query = f"SELECT condition_id, replication, {columns} ORDER BY 1, 2, 3"
+        assert rows(query, "here.sqlite") == rows(query, "sent.sqlite") != []
 
 
 @pytest.mark.slow

@@ -115,6 +115,40 @@ def test_a_generator_that_crashes_fails_its_replications_until_they_are_retried(
     assert column("SELECT COUNT(*) FROM tests", db) == [8]
 
 
+def test_facts_that_vary_between_replications_are_their_means():
+    @difdb.generator(version="1")
+    def varying(rng):
+        groups = np.arange(100) < rng.integers(5, 36)
+        is_dif = np.full(ITEMS, rng.random() < 0.5)
+        return {"responses": rng.integers(2, size=(100, ITEMS)), "groups": groups, "is_dif": is_dif}
+
+    @difdb.method(version="1", estimates={"focal": "test"})
+    def counts(responses, groups):
+        return {"p_value": np.ones(ITEMS), "focal": groups.sum()}
+
+    complete(design("counts", generator={"function": "varying"}, replications=50))
+    share = np.mean(column("SELECT dif_type <> 'none' FROM results"))
+    focal = np.mean(column("SELECT value FROM estimates"))
+    [facts] = rows("SELECT dif_item_share, dif_cell_share, focal_n, total_n FROM condition_facts")
+    assert 0 < share < 1 and facts == pytest.approx((share, share, round(focal), 100))
+
+
+def test_tests_by_group_are_never_scored_by_one_row_for_all_groups(monkeypatch):
+    @difdb.generator(version="1")
+    def careless(rng, *, rows=1):
+        responses, groups = rng.integers(2, size=(90, ITEMS)), np.arange(90) % 3
+        is_dif = np.ones(ITEMS) if "LATER" in os.environ else np.zeros((rows, ITEMS))
+        return {"responses": responses, "groups": groups, "is_dif": is_dif}
+
+    by_group = {"method": "mh", "per_group": True}
+    with pytest.raises(difdb.InputError, match="does not say which have DIF"):
+        difdb.register(design(by_group, generator={"function": "careless"}))
+    difdb.register(design(by_group, generator={"function": "careless", "rows": 2}))
+    monkeypatch.setenv("LATER", "1")
+    assert difdb.run(workers=1).failed == 8
+    assert all("one row of is_dif" in each for each in column("SELECT error FROM failures"))
+
+
 def test_faulty_generators_and_designs_are_refused():
     @difdb.generator(version="1")
     def plain(rng, source="rng", focal=1):

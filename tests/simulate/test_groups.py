@@ -75,9 +75,10 @@ def test_each_condition_draws_its_own_impact_and_is_described_by_it():
         assert one.test.truth.p_difference[0, 0, 0] == pytest.approx(expected, abs=1e-6)
 
 
-def test_each_replication_draws_its_impact_and_the_truth_follows():
+@pytest.mark.parametrize("second", [{"p_difference": 0.05}, {"b": -0.3}], ids=["solved", "fixed"])
+def test_each_replication_draws_its_impact_and_the_truth_follows(second):
     ability = {"mean": uniform(-1, 1), "sd": uniform(0.5, 1.5), "drawn": "replication"}
-    entries = [{"items": [1], "b": 0.5}, {"items": [2], "p_difference": 0.05}]
+    entries = [{"items": [1], "b": 0.5}, {"items": [2]} | second]
     one = condition(sizes=100, groups=focal(ability=ability), dif=entries)
     data = generate(one, range(1, 301)).forms[0]
     truth = data.truth
@@ -92,7 +93,9 @@ def test_each_replication_draws_its_impact_and_the_truth_follows():
             changed = ITEMS[item] | {"b": truth.parameters.b[row, 1, item]}
             expected = integrated_effects(ITEMS[item], changed, means[row], sds[row])[0]
             assert truth.effects.p_difference[row, 0, item] == pytest.approx(expected, abs=1e-6)
-    assert (truth.effects.p_difference[:, 0, 1] == 0.05).all()
+    assert (truth.effects.p_difference[:, 0, 1] == 0.05).all() == ("p_difference" in second)
+    alone = generate(one, [300]).forms[0]
+    assert (alone.responses[0] == data.responses[-1]).all()
     assert described(one)[1] == ("focal", 100, 0, 1)
 
 

@@ -19,7 +19,7 @@ ItemFields = dict[str, Any]
 
 @dataclass(frozen=True)
 class Reading:
-    """The keys that `design.tables.TableFile` explains, and what the table's block gives."""
+    """The keys that `design.item_rows.TableFile` explains, and what the table's block gives."""
 
     columns: Mapping[str, str] | Sequence[str] = field(default_factory=dict)
     ignore: Sequence[str] = ()

@@ -134,8 +134,8 @@ def _add_by_position(
         return [' has numbered parameters and no model. Name them: columns = { a = "PAR1", ... }.']
     if not values or cells[: len(values)] != values:
         return [" has an empty cell among its parameters. Fill it in."]
-    is_ordered = MODELS[named] in ("grm", "gpcm")
-    if not is_ordered:
+    is_polytomous = MODELS[named] in ("grm", "gpcm")
+    if not is_polytomous:
         has_slope = len(values) > 1 or MODELS[named] != "1pl"
     elif categories and named in _WITHOUT_SLOPE:
         has_slope = len(values) == categories
@@ -144,7 +144,7 @@ def _add_by_position(
     else:
         has_slope = named != "pc"
     item["a"] = values.pop(0) if has_slope else 1
-    if is_ordered and values:
+    if is_polytomous and values:
         item["thresholds"] = values
     elif len(values) in (1, 2) or (len(values) == 3 and (values[2] == 1 or named == "4pl")):
         item |= dict(zip("bcu", values, strict=False))
@@ -177,8 +177,8 @@ def _find_unsupported(
         problems.append(" is a nominal item, which cannot be simulated. Fit it as gpcm.")
     elif steps > 1 and item.get("c"):
         problems.append(
-            " has both steps and a c. An ordered item has no lower asymptote; if c is a location, "
-            "as in mirt's rating scale models, give each item's own thresholds instead."
+            " has both steps and a c. A polytomous item has no lower asymptote; if c is a "
+            "location, as in mirt's rating scale models, give each item's own thresholds instead."
         )
     elif steps > 1 and "d" in item:
         problems.append(" has both steps and a d. Give each item's own thresholds instead.")

@@ -1,4 +1,4 @@
-"""What the numbered columns of ordered items mean.
+"""What the numbered columns of polytomous items mean.
 
 | convention | threshold k | written by |
 |---|---|---|

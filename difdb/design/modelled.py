@@ -11,21 +11,22 @@ from typing import Any
 import numpy as np
 
 from difdb.design import language, limits, person_variables
-from difdb.design.blocks import ItemList, TestPlan, plan_test, surroundings_in
+from difdb.design.blocks import surroundings_in
 from difdb.design.booklets import plan_booklets
 from difdb.design.dif import declare_dif, plan_dif
 from difdb.design.dif_scope import GroupNames
 from difdb.design.drafts import Draft, Setting
 from difdb.design.factors import Factors, Labels, Varying, in_condition
+from difdb.design.groups import GroupPlan
 from difdb.design.item_rows import Surroundings, read_rows
-from difdb.design.people import GroupPlan
 from difdb.design.person_variables import Variables, plan_variables
+from difdb.design.persons import PersonsPlan, describe_groups, plan_persons
 from difdb.design.plain_tables import ChangeRows
-from difdb.design.takers import Takers, describe_groups, plan_takers
+from difdb.design.test_plan import ItemList, TestPlan, plan_test
 from difdb.design.validation import digest, validate
 from difdb.errors import InputError, suggest
 from difdb.model.items import ItemSets, item_facts, split_tests
-from difdb.model.recipes import PLAIN_PERSONS, GroupRecipe, TestRecipe, as_json
+from difdb.model.recipes import ABILITY, NUISANCE, PLAIN_PERSONS, GroupRecipe, TestRecipe, as_json
 from difdb.model.study import Condition
 from difdb.simulate.assembly import (
     build_tests,
@@ -35,7 +36,6 @@ from difdb.simulate.assembly import (
 )
 from difdb.simulate.persons import impact_draws, settle_impact
 from difdb.simulate.streams import Draws
-from difdb.simulate.traits import ABILITY, NUISANCE
 
 _ITEMS_AT_ONCE = 10_000
 _TRAIT_KEY = re.compile(r"(?:shared_)?(\w+?)_(a|b|d|own|a_ratio)")
@@ -126,21 +126,21 @@ class ModelledConditions:
         test = self._combine(self._tests.at(labels), entries, self._names(groups), variables)
         _check_person_values(test, variables, sum(sizes))
         shares = tuple([round(n / sum(sizes), 9) for n in sizes]) if variables.covariates else ()
-        takers, identity = self._plan(test, groups, variables, self._booklets.at(labels), shares)
-        if identity not in self._plans or test.drawn or takers.is_drawn:
+        plan, identity = self._plan(test, groups, variables, self._booklets.at(labels), shares)
+        if identity not in self._plans or test.drawn or plan.is_drawn:
             self._count_stored(test)
         if identity not in self._plans:
-            recipe = takers.recipe
+            recipe = plan.recipe
             self._plans[identity] = (
                 test,
                 replace(test.recipe, groups=recipe.groups, persons=recipe.persons),
             )
         return Setting(
             items=test.items,
-            declared={**test.declared, **takers.declared},
-            groups=describe_groups(takers.recipe, sizes, takers.moments),
-            declared_groups=takers.declared_groups,
-            recipe=takers.recipe,
+            declared={**test.declared, **plan.declared},
+            groups=describe_groups(plan.recipe, sizes, plan.moments),
+            declared_groups=plan.declared_groups,
+            recipe=plan.recipe,
             test=identity,
         )
 
@@ -179,14 +179,11 @@ class ModelledConditions:
 
 def _declared_traits(design: dict[str, Any], factors: Factors) -> list[str]:
     """Name the traits of all cells, since a table of items is read once for all."""
+    factors.used_by(design.get("traits"), "traits")  # refuses a factor that does not exist
     names: list[str] = []
-
-    def collect(traits: Any, key: str) -> Any:
-        names.extend(traits if isinstance(traits, dict) else ())
-        return traits
-
-    factors.used_by(design.get("traits"), "traits")
-    factors.rewrite(design, ["traits"], collect, "")
+    for traits in factors.values_at(design, ["traits"]):
+        if isinstance(traits, dict):
+            names += traits
     return names
 
 
@@ -260,24 +257,22 @@ def _plan_for_groups(
     given_booklets: _Given,
     shares: tuple[float, ...],
     study: str,
-) -> tuple[Takers, str]:
+) -> tuple[PersonsPlan, str]:
     """Also gives a hash of what decides the test."""
     booklets = plan_booklets(given_booklets.value, test.items)
     if name := min(variables.covariates.keys() & set(test.items.names), default=""):
         raise InputError(f"covariates.{name} has the name of an item. Rename one of them.")
     persons = replace(test.recipe.persons, group_shares=shares)
-    takers = plan_takers(
-        groups, variables, persons, booklets, study, has_nuisance=test.has_nuisance
-    )
-    traits = [as_json(replace(group, name="", booklets=())) for group in takers.recipe.groups]
+    plan = plan_persons(groups, variables, persons, booklets, study, has_nuisance=test.has_nuisance)
+    traits = [as_json(replace(group, name="", booklets=())) for group in plan.recipe.groups]
     changes_reference = any(0 in entry.groups for entry in test.recipe.dif)
     # True effect sizes rest on the focal abilities, and with other variables on all persons.
     relevant: Any = traits[1:] if test.has_dif else None
     if test.has_nuisance or variables.traits or changes_reference or persons != PLAIN_PERSONS:
         relevant = [traits, as_json(persons)]
-    elif test.has_dif and takers.is_drawn:
+    elif test.has_dif and plan.is_drawn:
         relevant = traits
-    return takers, digest([test.declared, relevant, [group.name for group in groups]])
+    return plan, digest([test.declared, relevant, [group.name for group in groups]])
 
 
 def _with_own_impact(draft: Draft) -> Draft:

@@ -1,17 +1,16 @@
 """Conditions whose responses are sampled from a real file."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from difdb.design import language, limits
-from difdb.design.blocks import ONLY_BLOCK, ItemList
 from difdb.design.drafts import Draft, Setting
 from difdb.design.factors import Factors, Labels, Varying, label_of
-from difdb.design.people import GroupPlan
+from difdb.design.groups import GroupPlan
 from difdb.design.population_files import (
     READING_KEYS,
     Needs,
@@ -20,6 +19,7 @@ from difdb.design.population_files import (
     stored_keys,
 )
 from difdb.design.reading import DataFiles
+from difdb.design.test_plan import ItemList
 from difdb.design.validation import canonical, digest, located, validate
 from difdb.errors import InputError, suggest
 from difdb.files.cells import value_key
@@ -27,20 +27,20 @@ from difdb.methods import check_analysis, compute, resolve_analysis
 from difdb.methods.registry import find_method
 from difdb.model.arrays import Floats, Mask
 from difdb.model.datasets import MISSING, DataSets
-from difdb.model.items import DIF_TYPES, ItemParameters, ItemSets, TrueDif
+from difdb.model.items import ONLY_BLOCK, ItemSets, observed_test
 from difdb.model.recipes import GroupRecipe, Recipe
 from difdb.model.statistics import Status
 from difdb.model.study import Condition, Group, Population
 
 
 @dataclass(frozen=True, eq=False)
-class _Given:
+class _Section:
     model: language.Population
     reading: str
     """A hash of the keys that say how to read the file."""
 
     @classmethod
-    def read(cls, given: Any) -> "_Given":
+    def read(cls, given: Any) -> "_Section":
         model = validate(language.Population, given, "population")
         if model.weights:
             if given.get("replace") is False:
@@ -64,7 +64,7 @@ class SampledConditions:
             raise InputError(f"population has real responses, so it takes no {clash[0]}. Keep one.")
         self._design, self._factors, self._data_files = design, factors, data_files
         self._rewrite(partial(_refuse_varying_file, factors))
-        self._given = Varying(factors, design["population"], "population", _Given.read)
+        self._given = Varying(factors, design["population"], "population", _Section.read)
         self._needs = _find_needs(design, factors)
         self._files: dict[str, PopulationFile] = {}
         self._tests: dict[str, tuple[Population, ItemSets]] = {}
@@ -104,7 +104,7 @@ class SampledConditions:
         )
 
     def _plan_test(
-        self, given: _Given, pools: tuple[int, ...]
+        self, given: _Section, pools: tuple[int, ...]
     ) -> tuple[ItemList, dict[str, Any], list[int], str]:
         model, file = given.model, self._files[given.reading]
         items = _list_items(file, model.blocks)
@@ -138,13 +138,7 @@ class SampledConditions:
 
 
 def _find_needs(design: dict[str, Any], factors: Factors) -> Needs:
-    sources = []
-
-    def collect(source: Any, key: str) -> Any:
-        sources.append(str(label_of(source)))
-        return source
-
-    factors.rewrite(design, ["groups", "*", "from"], collect, "")
+    sources = [str(label_of(each)) for each in factors.values_at(design, ["groups", "*", "from"])]
     criteria, dichotomous = [], False
     for analysis in design["analyses"].values():
         if analysis.get("match_on"):
@@ -227,27 +221,16 @@ def _declare_truth(truth: Any, items: ItemList) -> Any:
 
 def _observe(file: PopulationFile, items: ItemList, pools: Sequence[int], truth: Any) -> ItemSets:
     """Give the file's items with their truth. Groups drawn from one pool differ in nothing."""
-    is_dif = np.zeros((1, len(pools) - 1, len(items.names)), np.bool_)
+    is_dif = np.zeros((len(pools) - 1, len(items.names)), np.bool_)
     p_difference = np.zeros(is_dif.shape)
     for index, pool in enumerate(pools[1:]):
         if pool != pools[0]:
             pair = _whole_groups(file, items, pools[0], pool)
             with located("population.truth: "):
-                is_dif[0, index] = _find_dif(pair, items, truth)
-            p_difference[0, index] = np.where(is_dif[0, index], _p_differences(pair), 0)
-    unknown = np.where(is_dif, np.nan, 0.0)
-    none = np.full((1, len(pools), len(items.names)), np.nan)
-    dif_type = (is_dif * DIF_TYPES.index("mixed")).astype(np.int8)
-    return ItemSets(
-        names=tuple(items.names),
-        blocks=tuple(items.labels),
-        forms=(1,) * len(items.names),
-        models=np.full((1, len(items.names)), "observed"),
-        parameters=ItemParameters(
-            none, none, none, np.zeros(none.shape), np.empty((*none.shape, 0))
-        ),
-        truth=TrueDif(dif_type, unknown, unknown, p_difference, unknown, unknown),
-    )
+                is_dif[index] = _find_dif(pair, items, truth)
+            p_difference[index] = np.where(is_dif[index], _p_differences(pair), 0)
+    test = observed_test(items.names, items.labels, is_dif, len(pools))
+    return replace(test, truth=replace(test.truth, p_difference=p_difference[None]))
 
 
 def _whole_groups(file: PopulationFile, items: ItemList, reference: int, focal: int) -> DataSets:

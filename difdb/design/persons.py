@@ -1,11 +1,11 @@
-"""Who takes a cell's test: its groups, with their traits, covariates and booklets."""
+"""The persons of a cell: its groups, with their traits, covariates and booklets."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from difdb.design.booklets import booklets_of
-from difdb.design.people import GroupPlan
+from difdb.design.groups import GroupPlan
 from difdb.design.person_variables import Variables, plan_group
 from difdb.design.validation import digest
 from difdb.errors import InputError
@@ -27,7 +27,7 @@ Moments = list[list[float]]
 
 
 @dataclass(frozen=True, eq=False)
-class Takers:
+class PersonsPlan:
     recipe: Recipe
     declared: Mapping[str, Any]
     declared_groups: Sequence[Mapping[str, Any]]
@@ -37,7 +37,7 @@ class Takers:
     """Whether a condition or a replication draws some group's mean or SD."""
 
 
-def plan_takers(
+def plan_persons(
     plans: Sequence[GroupPlan],
     variables: Variables,
     persons: PersonsRecipe,
@@ -45,7 +45,7 @@ def plan_takers(
     study: str,
     *,
     has_nuisance: bool,
-) -> Takers:
+) -> PersonsPlan:
     groups = []
     for plan in plans:
         if plan.source is not None:
@@ -57,9 +57,7 @@ def plan_takers(
                 f"{persons.cut_from} to ability."
             )
         group = plan_group(plan, variables, has_nuisance=has_nuisance)
-        groups.append(
-            replace(group, booklets=own) if (own := booklets_of(plan, booklets)) else group
-        )
+        groups.append(replace(group, booklets=booklets_of(plan, booklets)))
     recipe = Recipe(
         settle_impact(groups, "study", study),
         bool(booklets),
@@ -75,7 +73,9 @@ def plan_takers(
         declared["booklets"] = {each.name: f"list {digest(each.items)[:16]}" for each in booklets}
         declared["booklet_order"] = [each.name for each in booklets]
     is_drawn = bool(impact_draws(recipe.groups))
-    return Takers(recipe, declared, list(map(_declare, recipe.groups)), _moments(recipe), is_drawn)
+    return PersonsPlan(
+        recipe, declared, list(map(_declare, recipe.groups)), _moments(recipe), is_drawn
+    )
 
 
 def _declare(group: GroupRecipe) -> Any:

@@ -9,17 +9,24 @@ from pathlib import Path
 from typing import Any
 
 from difdb.design import language, limits
-from difdb.design.blocks import ItemList
 from difdb.design.factors import Factors, label_of
-from difdb.design.parameters import Distribution, Spaced, per_item, resolve_distribution
+from difdb.design.parameters import (
+    Distribution,
+    Spaced,
+    per_item,
+    require_drawn,
+    resolve_distribution,
+)
 from difdb.design.person_keys import Ability, ForGroups, Group
 from difdb.design.plain_tables import GroupRows
+from difdb.design.test_plan import ItemList
 from difdb.design.validation import canonical, validate
 from difdb.errors import InputError
 from difdb.model.recipes import (
     STANDARD_NORMAL,
     BookletRecipe,
     DistributionRecipe,
+    Drawn,
     ImpactRecipe,
     MissingRecipe,
 )
@@ -103,7 +110,8 @@ def _plan_table(name: str, given: Group, study: str) -> Iterator[GroupPlan]:
         own = {column: values[index] for column, values in columns.items()} | dict(row)
         label = own.pop("group", f"{name}_{index + 1}" if is_several else name)
         group = given.model_copy(update={"size": own.pop("size")})
-        yield GroupPlan(label, group, *_plan_ability(keys | own, given, f"{key}.ability"), name)
+        shape, impact = _plan_ability(keys | own, ability.drawn, f"{key}.ability")
+        yield GroupPlan(label, group, shape, impact, name)
 
 
 def _for_each(given: Any, count: int, key: str) -> list[Any]:
@@ -132,7 +140,7 @@ def _sizes(given: Group, count: int, key: str, study: str) -> list[Any]:
 
 
 def _plan_ability(
-    keys: dict[str, Any], group: Group, key: str
+    keys: dict[str, Any], common_drawn: Drawn | None, key: str
 ) -> tuple[DistributionRecipe, ImpactRecipe | None]:
     if not keys:
         return STANDARD_NORMAL, None
@@ -145,12 +153,7 @@ def _plan_ability(
     fixed = {"mean": 0, "sd": 1} | {name: keys[name] for name in keys.keys() & {"mean", "sd"}}
     impact = ImpactRecipe(**canonical(fixed))
     for name, given in drawn.items():
-        when = given.drawn or (group.ability and group.ability.drawn)
-        if not when:
-            raise InputError(
-                f"{key}.{name} is random, so it must say when it is drawn. Add "
-                'drawn = "study" (once), "condition" or "replication".'
-            )
+        when = require_drawn(given.drawn or common_drawn, f"{key}.{name}")
         distribution = resolve_distribution(given, f"{key}.{name}")
         values = quadrature(distribution, stride=1)[0]
         if values.min() < (1e-6 if name == "sd" else -100) or values.max() > 100:
