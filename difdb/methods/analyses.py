@@ -1,6 +1,6 @@
 """An analysis is a method with its options: resolve it, check it against data, compute it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -29,6 +29,8 @@ from difdb.model.arrays import Integers
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics
 from difdb.model.study import GROUP, Analysis
+
+_READ: dict[Hashable, Options] = {}
 
 
 def resolve_analysis(
@@ -92,8 +94,15 @@ def as_installed(analysis: Analysis) -> Analysis:
 def _read(analysis: Analysis) -> tuple[Method, Options]:
     """An option that is newer than a stored analysis has its classic value there."""
     method = find_method(analysis.method)
-    values = method.options.classic_values() | _split_following(method, analysis.options)[0]
-    return method, read_options(analysis.name, method, values).keeping(analysis.estimates)
+    # Reading options costs as much as testing a small data set, and a run asks again and again.
+    key = method.options, repr(analysis.options), *analysis.estimates
+    if (options := _READ.get(key)) is None:
+        values = method.options.classic_values() | _split_following(method, analysis.options)[0]
+        options = read_options(analysis.name, method, values).keeping(analysis.estimates)
+        if len(_READ) >= 1000:
+            _READ.clear()
+        _READ[key] = options
+    return method, options
 
 
 def _is_installed(analysis: Analysis) -> bool:

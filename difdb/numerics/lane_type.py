@@ -127,7 +127,9 @@ def _load(typing: Any, array: Any, index: Any) -> Any:
 
 def _store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values)[0], align=1)
+        address, vector = _address(context, builder, signature, values)
+        rounded = values[2] if vector == _FLOATS else builder.fptrunc(values[2], vector)
+        builder.store(rounded, address, align=1)
 
     return types.none(array, index, lanes), lower
 

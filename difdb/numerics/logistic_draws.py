@@ -1,6 +1,5 @@
 """Drawing ordered outcomes from logistic models, eight items abreast. Each takes 32 random bits."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +7,25 @@ from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.numerics.bits import Words, fill_words
-from difdb.numerics.compiling import formula, kernel
-from difdb.numerics.lanes import LANES, Lanes, absolute, exp, fill, load, store, where
+from difdb.numerics.compiling import formula, kernel, summing_kernel
+from difdb.numerics.lanes import (
+    LANES,
+    Lanes,
+    absolute,
+    aligned_zeros,
+    exp,
+    fill,
+    load,
+    store,
+    where,
+)
 
 # Persons at a time. It is even, so that no bits are left over and its value changes no outcome.
 TILE = 64
 # The rows of the kernel's table. The factors are followed by any weights, and then by the slopes.
 _INTERCEPT, _FLOOR, _STEPS, _ADJACENT, _FACTORS = range(5)
+# Several times the largest error of a probability in `_decide_tile`.
+_DOUBT = 3e-6
 
 
 class LogisticModels(NamedTuple):
@@ -41,7 +52,7 @@ def draw_outcomes(
     Group g is the persons from bounds[g] to bounds[g + 1].
     """
     categories = max(models.offsets.shape[2], 1) + 1
-    work = _aligned_zeros(TILE, LANES), _aligned_zeros(categories, LANES)
+    work = aligned_zeros(TILE, LANES), aligned_zeros(categories, LANES)
     _draw(states, x, bounds, _tabulate(models), work, out)
 
 
@@ -55,7 +66,7 @@ def _tabulate(models: LogisticModels) -> Floats:
     steps = max(models.offsets.shape[2], 1)
     weights = 2 * (steps + 1) if models.is_adjacent.any() else 0
     quantities = _FACTORS + steps + weights + predictors
-    padded = _aligned_zeros(rows, groups, quantities, items + -items % LANES)
+    padded = aligned_zeros(rows, groups, quantities, items + -items % LANES)
     table = padded[..., :items]
     table[:, :, _INTERCEPT] = models.intercepts
     table[:, :, _FLOOR] = models.floors
@@ -70,13 +81,6 @@ def _tabulate(models: LogisticModels) -> Floats:
         table[:, :, _FACTORS + steps : -predictors] = category_weights
     table[:, :, _FACTORS][table[:, :, _STEPS] == 1] = 1
     return padded
-
-
-def _aligned_zeros(*shape: int) -> Floats:
-    """Lanes that straddle two cache lines would make many categories up to a third slower."""
-    room = np.zeros(math.prod(shape) + LANES)
-    start = -(room.ctypes.data // room.itemsize) % LANES
-    return room[start : start - LANES].reshape(shape)
 
 
 def _category_weights(logits: Floats, steps: Floats) -> Floats:
@@ -105,6 +109,8 @@ def _draw(
     words = np.zeros(TILE * items // 2 + LANES, np.uint64)
     bits = words.view(np.int32)
     scores = np.empty(TILE * items + LANES)
+    rough = np.empty((2, TILE * items + LANES), np.float32)
+    is_dichotomous = len(table[0, 0]) == _FACTORS + 1 + x.shape[2]
     for row in range(len(out)):
         for group in range(len(bounds) - 1):
             own = table[min(row, len(table) - 1), group]
@@ -112,10 +118,62 @@ def _draw(
                 end = min(start + TILE, bounds[group + 1])
                 count = (end - start) * items
                 fill_words(states, row, words, (count + 1) // 2)
+                target = out[row, start * items : end * items]
+                if is_dichotomous and _decide_tile(x[row, start:end], own, bits, rough, target):
+                    continue
                 _score_tile(x[row, start:end], own, items, bits, work, scores)
-                target = out[row, start * items :]
                 for index in range(count):
                     target[index] = np.int8(scores[index])
+
+
+@formula
+def _logit(x: Floats, person: int, table: Floats, first: int) -> Lanes:
+    slopes = len(table) - x.shape[1]
+    logit = load(table, (slopes, first)) * x[person, 0] + load(table, (_INTERCEPT, first))
+    for other in range(1, x.shape[1]):
+        logit += load(table, (slopes + other, first)) * x[person, other]
+    return logit
+
+
+@kernel
+def _decide_tile(
+    x: Floats,
+    table: Floats,
+    bits: NDArray[np.int32],
+    rough: NDArray[np.float32],
+    out: NDArray[np.int8],
+) -> bool:
+    """Draw dichotomous outcomes in single precision, which is three times as quick.
+
+    They stand only if no uniform number is so near its probability that the precision matters.
+    """
+    items, single = len(out) // len(x), np.float32
+    for first in range(table.shape[1] - LANES, -1, -LANES):
+        floor = load(table, (_FLOOR, first))
+        for person in range(len(x)):
+            store(rough, (0, person * items + first), _logit(x, person, table, first))
+            store(rough, (1, person * items + first), floor)
+    clear = np.int32(0)
+    for index in range(len(out)):
+        odds = rough_exp(rough[0, index])
+        uniform = single(bits[index]) * single(2.0**-32) + single(0.5)
+        gap = odds * (single(1) - uniform) - (uniform - rough[1, index])
+        out[index] = gap > 0
+        clear = np.int32(clear + (abs(gap) > single(_DOUBT) * (single(1) + odds)))
+    return bool(clear == len(out))
+
+
+@summing_kernel
+def rough_exp(logit: np.float32) -> np.float32:
+    """Odds whose probability is right to 5e-7: the 16th power of a Taylor polynomial."""
+    single = np.float32
+    r = logit if logit > single(-15) else single(-15)
+    r = (r if r < single(15) else single(15)) * single(1 / 16)
+    root = single(1 / 6) + r * (single(1 / 24) + r * single(1 / 120))
+    root = single(1) + r * (single(1) + r * (single(1 / 2) + r * root))
+    for _ in range(4):
+        root *= root
+    return root
 
 
 @kernel
@@ -128,8 +186,7 @@ def _score_tile(
     scores: Floats,
 ) -> None:
     ratios, sums = work
-    slopes = len(table) - x.shape[1]
-    weights = slopes - 2 * len(sums)
+    weights = len(table) - x.shape[1] - 2 * len(sums)
     # The last items go first, because their spare lanes spill into the next person's first items.
     for first in range(table.shape[1] - LANES, -1, -LANES):
         cumulative_steps = adjacent_steps = 0
@@ -138,16 +195,11 @@ def _score_tile(
                 adjacent_steps = max(adjacent_steps, int(table[_STEPS, item]))
             else:
                 cumulative_steps = max(cumulative_steps, int(table[_STEPS, item]))
-        slope = load(table, (slopes, first))
-        intercept, floor = load(table, (_INTERCEPT, first)), load(table, (_FLOOR, first))
-        factor = load(table, (_FACTORS, first))
+        floor, factor = load(table, (_FLOOR, first)), load(table, (_FACTORS, first))
         for person in range(len(x)):
             place = (person * items + first,)
             uniform = load_uniforms(bits, place)
-            logit = slope * x[person, 0] + intercept
-            for other in range(1, x.shape[1]):
-                logit += load(table, (slopes + other, first)) * x[person, other]
-            odds = exp(logit)
+            odds = exp(_logit(x, person, table, first))
             # uniform < c + (1 - c) odds / (1 + odds), without the division
             bound = odds * (1 - uniform)
             score = uniform - floor < bound * factor

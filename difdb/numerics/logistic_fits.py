@@ -15,6 +15,7 @@ from difdb.numerics.lanes import (
     LANES,
     Lanes,
     absolute,
+    aligned_zeros,
     any_lane,
     as_lanes,
     exp,
@@ -27,10 +28,16 @@ from difdb.numerics.lanes import (
     where,
 )
 from difdb.numerics.logistic_layers import (
+    ODDS,
+    PASSES,
+    PERSONS,
     Counted,
     Layers,
     Listed,
+    X,
+    Z,
     empty_layers,
+    empty_sorting,
     gather_counted,
     gather_listed,
     padded_width,
@@ -40,17 +47,18 @@ from difdb.numerics.symmetric import DEPENDENT, factor, solve
 CONVERGED, SEPARATED, NOT_CONVERGED, NOT_IDENTIFIED = range(4)
 
 _MOST_STEPS = 500
-# Newton's decrement, about twice the log-likelihood that is left to gain.
+# Newton's decrement, about twice the log-likelihood that is left to gain. That gain is known long
+# before the information has settled, unless the estimates are on their way to infinity.
 _SETTLED = 1e-14
-_NEARLY_SETTLED = 1e-7
+_GAIN_KNOWN = 1e-7
 # A Newton step that changes no weight by more than e to this is sure to raise the likelihood.
 _SHORT = 1.5
 # Near separation a step can be so long that rounding swamps the likelihood.
 _LONGEST = 100.0
 TIMES_Z = 7
 """Added to a term's power of x if it multiplies z too. A product of two terms then has the sum."""
-# A layer's sums: the residuals times each term, the weights times each product, and the loss.
-_WEIGHTS, _LOSS = 9, 26
+# A layer's sums: the residuals times each term, then the weights times each product.
+_WEIGHTS, _SUMS = 9, 26
 
 
 class Terms(NamedTuple):
@@ -111,10 +119,11 @@ def fit_nested(persons: Counted | Listed, design: Terms, reported: Integers) -> 
     classes, models = len(design.in_class), len(design.model_sizes)
     if isinstance(persons, Counted):
         sets, _, points, categories, width = persons.counts.shape
-        counted, listed = persons, None
+        counted, listed, sorting = persons, None, None
     else:
         sets, categories = len(persons.x), persons.categories
-        points = max(np.bincount(each).max() for each in persons.classes) + 1
+        points = max(np.bincount(each).max() for each in persons.classes)
+        sorting = empty_sorting(classes, categories, persons.x.shape[2])
         width, counted, listed = padded_width(persons.x.shape[1]), None, persons
     fits = Fits(
         np.empty((sets, width)),
@@ -125,8 +134,11 @@ def fit_nested(persons: Counted | Listed, design: Terms, reported: Integers) -> 
         np.zeros((models, models, sets, width)),
     )
     room = _make_room(empty_layers(classes, categories, points), design)
-    _fit_all(counted, listed, design, reported, room, fits)
-    return fits
+    _fit_all(counted, listed, sorting, design, reported, room, fits)
+    if listed is None:
+        return fits
+    places = np.argsort(listed.order, axis=1)
+    return Fits(*(each[..., np.arange(sets)[:, None], places].copy() for each in fits))
 
 
 def _make_room(layers: Layers, design: Terms) -> _Work:
@@ -137,22 +149,22 @@ def _make_room(layers: Layers, design: Terms) -> _Work:
     for index, in_class in enumerate(design.in_class):
         terms = np.flatnonzero(in_class)
         parameters[index, :, 1 : len(terms) + 1] = cuts + terms
-    informed, estimates, step, trial, gradient = np.empty((5, size, LANES))
+    informed, estimates, step, trial, gradient = aligned_zeros(5, size, LANES)
     return _Work(
         layers=layers,
-        parameters=parameters.reshape(len(layers.x), -1),
+        parameters=parameters.reshape(len(layers.points), -1),
         powers=np.concatenate([np.zeros(cuts, np.int64), design.powers]),
         curved=2 in design.powers,
         has_z=TIMES_Z in design.powers,
         totals=layers.totals,
-        coefficients=np.empty((_WEIGHTS, LANES)),
-        sums=np.empty((len(layers.x), _LOSS + 1, LANES)),
+        coefficients=aligned_zeros(_WEIGHTS, LANES),
+        sums=aligned_zeros(len(layers.points), _SUMS, LANES),
         informed=informed,
         estimates=estimates,
         step=step,
         trial=trial,
         gradient=gradient,
-        information=np.empty((size, size, LANES)),
+        information=aligned_zeros(size, size, LANES),
     )
 
 
@@ -160,6 +172,7 @@ def _make_room(layers: Layers, design: Terms) -> _Work:
 def _fit_all(
     counted: Counted | None,
     listed: Listed | None,
+    sorting: Any,
     design: Terms,
     reported: Integers,
     room: _Work,
@@ -188,7 +201,7 @@ def _fit_all(
             if counted is not None:
                 gather_counted(counted, data_set, first, room.layers)
             if listed is not None:
-                gather_listed(listed, data_set, first, room.layers)
+                gather_listed(listed, data_set, first, sorting, room.layers)
             _fit_models(design, reported, work, data_set, first, fits)
 
 
@@ -203,12 +216,14 @@ def _fit_models(
     factor(work.information, everything, DEPENDENT)
     for row in range(everything):
         work.informed[row] = work.information[row, row] > 0
+    _guess_slope(work)
+    needs_information = len(reported) > 0 or work.curved
     ending = fill(CONVERGED)
     for model in range(len(design.model_sizes)):
         size = cuts + design.model_sizes[model]
         if any_lane(ending):  # a model starts from the one before, if that has estimates
             _start(work, ending == CONVERGED)
-        likelihood, ending = _maximize(work, size)
+        likelihood, ending = _maximize(work, size, needs_information)
         for row in range(cuts, size):
             if design.needed[row - cuts]:
                 ending = where(work.informed[row], ending, NOT_IDENTIFIED)
@@ -238,8 +253,28 @@ def _start(work: _Work, kept: Lanes) -> Lanes:
             below += work.totals[row]
             value = where(work.totals[row + 1], log((persons - below) / below), 0)
         work.estimates[row] = work.trial[row] = where(kept, work.estimates[row], value)
-    _weigh(work, False)
+    _weigh(work)
     return likelihood
+
+
+@lean_kernel
+def _guess_slope(work: _Work) -> None:
+    """Move from the cuts alone to a line in x, by a Newton step that is corrected for attenuation.
+
+    Averaged over a normal x, a logit whose variance is v shrinks by the root of 1 + 0.35 v.
+    """
+    cuts, weights = len(work.totals) - 1, fill(0)
+    for layer in range(len(work.sums)):
+        weights += work.sums[layer, _WEIGHTS]
+    _differentiate(work, cuts + 1)
+    factor(work.information, cuts + 1, DEPENDENT)
+    shrinkage = 1 - 0.35 * solve(work.information, cuts + 1, work.gradient) / weights
+    is_mild = shrinkage > 0.1
+    stretch = where(is_mild, exp(-0.5 * log(greater(shrinkage, 0.25))), 1)
+    work.estimates[cuts] = where(is_mild, work.gradient[cuts], 0)
+    for row in range(cuts + 1):
+        work.estimates[row] = work.trial[row] = stretch * work.estimates[row]
+    _weigh(work)
 
 
 @formula
@@ -267,42 +302,77 @@ def _reach(work: _Work, layer: int) -> Lanes:
 
 
 @formula
-def _weigh(work: _Work, with_loss: bool) -> None:
-    """Fill in each layer's sums at the trial values. Nearly all the time is spent here."""
-    for layer in range(len(work.sums)):
-        # The usual cases get copies of the loop that have no branches for the others.
-        if work.curved or work.has_z:
-            _weigh_layer(work, layer, with_loss, work.curved, work.has_z)
-        elif with_loss:
-            _weigh_layer(work, layer, True, False, False)
-        else:
-            _weigh_layer(work, layer, False, False, False)
+def _logit(work: _Work, points: Floats, point: int) -> Lanes:
+    b, x = work.coefficients, load(points, (point, X, 0))
+    logit = b[0] + b[1] * x
+    if work.curved:
+        logit += (b[2] + b[3] * x) * (x * x)
+    if work.has_z:
+        logit += (b[TIMES_Z] + b[TIMES_Z + 1] * x) * load(points, (point, Z, 0))
+    return logit
 
 
 @formula
-def _weigh_layer(work: _Work, layer: int, with_loss: bool, curved: bool, has_z: bool) -> None:
-    layers, b = work.layers, work.coefficients
+def _find_odds(work: _Work, layer: int) -> None:
+    """At the trial values. A loop of their own keeps later sums from waiting for exponentials."""
+    layers, points = work.layers, work.layers.points[layer]
     _collect(work, layer, work.trial)
-    constant, linear, square, cube = b[0], b[1], b[2], b[3]
-    r0 = r1 = r2 = r3 = w0 = w1 = w2 = w3 = w4 = w5 = w6 = loss = fill(0)
-    if has_z:
-        for index in range(_LOSS):
-            work.sums[layer, index] = 0
     # Along a line, evenly spaced points multiply the odds by one ratio, which saves half the
     # time. That will not do where the odds could leave the range of a float.
-    by_ratio = not (curved or any_lane(_reach(work, layer) > 300))
-    odds, ratio = fill(0), exp(linear * layers.spacing[layer])
+    spacing = layers.spacing[layer]
+    by_ratio = spacing > 0 and not (work.curved or any_lane(_reach(work, layer) > 300))
+    odds, ratio = fill(0), exp(work.coefficients[1] * spacing) if by_ratio else fill(1)
     for point in range(layers.point_counts[layer]):
-        at = layer, point, 0
-        x, n, y = load(layers.x, at), load(layers.persons, at), load(layers.passes, at)
-        x2 = x * x
-        logit = constant + linear * x
-        if curved:
-            logit += (square + cube * x) * x2
-        if has_z:
-            logit += (b[TIMES_Z] + b[TIMES_Z + 1] * x) * load(layers.z, at)
-        odds = odds * ratio if by_ratio and layers.follows[layer, point] else exp(logit)
-        q = 1 / (1 + odds)
+        if by_ratio and layers.follows[layer, point]:
+            odds *= ratio
+        else:
+            odds = exp(_logit(work, points, point))
+        store(points, (point, ODDS, 0), odds)
+
+
+@lean_kernel
+def _log_likelihood(work: _Work) -> Lanes:
+    """At the trial values, once they have been weighed."""
+    layers, likelihood = work.layers, fill(0)
+    for layer in range(len(work.sums)):
+        _collect(work, layer, work.trial)
+        points = layers.points[layer]
+        for point in range(layers.point_counts[layer]):
+            logit = _logit(work, points, point)
+            loss = greater(
+                log(1 + load(points, (point, ODDS, 0))), logit
+            )  # the odds have a ceiling
+            n, y = load(points, (point, PERSONS, 0)), load(points, (point, PASSES, 0))
+            likelihood += y * logit - n * loss
+    for cut in range(1, len(work.totals) - 1):
+        between, gap = _between(work.totals, cut), work.trial[cut - 1] - work.trial[cut]
+        likelihood += where(between, between * log(1 - exp(0 - gap)), 0)
+    return likelihood
+
+
+@lean_kernel
+def _weigh(work: _Work) -> None:
+    """Fill in each layer's sums at the trial values."""
+    for layer in range(len(work.sums)):
+        _find_odds(work, layer)
+        # The usual case gets a copy of the loop that has no branches for the others.
+        if work.curved or work.has_z:
+            _weigh_layer(work, layer, work.curved, work.has_z)
+        else:
+            _weigh_layer(work, layer, False, False)
+
+
+@formula
+def _weigh_layer(work: _Work, layer: int, curved: bool, has_z: bool) -> None:
+    layers, points = work.layers, work.layers.points[layer]
+    r0 = r1 = r2 = r3 = w0 = w1 = w2 = w3 = w4 = w5 = w6 = fill(0)
+    if has_z:
+        for index in range(_SUMS):
+            work.sums[layer, index] = 0
+    for point in range(layers.point_counts[layer]):
+        x, odds = load(points, (point, X, 0)), load(points, (point, ODDS, 0))
+        n, y = load(points, (point, PERSONS, 0)), load(points, (point, PASSES, 0))
+        x2, q = x * x, 1 / (1 + odds)
         expected = n * (odds * q)
         residual, weight = y - expected, expected * q
         r0, r1 = r0 + residual, r1 + residual * x
@@ -313,15 +383,13 @@ def _weigh_layer(work: _Work, layer: int, with_loss: bool, curved: bool, has_z: 
             w3, w4 = w3 + weight * x3, w4 + weight * (x2 * x2)
             w5, w6 = w5 + weight * (x3 * x2), w6 + weight * (x3 * x3)
         if has_z:
-            _add_z_terms(work.sums, layer, x, load(layers.z, at), residual, weight)
-        if with_loss:
-            loss += n * greater(log(1 + odds), logit) - y * logit
-    residuals, weights = (r0, r1, r2, r3), (w0, w1, w2, w3, w4, w5, w6)
-    for power in range(len(residuals)):
-        work.sums[layer, power] = residuals[power]
-    for power in range(len(weights)):
-        work.sums[layer, _WEIGHTS + power] = weights[power]
-    work.sums[layer, _LOSS] = loss
+            _add_z_terms(work.sums, layer, x, load(points, (point, Z, 0)), residual, weight)
+    sums = work.sums[layer]
+    sums[0], sums[1] = r0, r1
+    sums[_WEIGHTS], sums[_WEIGHTS + 1], sums[_WEIGHTS + 2] = w0, w1, w2
+    if curved:
+        sums[2], sums[3], sums[_WEIGHTS + 3], sums[_WEIGHTS + 4] = r2, r3, w3, w4
+        sums[_WEIGHTS + 5], sums[_WEIGHTS + 6] = w5, w6
 
 
 @formula
@@ -336,19 +404,14 @@ def _add_z_terms(sums: Any, layer: int, x: Lanes, z: Lanes, residual: Lanes, wei
         term *= x
 
 
-@formula
+@lean_kernel
 def _differentiate(work: _Work, size: int) -> Lanes:
-    """Fill in the gradient and information from the sums, and give the log-likelihood.
-
-    That is minus infinity for cuts out of order. Otherwise it holds only if the sums have the loss.
-    """
+    """Fill in the gradient and information from the sums. Give whether the cuts are in order."""
     for row in range(size):
         work.gradient[row] = 0
         for column in range(row + 1):
             work.information[row, column] = 0
-    likelihood = fill(0)
     for layer in range(len(work.sums)):
-        likelihood -= work.sums[layer, _LOSS]
         for slot in range(work.parameters.shape[1]):
             row = work.parameters[layer, slot]
             if not 0 <= row < size:
@@ -358,9 +421,10 @@ def _differentiate(work: _Work, size: int) -> Lanes:
                 column = work.parameters[layer, earlier]
                 power = work.powers[row] + work.powers[column]
                 work.information[row, column] += work.sums[layer, _WEIGHTS + power]
+    in_order = fill(1)
     for cut in range(1, len(work.totals) - 1):
         between, gap = _between(work.totals, cut), work.trial[cut - 1] - work.trial[cut]
-        likelihood += where(between, where(gap > 0, between * log(1 - exp(0 - gap)), -np.inf), 0)
+        in_order *= where(between, gap > 0, 1)
         slope = where(between, 1 / (exp(gap) - 1), 0)
         work.gradient[cut - 1] += between * slope
         work.gradient[cut] -= between * slope
@@ -368,7 +432,7 @@ def _differentiate(work: _Work, size: int) -> Lanes:
         work.information[cut - 1, cut - 1] += curvature
         work.information[cut, cut] += curvature
         work.information[cut, cut - 1] -= curvature
-    return likelihood
+    return in_order
 
 
 @formula
@@ -401,39 +465,37 @@ def _has_gained(work: _Work, size: int) -> Lanes:
 
 
 @lean_kernel
-def _maximize(work: _Work, size: int) -> tuple[Lanes, Lanes]:
+def _maximize(work: _Work, size: int, needs_information: bool) -> tuple[Lanes, Lanes]:
     """Newton's method from the estimates, halving a step that may lose. Give likelihood, ending."""
     estimates, step, trial = work.estimates, work.step, work.trial
     for row in range(len(step)):
         step[row] = 0
-    likelihood = rank = done = decrement = fill(0)
-    with_loss = False
-    for steps_left in range(_MOST_STEPS, 0, -1):
-        likelihood = _differentiate(work, size)
-        accepted = _has_gained(work, size) * (likelihood > -np.inf) * (1 - done)
+    rank = done = decrement = fill(0)
+    for _ in range(_MOST_STEPS):
+        in_order = _differentiate(work, size)
+        accepted = _has_gained(work, size) * in_order * (1 - done)
         rank = factor(work.information, size, DEPENDENT)
         decrement = where(accepted, solve(work.information, size, work.gradient), decrement)
-        done += accepted * (decrement < _SETTLED)
-        longest = fill(_LONGEST)
+        longest = fill(0)
         for row in range(size):
             longest = greater(longest, absolute(work.gradient[row]))
-        share = _LONGEST / longest
+        enough = where(longest < (0.0 if needs_information else 1e-3), _GAIN_KNOWN, _SETTLED)
+        done += accepted * (decrement < enough)
+        share = _LONGEST / greater(longest, _LONGEST)
         for row in range(size):
             estimates[row] = where(accepted, trial[row], estimates[row])
             step[row] = where(accepted, work.gradient[row] * share, step[row] * where(done, 1, 0.5))
             trial[row] = estimates[row] + where(done, 0, step[row])
-        if with_loss and not any_lane(1 - done):
+        if not any_lane(1 - done):
             break
-        # One lane that never settles must not leave the others without their likelihood.
-        with_loss = steps_left <= 2 or not any_lane(decrement > _NEARLY_SETTLED)
-        _weigh(work, with_loss)
+        _weigh(work)
     # Where the likelihood has settled and the estimates go on, they are on their way to infinity.
     reach = fill(0)
     for row in range(size):
         reach = greater(reach, absolute(step[row]))
         rank -= work.informed[row]
     ending = where((reach > 0.01) + (rank < 0), SEPARATED, CONVERGED)
-    return likelihood, where(done, ending, NOT_CONVERGED)
+    return _log_likelihood(work) + decrement / 2, where(done, ending, NOT_CONVERGED)
 
 
 @lean_kernel

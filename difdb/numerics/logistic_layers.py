@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Integers
-from difdb.numerics.compiling import lean_kernel
+from difdb.numerics.compiling import formula, lean_kernel
 from difdb.numerics.lanes import (
     LANES,
     Lanes,
     absolute,
+    aligned_zeros,
     any_lane,
     fill,
     greater,
@@ -49,31 +50,38 @@ class Listed(NamedTuple):
     """[data set, person]."""
     weights: Floats
     """[person]."""
+    order: Integers
+    """[data set, outcome]. Outcomes go abreast in this order. Like ones need least padding."""
     categories: int
 
 
-class Layers(NamedTuple):
-    """Arrays end in an axis of lanes, but for `point_counts`, `spacing`, `follows` and `ranks`."""
+X, PERSONS, PASSES, ODDS, Z = range(5)
 
-    x: Floats
-    """[layer, point]. Here and in the next three, only the points that hold someone."""
-    z: Floats
-    persons: Floats
-    passes: Floats
+
+class Layers(NamedTuple):
+    points: Floats
+    """[layer, point, X to Z, lane]. Only those that hold someone. The odds are the fit's."""
     point_counts: Integers
     """[layer]."""
     ranges: Floats
-    """[layer, 3]. The lowest x, the highest x and the largest absolute z."""
+    """[layer, 3, lane]. The lowest x, the highest x and the largest absolute z."""
     spacing: Floats
     """[layer]. The usual distance between neighbouring points."""
     follows: NDArray[np.bool_]
     """[layer, point]. Whether the point lies at that distance from the one before."""
     totals: Floats
-    """[category]. Its persons, the unused categories of an outcome coming last."""
-    ranks: Integers
-    """[category], for one outcome. Its place among those in use."""
-    filled: Integers
-    """[layer]. Each outcome's points."""
+    """[category, lane]. Its persons, the unused categories of an outcome coming last."""
+
+
+class Sorting(NamedTuple):
+    """Room for eight outcomes' listed persons, sorted by class and category."""
+
+    persons: Floats
+    """[lane, place, 3]: x, the weight and z."""
+    starts: Integers
+    """[lane, class * categories + category]. The first place of each, and the end."""
+    used: Integers
+    """[lane, rank]. The categories that are in use, and then -1."""
 
 
 def padded_width(outcomes: int) -> int:
@@ -83,20 +91,19 @@ def padded_width(outcomes: int) -> int:
 
 def empty_layers(classes: int, categories: int, points: int) -> Layers:
     count = classes * (categories - 1)
-    x, z, persons, passes = np.empty((4, count, points, LANES))
     return Layers(
-        x,
-        z,
-        persons,
-        passes,
+        points=aligned_zeros(count, points, Z + 1, LANES),
         point_counts=np.empty(count, np.int64),
         ranges=np.zeros((count, 3, LANES)),
         spacing=np.zeros(count),
         follows=np.zeros((count, points), bool),
         totals=np.empty((categories, LANES)),
-        ranks=np.empty(categories, np.int64),
-        filled=np.empty((count, LANES), np.int64),
     )
+
+
+def empty_sorting(classes: int, categories: int, persons: int) -> Sorting:
+    starts = np.empty((LANES, classes * categories + 2), np.int64)
+    return Sorting(np.empty((LANES, persons, 3)), starts, np.empty((LANES, categories), np.int64))
 
 
 @lean_kernel
@@ -115,18 +122,20 @@ def gather_counted(counted: Counted, data_set: int, first: int, layers: Layers) 
         # The categories on this cut's two sides: the cut-th in use and the next.
         below, above = _nth_in_use(layers.totals, cut), _nth_in_use(layers.totals, cut + 1)
         plain = not any_lane(1 - (below == cut) * (above == cut + 1))
-        lowest, highest = cut, cut + 1 if plain else cuts
         for index in range(classes):
             layer, used = index * cuts + cut, 0
             for point in range(points):
-                fails = passes = fill(0)
-                for category in range(lowest, highest + 1):
-                    count = load(counts, (data_set, index, point, category, first))
-                    fails += count * (below == category) * (above < categories)
-                    passes += count * (above == category)
-                store(layers.x, (layer, used, 0), fill(counted.x[data_set, point]))
-                store(layers.persons, (layer, used, 0), fails + passes)
-                store(layers.passes, (layer, used, 0), passes)
+                fails = load(counts, (data_set, index, point, cut, first))
+                passes = load(counts, (data_set, index, point, cut + 1, first))
+                if not plain:
+                    fails = passes = fill(0)
+                    for category in range(cut, categories):
+                        count = load(counts, (data_set, index, point, category, first))
+                        fails += count * (below == category) * (above < categories)
+                        passes += count * (above == category)
+                store(layers.points, (layer, used, X, 0), fill(counted.x[data_set, point]))
+                store(layers.points, (layer, used, PERSONS, 0), fails + passes)
+                store(layers.points, (layer, used, PASSES, 0), passes)
                 used += any_lane(fails + passes)
             layers.point_counts[layer] = used
             _note_spacing(layers, layer, used)
@@ -135,12 +144,12 @@ def gather_counted(counted: Counted, data_set: int, first: int, layers: Layers) 
 
 @lean_kernel
 def _note_spacing(layers: Layers, layer: int, points: int) -> None:
-    x, middle = layers.x, points // 2
-    store(layers.ranges, (layer, 0, 0), load(x, (layer, 0, 0)))
-    store(layers.ranges, (layer, 1, 0), load(x, (layer, max(points - 1, 0), 0)))
-    spacing = layers.spacing[layer] = x[layer, middle, 0] - x[layer, max(middle - 1, 0), 0]
+    x, middle = layers.points[layer, :, X, 0], points // 2
+    store(layers.ranges, (layer, 0, 0), fill(x[0]))
+    store(layers.ranges, (layer, 1, 0), fill(x[max(points - 1, 0)]))
+    spacing = layers.spacing[layer] = x[middle] - x[max(middle - 1, 0)]
     for point in range(1, points):
-        distance = x[layer, point, 0] - x[layer, point - 1, 0]
+        distance = x[point] - x[point - 1]
         layers.follows[layer, point] = abs(distance - spacing) < 1e-13
 
 
@@ -166,61 +175,81 @@ def _close_up(totals: Floats) -> None:
 
 
 @lean_kernel
-def gather_listed(listed: Listed, data_set: int, first: int, layers: Layers) -> None:
-    """Fill the layers for the eight outcomes from `first` on."""
-    for lane in range(LANES):
-        for category in range(listed.categories):
-            layers.totals[category, lane] = 0
-        for layer in range(len(layers.filled)):
-            layers.filled[layer, lane] = 0
-        if first + lane < listed.x.shape[1]:
-            _fill_lane(listed, data_set, first + lane, lane, layers)
+def gather_listed(listed: Listed, data_set: int, first: int, room: Sorting, layers: Layers) -> None:
+    """Fill the layers for the eight outcomes from `first` on, in their order."""
+    outcomes = listed.order[data_set]
+    for lane in range(LANES):  # spare lanes repeat the last outcome
+        outcome = outcomes[min(first + lane, len(outcomes) - 1)]
+        _sort_persons(listed, data_set, outcome, lane, room, layers.totals)
     _close_up(layers.totals)
-    for layer in range(len(layers.filled)):
-        _pad(layers, layer)
+    for layer in range(len(layers.points)):
+        _fill_layer(room, layer, layers)
 
 
 @lean_kernel
-def _fill_lane(listed: Listed, data_set: int, outcome: int, lane: int, layers: Layers) -> None:
-    """Each person passes the cut below their category, and fails the one above it."""
+def _sort_persons(
+    listed: Listed, data_set: int, outcome: int, lane: int, room: Sorting, totals: Floats
+) -> None:
     responses, x = listed.responses[data_set, outcome], listed.x[data_set, outcome]
+    classes, z, categories = listed.classes[data_set], listed.z[data_set], listed.categories
+    starts, persons = room.starts[lane], room.persons[lane]
+    # A counting sort. The counts stand two places on, and the filling moves the starts back one.
+    for cell in range(len(starts)):
+        starts[cell] = 0
     for person in range(len(x)):
         if not np.isnan(x[person]):
-            layers.totals[np.uint8(responses[person]), lane] += listed.weights[person]
-    in_use = 0
-    for category in range(listed.categories):
-        layers.ranks[category] = in_use
-        in_use += layers.totals[category, lane] > 0
-    cuts, z, classes = listed.categories - 1, listed.z[data_set], listed.classes[data_set]
+            starts[np.uint64(classes[person] * categories + responses[person] + 2)] += 1
+    for cell in range(1, len(starts)):
+        starts[cell] += starts[cell - 1]
+    for category in range(categories):
+        totals[category, lane], room.used[lane, category] = 0, -1
     for person in range(len(x)):
-        if np.isnan(x[person]):
-            continue
-        rank, weight = layers.ranks[np.uint8(responses[person])], listed.weights[person]
-        # An end category lacks one of the cuts. To write a point that is not counted is quicker
-        # than a branch which cannot be foreseen.
-        for passes in range(2):
-            cut = rank - passes
-            layer = np.uint64(classes[person] * cuts + min(max(cut, 0), cuts - 1))
-            at = layer, np.uint64(layers.filled[layer, lane]), np.uint64(lane)
-            layers.filled[layer, lane] += (cut >= 0) & (cut < in_use - 1)
-            layers.x[at], layers.z[at] = x[person], z[person]
-            layers.persons[at], layers.passes[at] = weight, weight * passes
+        if not np.isnan(x[person]):
+            following = np.uint64(classes[person] * categories + responses[person] + 1)
+            place, weight = np.uint64(starts[following]), listed.weights[person]
+            starts[following] += 1
+            persons[place, 0], persons[place, 1], persons[place, 2] = x[person], weight, z[person]
+            totals[np.uint8(responses[person]), lane] += weight
+    rank = 0
+    for category in range(categories):
+        if totals[category, lane] > 0:
+            room.used[lane, rank] = category
+            rank += 1
+
+
+@formula
+def _sides(room: Sorting, layer: int, lane: int) -> tuple[int, int, int]:
+    """The places at which a layer's fails begin, its passes begin, and these end."""
+    categories = room.used.shape[1]
+    index, cut = divmod(layer, categories - 1)
+    below, above = room.used[lane, cut], room.used[lane, cut + 1]
+    if above < 0:
+        return 0, 0, 0
+    starts = room.starts[lane, index * categories :]
+    return starts[below], starts[above], starts[above + 1]
 
 
 @lean_kernel
-def _pad(layers: Layers, layer: int) -> None:
-    """Give every lane as many points as the fullest has, and note their ranges."""
-    points = 0
+def _fill_layer(room: Sorting, layer: int, layers: Layers) -> None:
+    """Every lane gets as many points as the fullest has."""
+    points, count = layers.points[layer], 0
     for lane in range(LANES):
-        points = max(points, layers.filled[layer, lane])
-    layers.point_counts[layer] = points
+        start, _, end = _sides(room, layer, lane)
+        count = max(count, end - start)
+    layers.point_counts[layer] = count
+    for point in range(count):
+        for quantity in X, PERSONS, PASSES, Z:
+            store(points, (point, quantity, 0), fill(0))
     for lane in range(LANES):
-        for point in range(layers.filled[layer, lane], points):
-            at = layer, point, lane
-            layers.x[at] = layers.z[at] = layers.persons[at] = layers.passes[at] = 0.0
+        start, middle, end = _sides(room, layer, lane)
+        persons = room.persons[lane, start:end]
+        for point in range(len(persons)):
+            points[point, X, lane], points[point, Z, lane] = persons[point, 0], persons[point, 2]
+            points[point, PERSONS, lane] = persons[point, 1]
+            points[point, PASSES, lane] = persons[point, 1] * (start + point >= middle)
     lowest = highest = farthest = fill(0)
-    for point in range(points):
-        x, z = load(layers.x, (layer, point, 0)), load(layers.z, (layer, point, 0))
+    for point in range(count):
+        x, z = load(points, (point, X, 0)), load(points, (point, Z, 0))
         lowest, highest = lesser(lowest, x), greater(highest, x)
         farthest = greater(farthest, absolute(z))
     store(layers.ranges, (layer, 0, 0), lowest)

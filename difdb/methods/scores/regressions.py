@@ -60,7 +60,7 @@ def regress(
         sample = sample.keeping(
             (sample.scores > 0) & (sample.scores < _perfect_scores(sample)[:, :, None])
         )
-    return _regress_list(sample, degree)
+    return _regress_list(sample, degree, with_estimates or sample.covariate is not None)
 
 
 def _perfect_scores(sample: MatchedSample) -> Integers:
@@ -93,7 +93,7 @@ def _regress_table(table: ScoreTable, degree: int, with_estimates: bool) -> Regr
     return Regressions(table.status, table.persons, sizes, _select(fits, reported), mean, sd)
 
 
-def _regress_list(sample: ScoreList, degree: int) -> Regressions:
+def _regress_list(sample: ScoreList, degree: int, with_estimates: bool) -> Regressions:
     scores = sample.scores
     if sample.abilities is not None:
         scores = np.where(np.isnan(scores), np.nan, sample.abilities)
@@ -103,15 +103,17 @@ def _regress_list(sample: ScoreList, degree: int) -> Regressions:
     )
     categories = max(int(sample.categories.max()), 2)
     classes = sample.groups.astype(np.int64) * sample.level_count + sample.levels
+    order = np.argsort(sample.responses.sum(axis=2, dtype=np.int32), axis=1, kind="stable")
     listed = Listed(
-        sample.responses, x.reshape(scores.shape), z, classes, sample.weights, categories
+        sample.responses, x.reshape(scores.shape), z, classes, sample.weights, order, categories
     )
     design, reported = _terms(sample.group_count, sample.level_count, categories, degree)
     if sample.is_weighted:
         fits, sizes = _fit_weighted(listed, design)
         fits = _select(fits, reported)
     else:
-        fits, sizes = fit_nested(listed, design, reported), sample.persons
+        fits = fit_nested(listed, design, reported if with_estimates else reported[:0])
+        sizes = sample.persons
     if sample.covariate is not None:
         fits = _for_raw_covariate(fits, z_mean[:, 0], z_sd[:, 0])
     return Regressions(sample.status, sample.persons, sizes, fits, mean, sd)

@@ -9,7 +9,7 @@ from difdb.methods.scores.count_kernels import Counts
 from difdb.methods.scores.samples import MatchedSample
 from difdb.methods.scores.score_list import ScoreList
 from difdb.methods.scores.score_table import ScoreTable
-from difdb.model.arrays import Floats, Integers
+from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import GroupCodes
 from difdb.numerics.compiling import formula, kernel, lean_kernel
 
@@ -21,7 +21,8 @@ _NOBODY, _SEVERAL = -1, -2
 class TableArrays(NamedTuple):
     counts: Counts
     squared_weights: Counts
-    persons_by_score: NDArray[np.int32]
+    is_occupied: Mask
+    """[data set, level, score]. Whether any item has persons there."""
     scores: Floats
 
 
@@ -47,8 +48,12 @@ class Room(NamedTuple):
 def lay_out(sample: MatchedSample) -> tuple[TableArrays | None, ListArrays | None, Room]:
     table = listed = None
     if isinstance(sample, ScoreTable):
+        is_occupied = np.logical_or.reduce(sample.persons_by_score, axis=3)
         table = TableArrays(
-            sample.counts, sample.squared_weights, sample.persons_by_score, sample.scores
+            sample.counts,
+            sample.squared_weights,
+            is_occupied,
+            sample.scores,
         )
         count = sample.level_count * len(sample.scores)
     else:
@@ -56,24 +61,52 @@ def lay_out(sample: MatchedSample) -> tuple[TableArrays | None, ListArrays | Non
         strata = np.empty((sample.level_count, (sample.categories - 1).sum() + 1), np.int64)
         listed = ListArrays(sample.responses, sample.scores, sample.groups, sample.levels, strata)
         count = sample.group_count + min(strata.size, len(sample.groups))
-    cells = np.empty((count, sample.group_count, max(sample.categories.max(), 2)))
+    cells = np.empty((count, sample.group_count, max(*sample.categories.tolist(), 2)))
     squares = np.empty_like(cells) if sample.is_weighted else cells[:0]
     levels, places = np.empty((2, count), np.int64)
     return table, listed, Room(cells, squares, np.empty(count), levels, places)
 
 
-@formula
+@lean_kernel
 def strata_from_table(table: TableArrays, data_set: int, item: int, room: Room) -> int:
     """Fill the room, and give the number of strata."""
-    cells, squares, scores, levels, places = room
-    used = 0
-    for level in range(table.counts.shape[2]):
-        for place in range(len(table.scores)):
-            levels[used], places[used], scores[used] = level, place, table.scores[place]
-            used += table.persons_by_score[data_set, level, place, item] > 0
-    _copy(table.counts, data_set, item, levels, places, used, cells)
-    if squares.size:
-        _copy(table.squared_weights, data_set, item, levels, places, used, squares)
+    _, groups, categories = room.cells.shape
+    if groups == categories == 2 and not room.squares.size:  # a copy without the inner loops
+        return _copy_strata(table, data_set, item, room, 2, 2, False)
+    return _copy_strata(table, data_set, item, room, groups, categories, room.squares.size > 0)
+
+
+@formula
+def _copy_strata(
+    table: TableArrays,
+    data_set: int,
+    item: int,
+    room: Room,
+    groups: int,
+    categories: int,
+    is_weighted: bool,
+) -> int:
+    _, _, levels, scores, _, width = table.counts.shape
+    counts, used = table.counts[data_set].flat, 0
+    for level in range(levels):
+        is_occupied = table.is_occupied[data_set, level]
+        for place in range(scores):
+            if not is_occupied[place]:
+                continue
+            is_held = False
+            for group in range(groups):
+                for category in range(categories):
+                    # Unsigned indexes spare the check for negative ones.
+                    row = ((group * levels + level) * scores + place) * categories + category
+                    cell = np.uint64((used * groups + group) * categories + category)
+                    count = counts[np.uint64(row * width + item)]
+                    room.cells.flat[cell] = count
+                    is_held |= count > 0
+                    if is_weighted:
+                        at = data_set, group, level, place, category, item
+                        room.squares.flat[cell] = table.squared_weights[at]
+            room.levels[np.uint64(used)], room.scores[np.uint64(used)] = level, table.scores[place]
+            used += is_held
     return used
 
 
@@ -105,26 +138,6 @@ def strata_from_list(listed: ListArrays, data_set: int, item: int, room: Room) -
             answer = np.uint8(listed.responses[data_set, item, person])
             room.cells[np.uint64(stratum), np.uint16(listed.groups[person]), answer] += 1
     return used
-
-
-@formula
-def _copy(
-    table: Counts,
-    data_set: int,
-    item: int,
-    levels: Integers,
-    places: Integers,
-    used: int,
-    cells: Floats,
-) -> None:
-    # Unsigned indexes spare the check for negative ones, which is half of the work here.
-    own_set, own_item = np.uint64(data_set), np.uint64(item)
-    for group in range(np.uint64(cells.shape[1])):
-        for category in range(np.uint64(cells.shape[2])):
-            for stratum in range(np.uint64(used)):
-                level, place = np.uint64(levels[stratum]), np.uint64(places[stratum])
-                count = table[own_set, group, level, place, category, own_item]
-                cells[stratum, group, category] = count
 
 
 @kernel
