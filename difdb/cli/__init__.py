@@ -18,8 +18,8 @@ from difdb.errors import PASSWORD, DifdbError, InputError
 
 # In the order of a study's life, which is the order of --help.
 _FAMILIES = (
-    *("reproducing", "designs", "running", "inspecting", "rates"),
-    *("regress", "forest", "importing", "plan", "reports", "analyze", "catalogue", "upkeep"),
+    *("reproducing", "designs", "running", "inspecting", "questions", "importing"),
+    *("plan", "reports", "analyze", "catalogue", "upkeep"),
 )
 _TAKE_URLS = ("--db", "--to")
 

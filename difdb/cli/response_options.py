@@ -8,16 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
-from difdb.cli.shared import split_commas
+from difdb.cli.shared import Repeated, option, split_commas
 
-Repeated = list[str] | None
 ResponseFile = Annotated[
     str, typer.Argument(metavar="FILE", help="Text, a workbook, or SPSS, Stata, SAS, R or Parquet.")
 ]
-
-
-def option(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help)
 
 
 def _read_layout(

@@ -3,17 +3,22 @@
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from difdb.errors import InputError
-from difdb.model.choices import (
-    TableFormat,
-)
+from difdb.model.choices import TableFormat
 from difdb.model.table import Table
 from difdb.report.formats import count_keys, fit_to_terminal, overflows_terminal, write_table
 from difdb.report.manuscript_tables import write_sections
+
+Repeated = list[str] | None
+
+
+def option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help)
+
 
 DbOption = Annotated[
     str | None,
@@ -22,6 +27,9 @@ DbOption = Annotated[
         metavar="PATH_OR_URL",
         help="SQLite file or postgresql:// URL. Default: DIFDB_URL, else ./difdb.sqlite.",
     ),
+]
+ForceOption = Annotated[
+    bool, typer.Option("--force", help="Do it even if the study belongs to someone else.")
 ]
 FormatOption = Annotated[TableFormat, typer.Option("--format", help="How to print the table.")]
 ModulesOption = Annotated[
@@ -54,15 +62,15 @@ def split_commas(values: list[str] | None) -> list[str]:
     return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
 
 
-def read_settings(pairs: list[str]) -> dict[str, str]:
-    """Read what `--set` was given."""
-    settings: dict[str, str] = {}
-    for pair in pairs:
-        key, equals, value = (part.strip() for part in pair.partition("="))
-        if not equals or key in settings:
-            raise InputError(f"--set {pair}: give each option once, as in --set purify=true.")
-        settings[key] = value
-    return settings
+def read_pairs(flag: str, texts: Repeated, example: str) -> dict[str, str]:
+    """Read a repeatable option such as `--set KEY=VALUE`."""
+    pairs: dict[str, str] = {}
+    for text in texts or ():
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not equals or key in pairs:
+            raise InputError(f"{flag} {text}: give each name once, as in {flag} {example}.")
+        pairs[key] = value
+    return pairs
 
 
 def say(message: str) -> None:

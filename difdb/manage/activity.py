@@ -54,16 +54,9 @@ def activity(connection: sa.Connection, names: Sequence[str], users: Collection[
             own += amendments_and_runs(connection, study_id, name)
         last_names |= {entry.token: name for entry in own}
         entries += own
-    rows = [
-        (
-            f"{x.logged_at:%Y-%m-%d %H:%M:%S}",
-            last_names[x.token],
-            x.user_name,
-            x.host,
-            x.action,
-            x.detail,
-        )
-        for x in merge_logs(entries)
-        if not users or x.user_name in users
-    ]
+    rows = []
+    for entry in merge_logs(entries):
+        if not users or entry.user_name in users:
+            when, name = f"{entry.logged_at:%Y-%m-%d %H:%M:%S}", last_names[entry.token]
+            rows.append((when, name, entry.user_name, entry.host, entry.action, entry.detail))
     return Table(_COLUMNS, rows)

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,20 +62,16 @@ def check_references(connection: sa.Connection, study: StoredStudy) -> Iterator[
 
 
 def _name(study: StoredStudy, analysis_id: int | None) -> str | None:
-    named = (
-        part.key
-        for part, each in study.ids.items()
-        if (part.kind, each) == ("analysis", analysis_id)
-    )
-    return next(map(str, named), None)
+    for part, each in study.ids.items():
+        if part.kind == "analysis" and each == analysis_id:
+            return str(part.key)
+    return None
 
 
 def check_caches(connection: sa.Connection, study: StoredStudy) -> Iterator[Mismatch]:
     """Compare progress and tallies with the results that they count."""
-    cached, counted = (
-        read_progress(connection, study),
-        count_outcomes(connection, study.conditions_by_id),
-    )
+    cached = read_progress(connection, study)
+    counted = count_outcomes(connection, study.conditions_by_id)
     for pair in sorted(cached.keys() | counted.keys()):
         if detail := _compare_progress(cached.get(pair, Progress()), counted.get(pair, Progress())):
             yield Mismatch("progress", pair[0], None, _name(study, pair[1]), None, detail)
@@ -151,30 +148,27 @@ def choose_replications(
     """All stored replications, or a fresh random sample that is spread over the conditions."""
     conditions = list(study.conditions.values())
     random.shuffle(conditions)
-    chosen = []
-    left = sample or 0
+    chosen, left = [], sample
     for index, condition in enumerate(conditions):
-        if sample is not None and not left:
+        if left == 0:
             break
-        chunks = list(
-            chunk_replications(
-                connection, condition, rows_per_item(study.analyses, condition.facts["group_count"])
-            )
-        )
-        if sample is not None:
-            numbers = [number for chunk in chunks for number in chunk.numbers.tolist()]
-            picked = random.sample(
-                numbers, min(len(numbers), -(-left // (len(conditions) - index)))
-            )
-            left -= len(picked)
-            chunks = [
-                StoredReplications(
-                    *(array[np.isin(chunk.numbers, picked)] for array in vars(chunk).values())
-                )
-                for chunk in chunks
-            ]
+        per_item = rows_per_item(study.analyses, condition.facts["group_count"])
+        chunks = list(chunk_replications(connection, condition, per_item))
+        if left:
+            chunks = _sample(chunks, ceil(left / (len(conditions) - index)))
+            left -= sum(len(chunk.numbers) for chunk in chunks)
         chosen += [(condition, chunk) for chunk in chunks if len(chunk.numbers)]
     return chosen
+
+
+def _sample(chunks: Sequence[StoredReplications], count: int) -> list[StoredReplications]:
+    numbers = [number for chunk in chunks for number in chunk.numbers.tolist()]
+    picked = random.sample(numbers, min(len(numbers), count))
+    sampled = []
+    for chunk in chunks:
+        is_picked = np.isin(chunk.numbers, picked)
+        sampled.append(StoredReplications(*(array[is_picked] for array in vars(chunk).values())))
+    return sampled
 
 
 def check_results(

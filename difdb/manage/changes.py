@@ -103,7 +103,8 @@ def _list(verb: str, parts: Mapping[Part, Any]) -> list[str]:
                     names.setdefault(f"{factor} =", []).append(str(label))
             case (kind, key) if kind != "cell":
                 names.setdefault("rule" if isinstance(each, Rule) else kind, []).append(str(key))
-    return [
-        f"{verb} {kind} {', '.join(found[:_MOST_NAMED])}{', ...' * (len(found) > _MOST_NAMED)}"
-        for kind, found in names.items()
-    ]
+    lines = []
+    for kind, found in names.items():
+        shown = found if len(found) <= _MOST_NAMED else [*found[:_MOST_NAMED], "..."]
+        lines.append(f"{verb} {kind} {', '.join(shown)}")
+    return lines

@@ -38,7 +38,7 @@ def find_conflicts(
     if changed:
         old, new = changed[0]
         conditions = {condition.key: condition for condition in design.conditions}
-        found = condition_differences(
+        found = _condition_differences(
             read_condition(old.condition_key), conditions[new.condition_key]
         )
         others = f" (and {len(changed) - 1} more cells)" if len(changed) > 1 else ""
@@ -97,7 +97,7 @@ def _by_labels(cells: Sequence[Cell], factors: set[str]) -> dict[Any, list[Cell]
     return grouped
 
 
-def condition_differences(old: Condition, new: Condition) -> list[str]:
+def _condition_differences(old: Condition, new: Condition) -> list[str]:
     """Say how two conditions differ: in what was declared, and in their items."""
     found = list(islice(differences(old.declared, new.declared), _MOST_SHOWN))
     if old.test and new.test:

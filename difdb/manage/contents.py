@@ -106,19 +106,14 @@ def cells(study: StoredStudy) -> Table:
     """A row for each cell. Cells with one condition_id share their replications."""
     values = {factor.name: factor.values for factor in study.factors}
     facts = ("reference_n", "focal_n", "item_count", "dif_item_share")
-    rows = [
-        (
-            condition.id,
-            *(levels.get(cell.labels.get(name, "")) for name, levels in values.items()),
-            condition.replications,
-            *(condition.facts[name] for name in facts),
-            *((cell_part(cell) in study.retired,) if study.retired else ()),
-        )
-        for cell in study.cells
-        for condition in [study.conditions[cell.condition_key]]
-    ]
-    retired = ("retired",) if study.retired else ()
-    return Table(("condition_id", *values, "replications", *facts, *retired), rows)
+    rows = []
+    for cell in study.cells:
+        condition = study.conditions[cell.condition_key]
+        own = [levels.get(cell.labels.get(name, "")) for name, levels in values.items()]
+        row = (condition.id, *own, condition.replications, *map(condition.facts.get, facts))
+        rows.append((*row, cell_part(cell) in study.retired) if study.retired else row)
+    columns = ("condition_id", *values, "replications", *facts)
+    return Table((*columns, "retired") if study.retired else columns, rows)
 
 
 def one_condition(

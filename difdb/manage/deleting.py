@@ -79,7 +79,7 @@ def restore_study(connection: sa.Connection, deleted: Deleted, name: str) -> Sto
     """Register a deleted study with its history, owner and tags. All its results are pending."""
     kept = deleted.kept
     lock(connection, Lock.NAMES, 0)
-    if other := read_seeds(connection).get((str(kept.seed_name), kept.seed)):
+    if kept.seed_name and (other := read_seeds(connection).get((kept.seed_name, kept.seed))):
         raise ConflictError(
             f"The deleted {deleted.name!r} draws the same data as {other!r}, which is in the "
             "database now. Nothing was changed. Restore it into another database with --to."

@@ -90,8 +90,15 @@ def copy_imported(source: Database, study: StoredStudy, target: Database, *, for
                 "Delete or rename one of the two, and copy again."
             )
         is_newer = ours > theirs
-        changes = {"amends": is_newer, "alters_results": is_newer, "adds_results": False}
-        there = merge_catalogue(connection, there, here, **changes, force=force)
+        there = merge_catalogue(
+            connection,
+            there,
+            here,
+            amends=is_newer,
+            alters_results=is_newer,
+            adds_results=False,
+            force=force,
+        )
         if is_newer:
             replace_history(connection, there.id, here.history)
             restore_imported(connection, there, document)

@@ -70,12 +70,12 @@ def read_snapshot(connection: sa.Connection, stored: StoredStudy) -> Snapshot:
         design,
         read_catalogue_entry(connection, stored),
         progress,
-        succeeded_ranges(connection, progress),
+        _succeeded_ranges(connection, progress),
         read_owed(connection, stored, progress),
     )
 
 
-def succeeded_ranges(connection: sa.Connection, progress: Mapping[Pair, Progress]) -> Ranges:
+def _succeeded_ranges(connection: sa.Connection, progress: Mapping[Pair, Progress]) -> Ranges:
     failed = failed_ranges(connection, progress)
     return {
         pair: without(stored_ranges(connection, pair, progress), failed.get(pair, ()))
@@ -128,7 +128,7 @@ def merge_study(
 
 
 def _adds_results(connection: sa.Connection, there: StoredStudy, source: Snapshot) -> bool:
-    succeeded = succeeded_ranges(connection, read_progress(connection, there))
+    succeeded = _succeeded_ranges(connection, read_progress(connection, there))
     for pair in source.progress:
         try:
             ours = succeeded.get(same_pair(pair, source.stored, there), [])

@@ -14,10 +14,11 @@ from difdb.model.stored import StoredStudy, count_of
 from difdb.model.study import Analysis
 from difdb.store.designs import revise, set_method
 from difdb.store.history import add_to_history
+from difdb.store.option_values import write_option_values
 from difdb.store.owed import Ranges, failed_ranges, stored_ranges
 from difdb.store.queue import plan_work
 from difdb.store.removal import remove_outcomes
-from difdb.store.studies import hold_study, read_document
+from difdb.store.studies import hold_study, read_document, read_studies
 from difdb.store.tallies import read_progress, recount_progress
 
 
@@ -109,3 +110,13 @@ def rebuild_caches(
     rebuild_tallies(connection, study, [study.conditions_by_id[each] for each in condition_ids])
     plan_work(connection, study)
     return study
+
+
+def list_gained_options(connection: sa.Connection) -> None:
+    """Add to `analysis_options` those that are newer than an analysis, as they were in effect."""
+    gained = {}
+    for study in read_studies(connection, ()):
+        for analysis_id, analysis in study.analyses_by_id.items():
+            if (options := methods.all_options(analysis)).keys() - analysis.options.keys():
+                gained[analysis_id] = options
+    write_option_values(connection, gained)

@@ -1,1 +1,1 @@
-"""Tables, plots and HTML."""
+"""Tables, figures and documents for people to read."""

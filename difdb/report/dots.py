@@ -31,11 +31,11 @@ def interval_rows(
     legend: Sequence[tuple[str, Look]] = (),
 ) -> list[PanelSet]:
     """A row for each point, named by its `x`, with its interval."""
-    return [
-        PanelSet([partial(_draw_intervals, run, looks, scale)], legend, 1, _height(names, 0.2))
-        for run in in_runs(points, _MOST_ROWS)
-        for names in [[point.x for point in run]]
-    ]
+    sets = []
+    for run in in_runs(points, _MOST_ROWS):
+        height = _height([point.x for point in run], 0.2)
+        sets.append(PanelSet([partial(_draw_intervals, run, looks, scale)], legend, 1, height))
+    return sets
 
 
 def swarm_rows(points: Sequence[Point], scale: Scale) -> list[PanelSet]:

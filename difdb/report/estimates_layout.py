@@ -38,8 +38,8 @@ def estimate_tables(estimates: Table, *, fit: bool = True) -> Sections:
         figures = [x for x in _HEADINGS if any(row[x] is not None for row in rows)]
         if "error_sd" in figures and not any(_truth_varies(row) for row in rows):
             figures.remove("error_sd")
-        counts = ["count", *(["undefined"] if any(row["undefined"] for row in rows) else [])]
-        keys = ["analysis", *(["alpha"] if "rejection_rate" in figures else [])]
+        counts = ["count", "undefined"] if any(row["undefined"] for row in rows) else ["count"]
+        keys = ["analysis", "alpha"] if "rejection_rate" in figures else ["analysis"]
         body = [
             (
                 *row["key"],

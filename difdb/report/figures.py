@@ -40,7 +40,7 @@ def subject_of(kind: str) -> str:
     return _SUBJECTS.get(kind, kind)
 
 
-def looks_of(findings: Findings) -> dict[str, Look]:
+def _looks_of(findings: Findings) -> dict[str, Look]:
     """By printed name."""
     names = [each.name for each in findings.study.analyses]
     names += [each.name for each in findings.study.rules]
@@ -63,7 +63,7 @@ def split_curves(
     if not by:
         points = [point_of(row, findings.names.analysis(row["analysis"])) for row in rows]
         legend = [HOLLOW] if any(point.hollow for point in points) else []
-        return interval_rows(points, looks_of(findings), scale, legend)
+        return interval_rows(points, _looks_of(findings), scale, legend)
     *facets, along = by
     by_panel: dict[str, list[Point]] = {}
     for row in rows:
@@ -74,7 +74,7 @@ def split_curves(
     columns = None
     if len(facets) > 1 and len(across := _distinct(rows, facets[-1])) <= 4:
         columns = len(across)
-    return curve_sets(panels, looks_of(findings), scale, columns)
+    return curve_sets(panels, _looks_of(findings), scale, columns)
 
 
 def split_words(findings: Findings, split: Split) -> str:
@@ -180,7 +180,7 @@ def _margins(findings: Findings) -> Iterator[Plate]:
         what = f" by each factor, averaged over the others in {findings.conditions}"
         if joined := [findings.names.factor(each.by[0]) for each in splits if each.is_joined]:
             what += f". Neighbouring levels of {listing(joined)} are averaged"
-        sets = curve_sets(panels, looks_of(findings), _scale(shown, kind))
+        sets = curve_sets(panels, _looks_of(findings), _scale(shown, kind))
         yield Plate(name, _caption(findings, shown, kind, what), sets)
 
 
@@ -209,7 +209,7 @@ def _conditions(findings: Findings) -> Iterator[Plate]:
         for row in rows:
             is_outside = row["bradley"] in ("inflated", "conservative")
             points.append(point_of(row, None)._replace(hollow=is_outside))
-        order = list(looks_of(findings))
+        order = list(_looks_of(findings))
         points.sort(key=lambda point: order.index(point.series))
         what = f" in each of {findings.conditions}"
         caption = _caption(findings, rows, "false_positive", what, "Each point is a condition.")
@@ -235,7 +235,7 @@ def _sizes(findings: Findings) -> Iterator[Plate]:
         f" against each item's true {_SIZES[column].lower()}, to the nearest {by_size.step:g}, "
         f"averaged over those of {findings.conditions} that have such items"
     )
-    sets = curve_sets(panels, looks_of(findings), _scale(rows, "detection"))
+    sets = curve_sets(panels, _looks_of(findings), _scale(rows, "detection"))
     yield Plate("effect-size", _caption(findings, rows, "detection", what), sets)
 
 
@@ -245,7 +245,7 @@ def _null(findings: Findings) -> Iterator[Plate]:
             "The p-values of items without DIF against the uniform distribution, with a pointwise "
             "95% band. Points above the line mean a liberal test, and below it a conservative one."
         )
-        yield Plate("null", caption, null_panels(rows, looks_of(findings)))
+        yield Plate("null", caption, null_panels(rows, _looks_of(findings)))
 
 
 def _published(findings: Findings) -> Iterator[Plate]:
@@ -264,5 +264,5 @@ def _published(findings: Findings) -> Iterator[Plate]:
             "errors, from the Monte Carlo error of both studies."
         )
         scale = Scale.around("Ours minus published", points, 0)
-        sets = scatter_panels(points, looks_of(findings), scale, "Published rate (%)")
+        sets = scatter_panels(points, _looks_of(findings), scale, "Published rate (%)")
         yield Plate("published", caption, sets)

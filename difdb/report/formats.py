@@ -45,7 +45,8 @@ def numeric_columns(table: Table) -> list[bool]:
 
 def fit_to_terminal(table: Table, key_count: int) -> list[Table]:
     """Cut a table into as few as fit the terminal, each with the first `key_count` columns."""
-    return split_columns(table, key_count, shutil.get_terminal_size((120, 0)).columns)
+    room = shutil.get_terminal_size((120, 0)).columns
+    return _split(table, key_count, _widths(as_text(table)), room)
 
 
 def count_keys(table: Table) -> int:
@@ -76,11 +77,6 @@ def page_widths(table: Table) -> list[int]:
 def fit_to_page(table: Table, key_count: int, width: int) -> list[Table]:
     """Cut a table into as few as fit a page of `width` characters, each with the key columns."""
     return _split(table, key_count, page_widths(table), width)
-
-
-def split_columns(table: Table, key_count: int, width: int) -> list[Table]:
-    """Cut a table into as few as fit in `width` characters with no line wrapped."""
-    return _split(table, key_count, _widths(as_text(table)), width)
 
 
 def _split(table: Table, key_count: int, needs: Sequence[int], width: int) -> list[Table]:

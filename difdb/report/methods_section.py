@@ -118,14 +118,12 @@ def _estimands(findings: Findings) -> str:
 
 def _analyses(findings: Findings) -> list[Block]:
     study, names = findings.study, findings.names
-    text = (
-        "Every analysis saw the same data sets. An item was flagged if its p-value was at most "
-        f"{ALPHA} = {listing(map(number, study.alphas), 'or')}"
-    )
-    if not all(each.has_p_value for each in study.analyses):
-        text += ", or by the decision of a method that has no p-value"
-    if not findings.tests_items:
-        text = "Every analysis saw the same data sets"
+    text = "Every analysis saw the same data sets"
+    if findings.tests_items:
+        alphas = listing(map(number, study.alphas), "or")
+        text += f". An item was flagged if its p-value was at most {ALPHA} = {alphas}"
+        if not all(each.has_p_value for each in study.analyses):
+            text += ", or by the decision of a method that has no p-value"
     blocks: list[Block] = [Paragraph(f"{text}.")]
     for analysis in study.analyses:
         lead = f"{names.analysis(analysis.name)}."
@@ -157,8 +155,9 @@ def _performance(findings: Findings) -> list[Block]:
         "flagged, but a condition in which no test had one was left out, as was an analysis that "
         "raised an error."
     )
+    unit = "Monte Carlo standard errors take the replication as the independent unit."
     errors = (
-        "Monte Carlo standard errors take the replication as the independent unit. Intervals are "
+        f"{unit} Intervals are "
         "Wilson's, at the sample size that the error implies, and widened towards 50% for bursts "
         "of flags that the replications may have missed. By Bradley's (1978) liberal criterion, "
         f"the Type I error rate should lie between 0.5{ALPHA} and 1.5{ALPHA}. We call it within, "
@@ -172,8 +171,7 @@ def _performance(findings: Findings) -> list[Block]:
             "of 95% intervals, against the values that generated each data set."
         )
     if not findings.tests_items:
-        errors = "Monte Carlo standard errors take the replication as the independent unit."
-        return [Paragraph(" ".join([*further, errors]))]
+        return [Paragraph(" ".join([*further, unit]))]
     return [Paragraph(" ".join([rates, *further])), Paragraph(errors)]
 
 

@@ -9,6 +9,7 @@ from difdb.report.rates_layout import (
     Sections,
     by_columns,
     heading,
+    interval_of,
     legend_of_marks,
     marks_of,
     paper_tables,
@@ -42,7 +43,11 @@ def pools_in(rates: Table) -> list[Pooled]:
 
 def pooled_tables(rates: Table) -> Sections:
     by, each_study = by_columns(rates), rates.columns[-1] == "weight"
-    keys = [*by, "analysis", *["criteria"] * ("criteria" in rates.columns), *["study"] * each_study]
+    keys = [*by, "analysis"]
+    if "criteria" in rates.columns:
+        keys.append("criteria")
+    if each_study:
+        keys.append("study")
     figures = "rate", "95% interval", "SD studies", "SD conditions"
     sections = []
     for kind in dict.fromkeys(rates.column("kind")):
@@ -51,7 +56,7 @@ def pooled_tables(rates: Table) -> Sections:
             names = [heading(row) if key == "analysis" else row[key] for key in keys]
             weights = _percent(row["weight"], 1) if each_study else _shares(row)
             spreads = _percent(row["study_sd"]), _percent(row["condition_sd"])
-            body.append((*names, _rate(row), _interval(row), *spreads, weights))
+            body.append((*names, _rate(row), interval_of(row), *spreads, weights))
         table = Table((*keys, *figures, "weight"), body, tuple(legend_of_marks(rows)))
         title = f"pooled: {TITLES.get(kind, kind)}, % (standard error)"
         sections += [(title, part) for part in fit_to_terminal(table, len(keys))]
@@ -67,10 +72,6 @@ def _percent(value: float | None, decimals: int = 2) -> str:
 def _rate(row: RowByName) -> str:
     error = _percent(row["mcse"] if row["se"] is None else row["se"])
     return " ".join(filter(None, [_percent(row["rate"]), error and f"({error})", marks_of(row)]))
-
-
-def _interval(row: RowByName) -> str:
-    return "" if row["rate"] is None else f"{_percent(row['ci_low'])} to {_percent(row['ci_high'])}"
 
 
 def _shares(row: RowByName) -> str:

@@ -142,7 +142,7 @@ def comparison_tables(comparison: Table) -> Sections:
                 row["alpha"],
                 *(with_error(row, f"rate_{side}", f"mcse_{side}") for side in "ab"),
                 with_error(row, "difference", "mcse") + marks_of(row),
-                _interval(row),
+                interval_of(row),
                 with_error(row, "agreement", "agreement_mcse"),
             )
             for row in rows
@@ -153,7 +153,7 @@ def comparison_tables(comparison: Table) -> Sections:
     return tables
 
 
-def _interval(row: RowByName) -> str:
+def interval_of(row: RowByName) -> str:
     if row["ci_low"] is None:
         return ""
     return f"{100 * row['ci_low']:.2f} to {100 * row['ci_high']:.2f}"
@@ -166,7 +166,6 @@ def heading(row: RowByName) -> str:
 
 def marks_of(row: RowByName) -> str:
     verdict = row.get("bradley")
-    shown = row["kind"] == "false_positive" or verdict == "inflated"
     marks = ""
     if row["ci_low"] is None:
         marks += "-"
@@ -174,7 +173,9 @@ def marks_of(row: RowByName) -> str:
         marks += "*"
     if row.get("failed"):
         marks += "!"
-    return marks + _VERDICT_MARKS.get(verdict or "", "") * shown
+    if verdict and (row["kind"] == "false_positive" or verdict == "inflated"):
+        marks += _VERDICT_MARKS.get(verdict, "")
+    return marks
 
 
 def legend_of_marks(rows: Sequence[RowByName]) -> list[str]:

@@ -32,8 +32,8 @@ def overall(findings: Findings) -> Table:
     rows = [
         (
             *key,
-            *rate_and_interval(each.get("detection")),
-            *rate_and_interval(each.get("false_positive")),
+            *_rate_and_interval(each.get("detection")),
+            *_rate_and_interval(each.get("false_positive")),
             each.get("false_positive", {}).get("bradley"),
         )
         for key, each in kinds.items()
@@ -43,7 +43,7 @@ def overall(findings: Findings) -> Table:
     return Table(("analysis", "alpha", *rates, "Bradley"), rows, notes)
 
 
-def rate_and_interval(row: RowByName | None) -> tuple[str | None, str | None]:
+def _rate_and_interval(row: RowByName | None) -> tuple[str | None, str | None]:
     if not row:
         return None, None
     if row["rate"] is None:
@@ -63,7 +63,7 @@ def verdicts(findings: Findings) -> Table:
     for name, own in judged.items():
         counts = Counter(row["bradley"] for row in own)
         worst = max(own, key=lambda row: row["rate"])
-        highest = rate_and_interval(worst)[0], findings.condition(worst["condition_id"])
+        highest = _rate_and_interval(worst)[0], findings.condition(worst["condition_id"])
         rows.append((name, *(counts[verdict] for verdict in _VERDICTS), *highest))
     note = (
         "Each condition is judged alone, so an analysis can be conservative in some and inflated "

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from difdb.model.study import GROUP, Analysis
 from difdb.model.table import Table
 from difdb.plugins.pools import lasting_workers
 from difdb.report.analyze_layout import title_of, was_tested
+from difdb.saving import format_of
 from difdb.workflows.arguments import Modules, as_list, load_methods
 from difdb.workflows.item_results import (
     adjust_p_values,
@@ -22,6 +24,8 @@ from difdb.workflows.item_results import (
     method_notes,
 )
 from difdb.workflows.real_responses import Label, describe_responses, read_scored
+
+_P_VALUES = {None: "p-value", "holm": "Holm-adjusted p-value", "bh": "Benjamini-Hochberg p-value"}
 
 
 @lasting_workers()
@@ -73,12 +77,22 @@ def analyze(
     analyses = _resolve(as_list(method), options or {})
     if out is None:
         return _test(_read(data, group, reference, analyses, layout), analyses, alpha, adjust, seed)
-    from difdb.workflows.item_reporting import item_report  # Matplotlib loads slowly
+    from difdb.report.item_report import Analysed, item_document  # Matplotlib loads slowly
+    from difdb.report.writing import DOCUMENT_FORMATS, report_files
 
-    with item_report(Path(out), overwrite) as write:
+    ending = format_of(Path(out), DOCUMENT_FORMATS, "a report")
+    with report_files(Path(out), overwrite) as files:  # a bad name is refused before any work
         scored = _read(data, group, reference, analyses, layout)
         table = _test(scored, analyses, alpha, adjust, seed)
-        write(data, table, scored, analyses, alpha, adjust)
+        analysed = Analysed(
+            f"DIF in {Path(data).name}" if isinstance(data, str | PathLike) else "DIF",
+            table,
+            scored.as_data_sets(seed=0),
+            scored.group_names,
+            f"its {_P_VALUES[adjust]} is at most {alpha:g}",
+            [source for analysis in analyses for source in methods.sources(analysis)],
+        )
+        files.write(item_document(analysed), ending)
     return table
 
 

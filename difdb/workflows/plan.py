@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -88,9 +88,7 @@ def plan(
         plan(Scenario("mh", b_difference=0.5, test_length=40), power=0.9).size
     """
     _check_numbers(power, alpha, sizes, replications)
-    effects_alone = read_criteria(
-        cast(QueryOptions, flag_rule), [alpha] if alpha else []
-    ).effects_alone
+    effects_alone = read_criteria(cast(QueryOptions, flag_rule), as_list(alpha)).effects_alone
     filters = [each for text in as_list(where) for each in parse_filters(text)]
     load_methods(methods_from)
     if isinstance(design, Scenario):
@@ -156,9 +154,8 @@ class _Trials:
     items: list[str]
     groups: list[str]
     run_options: dict[str, Any]
-
-    def __post_init__(self) -> None:
-        self.found: dict[int, dict[str, Any]] = {}
+    found: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """By size, the columns of a step, and under "row" its row of detection rates."""
 
     def simulate(self, sizes: Sequence[int]) -> dict[int, Point]:
         if new := [size for size in sizes if size not in self.found]:
@@ -276,5 +273,7 @@ def _what_power_is_over(row: dict[str, Any]) -> list[str]:
 def _false_positives(there: dict[str, Any]) -> str:
     if there["false_positive_rate"] is None:
         return ""
-    inflated = ", which is inflated and flatters the power" * (there["bradley"] == "inflated")
-    return f" and the false-positive rate {there['false_positive_rate']:.1%}{inflated}"
+    text = f" and the false-positive rate {there['false_positive_rate']:.1%}"
+    if there["bradley"] == "inflated":
+        text += ", which is inflated and flatters the power"
+    return text

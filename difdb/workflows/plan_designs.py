@@ -105,7 +105,7 @@ class OpenDesign:
             raise InputError(f"Name one analysis or rule of the design with --analysis. {advice}")
         [name] = left
         source = known.get(name) or rules[name]
-        kept = {"analyses": analyses_behind([source]), "rules": [name] * (name in rules)}
+        kept = {"analyses": analyses_behind([source]), "rules": [name] if name in rules else []}
         for key, names in kept.items():
             self._design[key] = {each: self._design[key][each] for each in names}
         return name

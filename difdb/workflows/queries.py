@@ -66,9 +66,11 @@ def reading_studies(
     if revision is not None and (len(names) != 1 or retired):
         raise InputError("For --revision, name one study, and leave --retired out.")
     with open_database(db) as database, database.reading() as connection:
-        studies = [each if retired else each.current for each in read_studies(connection, names)]
+        studies = read_studies(connection, names)
         if revision is not None:
-            studies = [as_of_revision(connection, read_studies(connection, names)[0], revision)]
+            studies = [as_of_revision(connection, studies[0], revision)]
+        elif not retired:
+            studies = [each.current for each in studies]
         if not studies:
             raise InputError(f"{database.label} has no studies. Add one with `difdb register`.")
         yield connection, with_external_conditions(connection, studies)

@@ -99,10 +99,8 @@ def regress(
 def _read_estimate(
     model: ParsedFormula, options: QueryOptions, request: Request
 ) -> EstimateFigure | None:
-    names, truths = (
-        as_list(options.get("name")),
-        parse_truths(per_analysis(options.get("truth")), "--truth"),
-    )
+    names = as_list(options["name"])
+    truths = parse_truths(per_analysis(options["truth"]), "--truth")
     if model.outcome not in OUTCOMES_OF_ESTIMATES:
         if names or truths:
             raise InputError(

@@ -88,15 +88,10 @@ def _choose(
         raise InputError(f"{study.name} has no analysis {name!r}. {suggest(name, analyses)}")
     failures = read_failures(connection, read_standing(connection, study).failing_pairs)
     for condition_id, analysis_id, failed, _ in failures:
-        condition, analysis = (
-            study.conditions_by_id[condition_id],
-            study.analyses_by_id[analysis_id],
-        )
-        if (
-            place in (None, condition)
-            and name in (None, analysis.name)
-            and number in (None, failed)
-        ):
+        condition = study.conditions_by_id[condition_id]
+        analysis = study.analyses_by_id[analysis_id]
+        is_there = place in (None, condition) and number in (None, failed)
+        if is_there and name in (None, analysis.name):
             return condition, analysis, failed
     if name is None:
         own = [each.name for each in analyses.values() if is_own(each.method)] or list(analyses)

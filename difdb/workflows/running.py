@@ -96,7 +96,7 @@ def run(
         _check_names(chosen, recompute)
         # All is made pending before any is computed, so that a plain run resumes after a stop.
         if recompute:
-            _discard(database, stop, chosen, recompute, force)
+            stop.persist(partial(_discard, database, chosen, recompute, force))
         for study in chosen if retry_failed else ():
             with suppress(DeletedError):
                 stop.persist(partial(_retry, database, study))
@@ -147,24 +147,16 @@ def _check_names(studies: Sequence[StoredStudy], names: Sequence[str]) -> None:
 
 
 def _discard(
-    database: Database,
-    stop: Stop,
-    studies: Sequence[StoredStudy],
-    analyses: Sequence[str],
-    force: bool,
+    database: Database, studies: Sequence[StoredStudy], analyses: Sequence[str], force: bool
 ) -> None:
     """Remove the analyses' results in all the studies or in none, and say so."""
-
-    def discard() -> list[str]:
-        with database.writing() as connection:
-            return [
-                f"{study.name}: {change}."
-                for study in sorted(studies, key=lambda each: each.id)  # the order of their locks
-                for change in discard_analyses(connection, study, analyses, force=force)
-            ]
-
-    for line in stop.persist(discard):
-        logging.getLogger("difdb").warning("%s", line)
+    changes = []
+    with database.writing() as connection:
+        for study in sorted(studies, key=lambda each: each.id):  # the order of their locks
+            for change in discard_analyses(connection, study, analyses, force=force):
+                changes.append(f"{study.name}: {change}.")
+    for change in changes:
+        logging.getLogger("difdb").warning("%s", change)
 
 
 def _retry(database: Database, study: StoredStudy) -> None:

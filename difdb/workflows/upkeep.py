@@ -11,11 +11,10 @@ from difdb.manage import audit
 from difdb.manage.audit import Mismatch
 from difdb.manage.copying import copy_study
 from difdb.manage.deleting import describe_holdings, hide_study, read_deleted, restore_study
-from difdb.manage.gained_options import list_gained_options
 from difdb.manage.guards import is_forced, refuse_if_locked
 from difdb.manage.importing import copy_imported, refuse_if_imported
 from difdb.manage.own_notes import missing_generator
-from difdb.manage.redoing import rebuild_caches
+from difdb.manage.redoing import list_gained_options, rebuild_caches
 from difdb.manage.status import obstacle
 from difdb.model.table import Table
 from difdb.plugins.pools import lasting_workers
@@ -183,9 +182,8 @@ def db_check(*, db: Target = None) -> Table:
         if unfinished_deletions(connection):
             rows.append((None, "a deletion has not finished; `difdb db vacuum` finishes it"))
         for study in read_studies(connection, ()):
-            found = list(audit.check_references(connection, study)) or audit.check_caches(
-                connection, study
-            )
+            broken = list(audit.check_references(connection, study))
+            found = broken or audit.check_caches(connection, study)
             rows += [(study.name, str(each)) for each in islice(found, _MOST_MISMATCHES)]
     return Table(("study", "fault"), rows, () if rows else (f"{database.label} is sound.",))
 

@@ -7,7 +7,7 @@ import pytest
 from rich.cells import cell_len
 
 from difdb import Table
-from difdb.report.formats import as_spreadsheet_text, split_columns, write_table
+from difdb.report.formats import as_spreadsheet_text, fit_to_terminal, write_table
 from difdb.report.manuscript_tables import write_sections
 from tests.report.programs import compile_latex
 
@@ -116,9 +116,10 @@ def test_terminal_codes_in_text_are_not_sent():
     assert "\x1b" not in written(Table(("a",), [("\x1b[2Jx",)]), "table")
 
 
-def test_a_wide_table_is_cut_between_columns_and_keeps_its_keys():
+def test_a_wide_table_is_cut_between_columns_and_keeps_its_keys(monkeypatch):
     table = Table(("key", "one", "two", "six"), [("k", 1, 2, 6)], ("note",))
-    parts = split_columns(table, 1, 13)
+    monkeypatch.setenv("COLUMNS", "13")
+    parts = fit_to_terminal(table, 1)
     assert [part.columns for part in parts] == [("key", "one", "two"), ("key", "six")]
     assert [part.notes for part in parts] == [(), ("note",)]
-    assert [part.columns for part in split_columns(table, 4, 5)] == [table.columns]
+    assert [part.columns for part in fit_to_terminal(table, 4)] == [table.columns]

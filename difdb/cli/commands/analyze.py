@@ -8,21 +8,21 @@ from typing import Annotated, Any
 import typer
 
 import difdb
-from difdb.cli.response_options import Repeated, ResponseFile, option, with_layout_options
+from difdb.cli.response_options import ResponseFile, with_layout_options
 from difdb.cli.shared import (
     DbOption,
     FormatOption,
     ModulesOption,
     OverwriteOption,
+    Repeated,
+    option,
     print_laid_out,
     print_table,
-    read_settings,
+    read_pairs,
     say,
     split_commas,
 )
-from difdb.model.choices import (
-    Adjustment,
-)
+from difdb.model.choices import Adjustment
 from difdb.report.analyze_layout import item_tables
 
 app = typer.Typer()
@@ -37,8 +37,7 @@ def analyze(
         Repeated, option("NAME", "A method, or LABEL=NAME. Repeatable. Default: mh.")
     ] = None,
     settings: Annotated[
-        Repeated,
-        option("KEY=VALUE", "An option of the methods; NAME.KEY=VALUE for one.", "--set"),
+        Repeated, option("KEY=VALUE", "An option of the methods; NAME.KEY=VALUE for one.", "--set")
     ] = None,
     covariates: Annotated[
         Repeated, option("COLUMNS", "Variables of the persons for methods of your own.")
@@ -66,7 +65,7 @@ def analyze(
     table = difdb.analyze(
         file,
         method=split_commas(method) or ["mh"],
-        options=read_settings(settings or []),
+        options=read_pairs("--set", settings, "purify=true"),
         alpha=alpha,
         adjust=adjust,
         seed=seed,

@@ -7,9 +7,12 @@ import typer
 import difdb
 from difdb.cli.shared import (
     DbOption,
+    ForceOption,
     FormatOption,
+    Repeated,
     StudiesArgument,
     StudyArgument,
+    option,
     print_table,
     say,
     split_commas,
@@ -17,10 +20,7 @@ from difdb.cli.shared import (
 
 app = typer.Typer()
 
-ForceOption = Annotated[
-    bool, typer.Option("--force", help="Do it even if the study belongs to someone else.")
-]
-WhyOption = Annotated[str, typer.Option(metavar="TEXT", help="A reason, for the log.")]
+WhyOption = Annotated[str, option("TEXT", "A reason, for the log.")]
 
 
 @app.command()
@@ -38,9 +38,7 @@ def rename(
 @app.command()
 def claim(
     study: StudyArgument,
-    owner: Annotated[
-        str | None, typer.Option(metavar="USER", help="Hand it over to this role or account.")
-    ] = None,
+    owner: Annotated[str | None, option("USER", "Hand it over to this role or account.")] = None,
     force: ForceOption = False,
     db: DbOption = None,
 ) -> None:
@@ -122,9 +120,7 @@ def note(
 @app.command()
 def log(
     studies: StudiesArgument = None,
-    user: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only what this user did. Repeatable.")
-    ] = None,
+    user: Annotated[Repeated, option("NAME", "Only what this user did. Repeatable.")] = None,
     format: FormatOption = "table",
     db: DbOption = None,
 ) -> None:

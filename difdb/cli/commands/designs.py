@@ -7,8 +7,14 @@ from typing import Annotated
 import typer
 
 import difdb
-from difdb.cli.commands.catalogue import ForceOption
-from difdb.cli.shared import DbOption, ModulesOption, ReplicationsOption, say
+from difdb.cli.shared import (
+    DbOption,
+    ForceOption,
+    ModulesOption,
+    ReplicationsOption,
+    option,
+    say,
+)
 
 app = typer.Typer()
 
@@ -18,9 +24,7 @@ def new(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The design file to write.")] = Path(
         "design.toml"
     ),
-    source: Annotated[
-        str | None, typer.Option("--from", metavar="NAME", help="Start from a bundled study.")
-    ] = None,
+    source: Annotated[str | None, option("NAME", "Start from a bundled study.", "--from")] = None,
     db: DbOption = None,
 ) -> None:
     """Write a commented design to start from."""
@@ -35,8 +39,7 @@ def register(
     ],
     replications: ReplicationsOption = None,
     precision: Annotated[
-        float | None,
-        typer.Option(metavar="SE", help="Enough replications that no rate's error exceeds this."),
+        float | None, option("SE", "Enough replications that no rate's error exceeds this.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would happen.")] = False,
     force: ForceOption = False,

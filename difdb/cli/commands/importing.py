@@ -5,13 +5,19 @@ from typing import Annotated
 import typer
 
 import difdb
-from difdb.cli.commands.catalogue import ForceOption
-from difdb.cli.shared import DbOption, ModulesOption, say, split_commas
+from difdb.cli.shared import (
+    DbOption,
+    ForceOption,
+    ModulesOption,
+    Repeated,
+    option,
+    read_pairs,
+    say,
+    split_commas,
+)
 from difdb.errors import InputError
 
 app = typer.Typer()
-
-_Texts = list[str] | None
 
 
 @app.command("import")
@@ -20,32 +26,23 @@ def import_rates(
         str,
         typer.Argument(metavar="FILE", help="CSV, xlsx or .rds, or a .toml that lists several."),
     ],
-    name: Annotated[str | None, typer.Option(metavar="STUDY", help="The study's name.")] = None,
-    citation: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Where the rates come from.")
-    ] = None,
+    name: Annotated[str | None, option("STUDY", "The study's name.")] = None,
+    citation: Annotated[str | None, option("TEXT", "Where the rates come from.")] = None,
     replications: Annotated[
-        int | None, typer.Option(metavar="N", help="Behind each rate, unless a column says so.")
+        int | None, option("N", "Behind each rate, unless a column says so.")
     ] = None,
     rate: Annotated[
-        _Texts,
-        typer.Option(metavar="COLUMN=WORDS", help="Such as MH=mh,detection,0.05. Repeatable."),
+        Repeated, option("COLUMN=WORDS", "Such as MH=mh,detection,0.05. Repeatable.")
     ] = None,
-    factor: Annotated[
-        _Texts, typer.Option(metavar="COLUMN", help="Default: all other columns. Repeatable.")
-    ] = None,
+    factor: Annotated[Repeated, option("COLUMN", "Default: all other columns. Repeatable.")] = None,
     settings: Annotated[
-        _Texts,
-        typer.Option("--set", metavar="KEY=VALUE", help="Such as 'focal_n=$n'. Repeatable."),
+        Repeated, option("KEY=VALUE", "Such as 'focal_n=$n'. Repeatable.", "--set")
     ] = None,
     analysis: Annotated[
-        _Texts,
-        typer.Option(metavar="NAME=METHOD", help="Such as lr=logistic,curve=cubic. Repeatable."),
+        Repeated, option("NAME=METHOD", "Such as lr=logistic,curve=cubic. Repeatable.")
     ] = None,
     percent: Annotated[bool, typer.Option("--percent", help="The rates are in percent.")] = False,
-    sheet: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")
-    ] = None,
+    sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.")] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace the rates imported under this name.")
     ] = False,
@@ -77,14 +74,9 @@ def import_rates(
         say(note)
 
 
-def _pairs(option: str, texts: _Texts, example: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for text in texts or ():
-        key, equals, value = (part.strip() for part in text.partition("="))
-        if not equals or not value or key in pairs:
-            raise InputError(
-                f"{option} {text}: give each name once, with a value, as in {example}. Put a value "
-                "with $ in single quotes."
-            )
-        pairs[key] = value
+def _pairs(flag: str, texts: Repeated, example: str) -> dict[str, str]:
+    pairs = read_pairs(flag, texts, example)
+    for key, value in pairs.items():
+        if not value:
+            raise InputError(f"{flag} {key}= has no value. Put one with $ in single quotes.")
     return pairs

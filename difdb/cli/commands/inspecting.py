@@ -10,9 +10,11 @@ from difdb.cli.shared import (
     DbOption,
     FormatOption,
     ModulesOption,
+    Repeated,
     StudiesArgument,
     StudyArgument,
     WhereOption,
+    option,
     print_sections,
     print_table,
     say,
@@ -20,43 +22,31 @@ from difdb.cli.shared import (
 )
 from difdb.cli.status_layout import print_again_and_again, print_status
 from difdb.errors import InputError
-from difdb.model.choices import (
-    StatusBy,
-    StudyPart,
-)
+from difdb.model.choices import StatusBy, StudyPart
 
 app = typer.Typer()
 
 ConditionOption = Annotated[
-    int | None, typer.Option(metavar="ID", help="A condition's id; or choose it with --where.")
+    int | None, option("ID", "A condition's id; or choose it with --where.")
 ]
-ReplicationOption = Annotated[int, typer.Option(metavar="N", help="The replication, from 1.")]
+ReplicationOption = Annotated[int, option("N", "The replication, from 1.")]
 
 
 @app.command()
 def status(
     studies: StudiesArgument = None,
     by: Annotated[StatusBy, typer.Option(help="What to give a row for.")] = "study",
-    tag: Annotated[
-        list[str] | None, typer.Option("--tag", metavar="TAG", help="Only studies with this tag.")
-    ] = None,
-    owner: Annotated[
-        list[str] | None, typer.Option(metavar="USER", help='Only this user\'s, or "none".')
-    ] = None,
-    method: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only those that use this method.")
-    ] = None,
+    tag: Annotated[Repeated, option("TAG", "Only studies with this tag.", "--tag")] = None,
+    owner: Annotated[Repeated, option("USER", 'Only this user\'s, or "none".')] = None,
+    method: Annotated[Repeated, option("NAME", "Only those that use this method.")] = None,
     where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="EXPR", help='By option, fact or factor: "purify = true".'),
+        Repeated, option("EXPR", 'By option, fact or factor: "purify = true".')
     ] = None,
-    search: Annotated[
-        str, typer.Option(metavar="WORDS", help="In the name, the description or a note.")
-    ] = "",
+    search: Annotated[str, option("WORDS", "In the name, the description or a note.")] = "",
     watch: Annotated[
         bool, typer.Option("--watch", help="Refresh until nothing is left to run.")
     ] = False,
-    every: Annotated[float, typer.Option(metavar="SECONDS", help="How often to refresh.")] = 2,
+    every: Annotated[float, option("SECONDS", "How often to refresh.")] = 2,
     methods_from: ModulesOption = None,
     format: FormatOption = "table",
     db: DbOption = None,
@@ -90,12 +80,8 @@ def show(
     where: WhereOption = None,
     replication: ReplicationOption = 1,
     design: Annotated[bool, typer.Option("--design", help="Print the design as TOML.")] = False,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the design to a new file.")
-    ] = None,
-    revision: Annotated[
-        int | None, typer.Option(metavar="N", help="As this revision had it; see --history.")
-    ] = None,
+    out: Annotated[Path | None, option("FILE", "Write the design to a new file.")] = None,
+    revision: Annotated[int | None, option("N", "As this revision had it; see --history.")] = None,
     methods_from: ModulesOption = None,
     format: FormatOption = "table",
     db: DbOption = None,
@@ -138,7 +124,7 @@ def responses(
     condition: ConditionOption = None,
     where: WhereOption = None,
     replication: ReplicationOption = 1,
-    form: Annotated[int | None, typer.Option(metavar="N", help="The form, from 1.")] = None,
+    form: Annotated[int | None, option("N", "The form, from 1.")] = None,
     methods_from: ModulesOption = None,
     format: FormatOption = "csv",
     db: DbOption = None,

@@ -11,10 +11,12 @@ from difdb.cli.shared import (
     DbOption,
     FormatOption,
     ModulesOption,
+    Repeated,
     WhereOption,
     WorkersOption,
+    option,
     print_table,
-    read_settings,
+    read_pairs,
     say,
 )
 from difdb.errors import InputError
@@ -33,14 +35,11 @@ def plan(
     design: Annotated[
         Path | None, typer.Argument(metavar="DESIGN", help="A design file or a bundled study.")
     ] = None,
-    power: Annotated[float, typer.Option(metavar="P", help="The detection rate to reach.")] = 0.8,
-    alpha: Annotated[
-        float | None, typer.Option(metavar="A", help="Default: the design's first, or 0.05.")
-    ] = None,
+    power: Annotated[float, option("P", "The detection rate to reach.")] = 0.8,
+    alpha: Annotated[float | None, option("A", "Default: the design's first, or 0.05.")] = None,
     method: Annotated[str | None, _scenario("the method.")] = None,
     options: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Without a design: its options."),
+        Repeated, option("KEY=VALUE", "Without a design: its options.", "--set")
     ] = None,
     b_difference: Annotated[float | None, _scenario("the focal b minus the reference b.")] = None,
     a_difference: Annotated[float | None, _scenario("the same for a.")] = None,
@@ -50,17 +49,14 @@ def plan(
     scale: Annotated[float | None, _scenario("D. Default: 1.7.")] = None,
     test_length: Annotated[int | None, _scenario("the number of items. Default: 30.")] = None,
     focal_mean: Annotated[float | None, _scenario("the focal mean ability. Default: 0.")] = None,
-    analysis: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The design's analysis or rule.")
-    ] = None,
+    analysis: Annotated[str | None, option("NAME", "The design's analysis or rule.")] = None,
     where: WhereOption = None,
-    vary: Annotated[
-        str, typer.Option(metavar="FACTOR", help="The design's factor of group size.")
-    ] = "n",
-    sizes: Annotated[
-        tuple[int, int], typer.Option(metavar="LEAST MOST", help="The sizes to search between.")
-    ] = (10, 20_000),
-    replications: Annotated[int, typer.Option(metavar="N", help="For each size tried.")] = 2000,
+    vary: Annotated[str, option("FACTOR", "The design's factor of group size.")] = "n",
+    sizes: Annotated[tuple[int, int], option("LEAST MOST", "The sizes to search between.")] = (
+        10,
+        20_000,
+    ),
+    replications: Annotated[int, option("N", "For each size tried.")] = 2000,
     name: Annotated[str | None, typer.Option(help="The name to store the study under.")] = None,
     workers: WorkersOption = None,
     methods_from: ModulesOption = None,
@@ -70,12 +66,19 @@ def plan(
 ) -> None:
     """Find the smallest group size that reaches a power."""
     scenario: dict[str, Any] = {
-        **{"method": method, "b_difference": b_difference, "a_difference": a_difference},
-        **{"a": a, "b": b, "c": c, "scale": scale, "test_length": test_length},
-        **{"focal_mean": focal_mean, "options": read_settings(options) if options else None},
+        "method": method,
+        "b_difference": b_difference,
+        "a_difference": a_difference,
+        "a": a,
+        "b": b,
+        "c": c,
+        "scale": scale,
+        "test_length": test_length,
+        "focal_mean": focal_mean,
+        "options": read_pairs("--set", options, "purify=true") or None,
     }
     given = {key: value for key, value in scenario.items() if value is not None}
-    if bool(given) if design else not method:
+    if (design and given) or not (design or method):
         raise InputError(
             "Give either a design, or --method with a scenario such as --b-difference 0.5."
         )

@@ -11,13 +11,13 @@ from difdb.cli.shared import (
     DbOption,
     ModulesOption,
     OverwriteOption,
+    Repeated,
     StudyArgument,
+    option,
     say,
     split_commas,
 )
-from difdb.model.choices import (
-    FigureFormat,
-)
+from difdb.model.choices import FigureFormat
 from difdb.model.query_options import OF_ESTIMATE, OF_RATES
 
 app = typer.Typer()
@@ -27,17 +27,13 @@ app = typer.Typer()
 @with_query_options(["where", "analysis"])
 def report(
     out: Annotated[
-        Path,
-        typer.Option(
-            metavar="FILE",
-            help="An .html, .docx, .md or .tex file; with --figure .pdf, .svg or .png.",
-        ),
+        Path, option("FILE", "An .html, .docx, .md or .tex file; with --figure .pdf, .svg or .png.")
     ],
     study: Annotated[
         str | None, typer.Argument(metavar="STUDY", help="Default: every study.")
     ] = None,
     by: Annotated[
-        list[str] | None,
+        Repeated,
         typer.Option(
             metavar="COLUMN",
             callback=split_commas,
@@ -45,11 +41,10 @@ def report(
         ),
     ] = None,
     alpha: Annotated[
-        list[float] | None,
-        typer.Option(metavar="A", help="Default: the design's. Figures use the first. Repeatable."),
+        list[float] | None, option("A", "Default: the design's. Figures use the first. Repeatable.")
     ] = None,
     measure: Annotated[
-        list[str] | None,
+        Repeated,
         typer.Option(
             metavar="NAME",
             callback=split_commas,
@@ -57,7 +52,7 @@ def report(
         ),
     ] = None,
     figure: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Write just this figure, such as detection.")
+        str | None, option("NAME", "Write just this figure, such as detection.")
     ] = None,
     figures: Annotated[
         FigureFormat | None, typer.Option(help="Also save every figure beside the report.")
@@ -89,10 +84,7 @@ def report(
 def export(
     study: StudyArgument,
     out: Annotated[
-        Path,
-        typer.Option(
-            metavar="FILE", help="A .parquet or .csv file; for rates also .json, .tex, .md."
-        ),
+        Path, option("FILE", "A .parquet or .csv file; for rates also .json, .tex, .md.")
     ],
     each_cell: Annotated[
         bool, typer.Option("--each-cell", help="Repeat results for cells that share a condition.")
@@ -131,7 +123,7 @@ def export(
 @app.command()
 def archive(
     study: StudyArgument,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A .zip file.")],
+    out: Annotated[Path, option("FILE", "A .zip file.")],
     methods_from: ModulesOption = None,
     with_responses: Annotated[
         bool, typer.Option("--with-responses", help="Allow real persons' responses in it.")

@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 import difdb
-from difdb.cli.commands.catalogue import ForceOption
 from difdb.cli.progress_bar import show_progress
 from difdb.cli.shared import (
     DbOption,
+    ForceOption,
     FormatOption,
     ReplicationsOption,
     WorkersOption,
+    option,
     print_sections,
     print_table,
 )
@@ -29,9 +30,7 @@ def reproduce(
         str, typer.Argument(metavar="NAME", help="A bundled paper, such as kennedy-1994.")
     ],
     replications: ReplicationsOption = None,
-    design: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Run your edit of the bundled design.")
-    ] = None,
+    design: Annotated[Path | None, option("FILE", "Run your edit of the bundled design.")] = None,
     workers: WorkersOption = None,
     regressions: Annotated[
         bool, typer.Option("--regressions", help="With --format, give the regressions, not rates.")

@@ -13,10 +13,12 @@ from difdb.cli.shared import (
     DbOption,
     FormatOption,
     ModulesOption,
+    Repeated,
     StudiesArgument,
     StudyArgument,
     WhereOption,
     WorkersOption,
+    option,
     print_table,
     say,
 )
@@ -27,7 +29,7 @@ app = typer.Typer()
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-def _seconds(option: str, duration: str | None) -> float | None:
+def _seconds(flag: str, duration: str | None) -> float | None:
     if duration is None:
         return None
     if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd]?)", duration):
@@ -37,7 +39,7 @@ def _seconds(option: str, duration: str | None) -> float | None:
             int(part or 0) * _SECONDS[unit]
             for part, unit in zip(found.groups(), "dhms", strict=True)
         )
-    raise InputError(f"{option} {duration!r} cannot be read. Write 90s, 45m, 12h or 1:30:00.")
+    raise InputError(f"{flag} {duration!r} cannot be read. Write 90s, 45m, 12h or 1:30:00.")
 
 
 @app.command()
@@ -45,28 +47,20 @@ def run(
     studies: StudiesArgument = None,
     workers: WorkersOption = None,
     time_limit: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="Stop cleanly after this long: 90s, 45m, 12h, 1:30:00."),
+        str | None, option("TIME", "Stop cleanly after this long: 90s, 45m, 12h, 1:30:00.")
     ] = None,
     call_limit: Annotated[
         str | None,
-        typer.Option(
-            metavar="TIME", help="The longest call of an own function, over the limit that it has."
-        ),
+        option("TIME", "The longest call of an own function, over the limit that it has."),
     ] = None,
-    dask: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Compute on this Dask scheduler.")
-    ] = None,
+    dask: Annotated[str | None, option("ADDRESS", "Compute on this Dask scheduler.")] = None,
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Try the analyses that raised again.")
     ] = False,
     recompute: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ANALYSIS", help="Make all its results again, as after an update."),
+        Repeated, option("ANALYSIS", "Make all its results again, as after an update.")
     ] = None,
-    batch_size: Annotated[
-        int | None, typer.Option(metavar="N", help="Commit at most N replications at once.")
-    ] = None,
+    batch_size: Annotated[int | None, option("N", "Commit at most N replications at once.")] = None,
     watch: Annotated[
         bool, typer.Option("--watch", help="Stay when nothing is left, and take up new work.")
     ] = False,
@@ -110,16 +104,15 @@ def run(
 @app.command()
 def replay(
     study: StudyArgument,
-    analysis: Annotated[str | None, typer.Option(metavar="NAME", help="Which analysis.")] = None,
-    condition: Annotated[int | None, typer.Option(metavar="ID", help="Which condition.")] = None,
+    analysis: Annotated[str | None, option("NAME", "Which analysis.")] = None,
+    condition: Annotated[int | None, option("ID", "Which condition.")] = None,
     where: WhereOption = None,
-    replication: Annotated[int | None, typer.Option(metavar="N", help="Which one, from 1.")] = None,
+    replication: Annotated[int | None, option("N", "Which one, from 1.")] = None,
     debug: Annotated[
         bool, typer.Option("--debug", help="Open Python's debugger where the function raises.")
     ] = False,
     save: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="For R: write an .RData file that repeats the call."),
+        Path | None, option("FILE", "For R: write an .RData file that repeats the call.")
     ] = None,
     methods_from: ModulesOption = None,
     format: FormatOption = "table",

@@ -1,4 +1,4 @@
-"""verify, copy, delete and db."""
+"""verify, copy, delete, restore and db."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,20 +6,19 @@ from typing import Annotated
 import typer
 
 import difdb
-from difdb.cli.commands.catalogue import ForceOption
 from difdb.cli.shared import (
     DbOption,
+    ForceOption,
     FormatOption,
     ModulesOption,
     StudiesArgument,
     StudyArgument,
     WorkersOption,
+    option,
     print_table,
     say,
 )
-from difdb.model.choices import (
-    TableFormat,
-)
+from difdb.model.choices import TableFormat
 from difdb.model.table import Table
 
 app = typer.Typer()
@@ -38,7 +37,7 @@ def _report_faults(faults: Table, format: TableFormat) -> None:
 @app.command()
 def verify(
     study: StudyArgument,
-    sample: Annotated[int, typer.Option(metavar="N", help="Replications to regenerate.")] = 200,
+    sample: Annotated[int, option("N", "Replications to regenerate.")] = 200,
     every: Annotated[bool, typer.Option("--all", help="Regenerate every replication.")] = False,
     workers: WorkersOption = None,
     methods_from: ModulesOption = None,
@@ -59,7 +58,7 @@ def verify(
 @app.command()
 def copy(
     study: StudyArgument,
-    to: Annotated[str, typer.Option(metavar="PATH_OR_URL", help="The database to copy into.")],
+    to: Annotated[str, option("PATH_OR_URL", "The database to copy into.")],
     force: ForceOption = False,
     db: DbOption = None,
 ) -> None:
@@ -95,12 +94,8 @@ def delete(
 @app.command()
 def restore(
     study: StudyArgument,
-    name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="Restore it under this name.")
-    ] = None,
-    to: Annotated[
-        str | None, typer.Option(metavar="PATH_OR_URL", help="Restore it into this database.")
-    ] = None,
+    name: Annotated[str | None, option("NAME", "Restore it under this name.", "--name")] = None,
+    to: Annotated[str | None, option("PATH_OR_URL", "Restore it into this database.")] = None,
     methods_from: ModulesOption = None,
     db: DbOption = None,
 ) -> None:
