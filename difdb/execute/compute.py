@@ -31,10 +31,6 @@ from difdb.simulate import Generated, generate
 _RESPONSES_PER_CHUNK = 4_000_000
 _ERROR_LENGTH = 1000
 
-# Once it has freed a block this large, glibc keeps smaller ones for reuse (mallopt(3), on its
-# dynamic threshold). Otherwise each chunk's arrays go back to the system while other threads wait.
-np.empty(16_000_000, np.uint8)
-
 
 @dataclass(frozen=True)
 class Task:

@@ -8,6 +8,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from difdb.plugins.functions import Source, own_functions
@@ -23,7 +24,8 @@ def serve() -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)
     warnings.simplefilter("always", append=True)
     warnings.showwarning = lambda text, kind, *_, **__: _warned.append(f"{kind.__name__}: {text}")
-    with socket.create_connection(("127.0.0.1", int(port))) as runner:
+    # A runner that was killed resets the connection, and nobody is left to tell.
+    with suppress(ConnectionError), socket.create_connection(("127.0.0.1", int(port))) as runner:
         runner.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         runner.sendall(token.encode())
         requests = runner.makefile("rb")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
@@ -10,6 +11,7 @@ from difdb.errors import StoppedError, UnavailableError
 from difdb.store.dialects import Lock, lock
 from difdb.store.failures import explain
 from difdb.store.location import Location
+from difdb.store.readers import Readers
 from difdb.store.sqlite import SqliteFile
 from difdb.store.waiting import stop_reason
 
@@ -35,8 +37,12 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """A consistent snapshot, in which nothing can be written."""
-        with self.explaining(), self.backend.reading() as connection:
-            yield connection
+        with (
+            self.explaining(),
+            self.backend.reading() as connection,
+            Readers(partial(self.backend.reading_beside, connection)) as readers,
+        ):
+            yield connection.execution_options(readers=readers)
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:

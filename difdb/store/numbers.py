@@ -13,6 +13,11 @@ from difdb.store.dialects import is_sqlite
 def fetch_numbers(connection: sa.Connection, query: sa.Select[Any]) -> Floats:
     """Give a query's answer as [column, row], with NaN for NULL. Only SQLite keeps an order."""
     columns = query.selected_columns
+    if scanner := connection.get_execution_options().get("scanner"):
+        text = str(query.compile(connection, compile_kwargs={"literal_binds": True}))
+        # If it fails, the usual driver either answers or says what is wrong with the file.
+        if (numbers := scanner.fetch(text)) is not None:
+            return np.asarray(numbers)
     if is_sqlite(connection):
         with connection.execute(query) as result:
             values = np.fromiter(chain.from_iterable(result.cursor or ()), np.float64)  # type: ignore[arg-type]

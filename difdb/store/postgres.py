@@ -5,7 +5,7 @@ server process, and some other application may get ours.
 """
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -16,7 +16,7 @@ from psycopg.conninfo import make_conninfo
 from difdb.errors import InputError
 from difdb.store.dialects import LOCK_SPACE, Lock
 from difdb.store.location import Location
-from difdb.store.waiting import Wait
+from difdb.store.waiting import Wait, stopped_by
 
 FROZEN_SECONDS = 60
 """A process that sends one batch for longer than this, while others wait, loses its connection."""
@@ -116,12 +116,23 @@ class PostgresServer:
         sa.event.listen(self.engine, "do_connect", lambda *_: self._connect(self._watch))
 
     @contextmanager
-    def reading(self, snapshot: str | None = None) -> Iterator[sa.Connection]:
-        """A read-only transaction, which sees what an exported `snapshot` saw if one is given."""
-        first = list(_FOR_READING)
-        if snapshot:
-            first.append(f"SET TRANSACTION SNAPSHOT '{snapshot}'")
-        with self._transaction(*first) as connection:
+    def reading(self) -> Iterator[sa.Connection]:
+        with self._transaction(*_FOR_READING) as connection:
+            yield connection
+
+    @contextmanager
+    def reading_beside(self, first: sa.Connection) -> Iterator[sa.Connection | None]:
+        """A further reader of what `first` sees, if the server has room for one."""
+        snapshot = first.exec_driver_sql("SELECT pg_export_snapshot()").scalar_one()
+        beside = self._transaction(*_FOR_READING, f"SET TRANSACTION SNAPSHOT '{snapshot}'")
+        with ExitStack() as stack:
+            connection = None
+            # Never wait long for it: a small pool may have none until `first` ends.
+            with (
+                suppress(sa.exc.OperationalError, psycopg.OperationalError),
+                stopped_by(lambda: "no free connection"),
+            ):
+                connection = stack.enter_context(beside)
             yield connection
 
     @contextmanager
@@ -135,7 +146,6 @@ class PostgresServer:
     @contextmanager
     def _transaction(self, *first: str) -> Iterator[sa.Connection]:
         with self.engine.connect() as connection:
-            connection.info["server"] = self
             driver: Any = connection.connection.driver_connection
             driver.server_pid = None
             if self.schema is None:

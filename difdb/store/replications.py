@@ -14,7 +14,7 @@ from difdb.store.tables import replications
 
 ALL_REPLICATIONS = 2**31 - 1
 
-_VALUES_PER_CHUNK = 150_000
+_VALUES_PER_CHUNK = 300_000
 
 
 @dataclass(frozen=True, eq=False)

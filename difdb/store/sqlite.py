@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from difdb.errors import UnavailableError
 from difdb.store.failures import SQLITE_BUSY_CODES, sqlite_code
 from difdb.store.location import is_on_local_disk
+from difdb.store.sqlite_scanner import Scanner
 from difdb.store.waiting import Wait
 
 Value = TypeVar("Value")
@@ -40,7 +41,8 @@ class SqliteFile:
         self._path, self._label, self._create = path, label, create
         self._log = path.with_name(f"{path.name}-wal")
         self._uses_log = self._has_written = False
-        self._unlocked_since: int | None = None
+        self._unlocked_state: tuple[int, int] | None = None
+        self._state_when_read: tuple[int, int] | None = None
         self.engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.StaticPool)
 
     @contextmanager
@@ -49,8 +51,34 @@ class SqliteFile:
             connection.exec_driver_sql("PRAGMA query_only = ON")
             connection.exec_driver_sql("BEGIN")
             self._execute(connection, _TAKE_READ_LOCK)
+            self._state_when_read = self._state()
             yield connection
-        if self._unlocked_since and self._unlocked_since != self._path.stat().st_mtime_ns:
+        if self._unlocked_state:
+            self._check_unchanged(self._unlocked_state)
+
+    @contextmanager
+    def reading_beside(self, first: sa.Connection) -> Iterator[sa.Connection | None]:
+        """A further reader of what `first` sees, whose lock keeps writers out and so serves both.
+
+        There is none during a run, whose write-ahead log lets the file change under a reader.
+        """
+        if self._execute(first, "PRAGMA journal_mode") == "wal":
+            yield None
+            return
+        with (
+            closing(Scanner(self._uri("immutable=1"))) as scanner,
+            closing(self._open("immutable=1", any_thread=True)) as driver,
+            sa.create_engine("sqlite://", creator=lambda: driver).connect() as connection,
+        ):
+            yield connection.execution_options(scanner=scanner)
+        self._check_unchanged(self._state_when_read)
+
+    def _state(self) -> tuple[int, int]:
+        status = self._path.stat()
+        return status.st_ino, status.st_mtime_ns
+
+    def _check_unchanged(self, earlier: tuple[int, int] | None) -> None:
+        if self._state() != earlier:
             raise UnavailableError(f"{self._label} changed while it was being read. Try again.")
 
     @contextmanager
@@ -166,15 +194,21 @@ class SqliteFile:
                 raise
         # A file left in the log's mode is whole without a log, but in a read-only folder it
         # opens only without locks. So `reading` makes sure that nobody has written meanwhile.
-        self._unlocked_since = self._path.stat().st_mtime_ns
+        self._unlocked_state = self._state()
         return self._open("immutable=1")
 
-    def _open(self, options: str) -> sqlite3.Connection:
+    def _uri(self, options: str) -> str:
         # Path.as_uri would make a Windows share's server the URI's authority, which SQLite refuses.
         quoted = quote(os.fsencode(self._path.as_posix()), safe="/:")
-        uri = f"file://{quoted}" if quoted.startswith("/") else f"file:///{quoted}"
+        return f"file:///{quoted.removeprefix('/')}?{options}"
+
+    def _open(self, options: str, *, any_thread: bool = False) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            f"{uri}?{options}", uri=True, timeout=_TURN_SECONDS, isolation_level=None
+            self._uri(options),
+            uri=True,
+            timeout=_TURN_SECONDS,
+            isolation_level=None,
+            check_same_thread=not any_thread,
         )
         # Any call into Python lets it notice Ctrl-C during a long statement.
         connection.set_progress_handler(lambda: None, _STEPS_BETWEEN_SIGNAL_CHECKS)

@@ -1,6 +1,6 @@
 """The statistics of some outcomes as arrays, in as few rows and columns as will do.
 
-SQLite's driver makes a Python object of each value, and that is most of what a scan costs.
+Handing values over from the database is most of what a scan costs.
 """
 
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ from difdb.store.tables import group_statistics, statistics
 
 # Looking an item up costs about as much as passing over this many.
 _LOOKUP_COST = 3
+_MARGIN = 1e-12  # SQLite may misread the last digit of a number in a query
 _PLACES = 2**23  # more than any outcome has tests
 # These travel in one column, a byte each, with 0 for NULL.
 _CODES = ("status", "effect_class", "decision")
@@ -145,9 +146,9 @@ def _skipping(
     """What an item must pass to be read, and what the others read as. NULL is always read."""
     fails = []
     if wanted.p_at_most is not None and wanted.p_at_most < 1:
-        fails.append(table.c.p_value > wanted.p_at_most)
+        fails.append(table.c.p_value > wanted.p_at_most * (1 + _MARGIN))
     if wanted.effect_at_least is not None:
-        fails.append(sa.func.abs(table.c.effect) < wanted.effect_at_least)
+        fails.append(sa.func.abs(table.c.effect) < wanted.effect_at_least * (1 - _MARGIN))
     if wanted.class_at_least is not None:
         fails.append(table.c.effect_class < wanted.class_at_least)
     tests: list[sa.ColumnElement[bool]] = [each.is_not(sa.true()) for each in fails]

@@ -78,7 +78,7 @@ def _lacking_notes(questions: Sequence[Question], names: Sequence[str]) -> list[
 
 def _gather(connection: sa.Connection, question: Question, truths: Truths) -> GroupSums:
     reader = EstimateReader(question, truths)
-    terms: dict[str, Terms] = defaultdict(Terms)
+    terms = {each.source.name: Terms() for each in question.procedures}
     omit = question.criteria.omit_undefined
 
     def count(grouped: GroupedChunk) -> list[Counted]:

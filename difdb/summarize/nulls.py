@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc, betaincinv, smirnov
 
-from difdb.model.arrays import Floats, Mask
+from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.results import Wanted
 from difdb.model.stored import StoredStudy
 from difdb.model.study import Analysis
@@ -101,10 +101,10 @@ def _sample(scan: Scan, question: Question) -> dict[Key, dict[str, _NullValues]]
     cell_keys = list(question.conditions.values())
     # So that conditions of few replications do not all give their first items.
     offsets = np.array([crc32(each.key.encode()) for each in question.conditions])
-    drawn = defaultdict(list)
-    for grouped in scan:
+
+    def draw(grouped: GroupedChunk) -> dict[str, tuple[Integers, Floats]]:
         turns = grouped.chunk.rows.numbers + offsets[grouped.chunk.conditions]
-        selected = grouped.selected
+        selected, found = grouped.selected, {}
         for source, _, label in question.procedures:
             flags = flag(source, grouped.read({source.name: needed_for_flags([0])}, selected), 0)
             chosen = _one_of_each_data_set(
@@ -113,8 +113,12 @@ def _sample(scan: Scan, question: Question) -> dict[Key, dict[str, _NullValues]]
             read = grouped.read({source.name: Wanted(("p_value",))}, chosen)[source.name]
             taken = chosen | (selected & flags.undefined)  # those read as NaN, and are counted
             p_values = np.where(chosen, read.values["p_value"], np.nan)
-            drawn[label].append((grouped.group_ids[grouped.codes[taken]], p_values[taken]))
-    for label, own in drawn.items():
+            found[label] = grouped.group_ids[grouped.codes[taken]], p_values[taken]
+        return found
+
+    drawn = list(scan.map(draw))
+    for label in drawn[0] if drawn else ():
+        own = [each[label] for each in drawn]
         ids, p_values = map(np.concatenate, zip(*own, strict=True))
         order = np.argsort(ids)
         group_ids, starts = np.unique(ids[order], return_index=True)

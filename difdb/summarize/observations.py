@@ -59,6 +59,10 @@ class _Counted(NamedTuple):
     succeeded: Mask
 
 
+_Found = tuple[Outcome, _Counted, int]
+"""The last counts the values that are left out."""
+
+
 @dataclass
 class _Layout:
     """The pieces of each array of a SampleLayout, with conditions by their ids."""
@@ -105,14 +109,22 @@ class _Gatherer:
         columns = reader.item_columns if reader else ["p_difference"] * is_of_effects
         scan = Scan(connection, question, columns)
         chunk_ids, chunk_groups = [], []
-        for grouped in scan:
+
+        def count(grouped: GroupedChunk) -> tuple[GroupedChunk, list[_Found]]:
+            found = self._count_estimates(reader, grouped) if reader else self._count(grouped)
+            return grouped, list(found)
+
+        for grouped, found in scan.map(count):
             groups, rows = grouped.groups, grouped.chunk.rows
             # Every sample has a place where they are few, and so some may hold nothing.
             kept = np.flatnonzero(groups.count(grouped.selected))
             counted = {}
-            found = self._count_estimates(reader, grouped) if reader else self._count(grouped)
-            for outcome, (x, n, defined, succeeded) in found:
+            for outcome, (x, n, defined, succeeded), left_out in found:
                 counted[outcome] = _Counted(x[kept], _compact(n[kept]), defined[kept], succeeded)
+                if reader:
+                    self._lacking[outcome] += left_out
+                elif left_out:
+                    self._infinite[outcome.label] += left_out
             self._add_chunk(counted, groups.replications[kept], rows.condition_ids, rows.numbers)
             if is_of_effects:
                 harder = rounded(grouped.chunk.items["p_difference"])[grouped.chunk.tests]
@@ -180,7 +192,7 @@ class _Gatherer:
         self._layout.groups_of_observations.append(np.array(groups, np.intp))
         self._groups += len(keys)
 
-    def _count(self, grouped: GroupedChunk) -> Iterator[tuple[Outcome, _Counted]]:
+    def _count(self, grouped: GroupedChunk) -> Iterator[_Found]:
         count, question = grouped.groups.count, grouped.question
         for procedure in question.procedures if self._rates else ():
             flags = grouped.flags(procedure)
@@ -190,7 +202,7 @@ class _Gatherer:
             flagged, tested = rate(tests)
             any_defined = tested > count(tests.undefined)
             counted = _Counted(_compact(flagged), tested, any_defined, flags.succeeded)
-            yield Outcome("rate", procedure.label, procedure.alpha), counted
+            yield Outcome("rate", procedure.label, procedure.alpha), counted, 0
 
         labels = {}
         for source, _, label in question.procedures:
@@ -201,26 +213,22 @@ class _Gatherer:
             return
         wanted = dict.fromkeys(labels, Wanted(("effect",)))
         for name, results in grouped.read(wanted, grouped.selected).items():
-            self._infinite[labels[name]] += int(grouped.infinite_effects(name, results).sum())
+            infinite = int(grouped.infinite_effects(name, results).sum())
             effects = results.values["effect"]
             known = ~np.isnan(effects)
             finite = count(known)
             counted = _Counted(count(known, effects), finite, finite > 0, results.succeeded)
-            yield Outcome("mean_effect", labels[name], None), counted
+            yield Outcome("mean_effect", labels[name], None), counted, infinite
 
-    def _count_estimates(
-        self, reader: EstimateReader, grouped: GroupedChunk
-    ) -> Iterator[tuple[Outcome, _Counted]]:
+    def _count_estimates(self, reader: EstimateReader, grouped: GroupedChunk) -> Iterator[_Found]:
         assert self._estimate
         count = grouped.groups.count
         for outcome, terms, values in self._estimate.terms(reader, grouped):
             known = ~np.isnan(terms)
-            self._lacking[outcome] += int(np.count_nonzero(values.listed & ~known))
+            lacking = int(np.count_nonzero(values.listed & ~known))
             defined = known if outcome.alpha is None else ~np.isnan(values.p_value)
-            yield (
-                outcome,
-                _Counted(count(known, terms), count(known), count(defined) > 0, values.stored),
-            )
+            counted = _Counted(count(known, terms), count(known), count(defined) > 0, values.stored)
+            yield outcome, counted, lacking
 
     def finish(self, by: Sequence[str]) -> Observations:
         names = *by, "study", "condition_id", "kind"

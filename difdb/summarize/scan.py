@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Indices, Integers, Mask
+from difdb.model.lazy import lazy
 from difdb.model.results import Results, Wanted
 from difdb.model.statistics import Status
 from difdb.model.study import Analysis, Rule
@@ -26,12 +26,16 @@ from difdb.stats.flags import (
 from difdb.stats.item_groups import LEFT_OUT, ItemGroups
 from difdb.stats.measures import Figures, Tests, familywise, item_tests
 from difdb.store.chunks import Chunk, read_chunks
+from difdb.store.readers import read_each
 from difdb.store.replications import ALL_REPLICATIONS
 from difdb.store.stored_results import Outcomes, read_analysis, read_outcomes
 from difdb.summarize.questions import Procedure, Question
 from difdb.summarize.selection import Key
 
+Value = TypeVar("Value")
+
 _KEY_BITS = 31
+_RESULTS_OF_LONG_SCAN = 1_000_000  # fewer are read before further readers have started
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,24 +62,26 @@ class GroupedChunk:
     """[replication, item]. An index into `group_ids`, or LEFT_OUT."""
     group_ids: Integers
     """A group has the same id in every chunk."""
+    wait_for_earlier: Callable[[], Any] = lambda: None
+    """Chunks may be worked on at once. Call this before using what earlier ones leave behind."""
 
-    @cached_property
+    @lazy
     def selected(self) -> Mask:
         """[replication, item]"""
         return np.asarray(self.codes != LEFT_OUT)
 
-    @cached_property
+    @lazy
     def forms(self) -> NDArray[Any]:
         """[item]"""
         forms = self.chunk.items.get("form")
         return np.ones(self.codes.shape[1], np.intp) if forms is None else forms[0].astype(np.intp)
 
-    @cached_property
+    @lazy
     def data_set_groups(self) -> ItemGroups:
         """The groups with a sample for each data set, and so for each form of a replication."""
         return ItemGroups(self.codes, len(self.group_ids), len(self.codes), self.forms)
 
-    @cached_property
+    @lazy
     def groups(self) -> ItemGroups:
         """The groups with the samples that the question's figures are for."""
         if self.question.criteria.familywise or self.question.selection.measure:
@@ -86,7 +92,7 @@ class GroupedChunk:
         """Give the condition of groups, and a number that is theirs within it."""
         return group_ids >> _KEY_BITS, group_ids & (1 << _KEY_BITS) - 1
 
-    @cached_property
+    @lazy
     def outcomes(self) -> dict[str, Outcomes]:
         names = analyses_behind(each.source for each in self.question.procedures)
         return read_outcomes(self.connection, self.question.study, self.chunk.rows, names)
@@ -140,7 +146,7 @@ class GroupedChunk:
         tests = item_tests(flags, self.chunk.items["is_dif"][self.chunk.tests], self.groups)
         return familywise(tests) if self.question.criteria.familywise else tests
 
-    @cached_property
+    @lazy
     def _results(self) -> dict[str, Results]:
         procedures, criteria = self.question.procedures, self.question.criteria
         alphas = [1.0 if self.question.ranks_p_values else x.alpha or 0 for x in procedures]
@@ -181,7 +187,19 @@ class Scan:
             self._columns.append("form")
         self._keys: dict[Key, int] = {}
 
-    def __iter__(self) -> Iterator[GroupedChunk]:
+    def map(self, work: Callable[[GroupedChunk], Value]) -> Iterator[Value]:
+        """Give what `work` makes of each chunk, in order. It may run on several threads."""
+
+        def read(connection: sa.Connection, chunk: GroupedChunk, wait: Callable[[], Any]) -> Value:
+            return work(replace(chunk, connection=connection, wait_for_earlier=wait))
+
+        question = self._question
+        items = sum(min(x.replications, self._last) * x.item_total for x in question.conditions)
+        names = analyses_behind(each.source for each in question.procedures)
+        is_long = items * len(names) >= _RESULTS_OF_LONG_SCAN
+        return read_each(self._connection, read, self._chunks(), is_long=is_long)
+
+    def _chunks(self) -> Iterator[GroupedChunk]:
         question, conditions = self._question, list(self._question.conditions)
         if question.study.citation:  # an imported study has no results
             return
@@ -217,17 +235,23 @@ class Scan:
 
     def add_up(self, count: Callable[[GroupedChunk], Sequence[Counted]]) -> GroupSums:
         """`count` gives what it finds in a chunk, for each procedure."""
-        parts, replications = [], np.zeros((len(self._question.conditions), 1))
-        for grouped in self:
+
+        def add_up_chunk(
+            grouped: GroupedChunk,
+        ) -> tuple[Integers, dict[str, Floats], Indices, Mask]:
             succeeded, figures = zip(*count(grouped), strict=True)
             sums = {}
             for name in figures[0]:
                 sums[name] = np.stack([grouped.groups.add_up(x[name]) for x in figures], axis=1)
-            parts.append((grouped.group_ids, sums))
+            return grouped.group_ids, sums, grouped.chunk.conditions, np.transpose(succeeded)
+
+        parts, replications = [], np.zeros((len(self._question.conditions), 1))
+        for ids, sums, conditions, succeeded in self.map(add_up_chunk):
+            parts.append((ids, sums))
             if len(parts) == 1:
-                replications = np.tile(replications, len(figures))
+                replications = np.tile(replications, succeeded.shape[1])
             # By condition, since a group of redrawn items may be missing from a whole chunk.
-            np.add.at(replications, grouped.chunk.conditions, np.transpose(succeeded) * 1.0)
+            np.add.at(replications, conditions, succeeded * 1.0)
         if not parts:
             return GroupSums(np.empty(0, np.intp), [], {})
 

@@ -1,8 +1,7 @@
 """Size-adjusted power. A critical value takes a whole condition, so one is held at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -15,7 +14,7 @@ from difdb.model.stored import count_of
 from difdb.stats.item_groups import LEFT_OUT
 from difdb.stats.size_adjustment import FEWEST_EXPECTED, adjust_to_size, power_sums
 from difdb.summarize.questions import Question
-from difdb.summarize.scan import GroupSums, Scan
+from difdb.summarize.scan import GroupedChunk, GroupSums, Scan
 
 _Arrays = dict[str, NDArray[Any]]
 """Each is [procedure, replication, item], or broadcasts to that."""
@@ -25,7 +24,7 @@ def size_adjusted_sums(connection: sa.Connection, question: Question) -> GroupSu
     """Give the sums of the items with DIF. All others of their condition set its critical value."""
     scan, conditions = Scan(connection, question), list(question.conditions)
     group_ids, parts, too_few = [], [], defaultdict(list)
-    for condition, pieces in groupby(_pieces(scan, question), itemgetter(0)):
+    for condition, pieces in groupby(chain.from_iterable(scan.map(_pieces)), itemgetter(0)):
         arrays = [each for _, each in pieces]
         whole = {name: np.concatenate([x[name] for x in arrays], axis=1) for name in arrays[0]}
         ids, groups = np.unique(whole["group_ids"][0], return_inverse=True)
@@ -54,18 +53,19 @@ def size_adjusted_sums(connection: sa.Connection, question: Question) -> GroupSu
     return GroupSums(*scan.describe(np.concatenate(group_ids)), totals, notes)
 
 
-def _pieces(scan: Scan, question: Question) -> Iterator[tuple[int, _Arrays]]:
-    """Cut each chunk into its conditions."""
-    for grouped in scan:
-        is_dif = grouped.chunk.items["is_dif"][grouped.chunk.tests]
-        ids = np.append(grouped.group_ids, LEFT_OUT)[np.where(is_dif, grouped.codes, LEFT_OUT)]
-        arrays = {"is_dif": is_dif[None], "group_ids": ids[None]}
-        flags = [grouped.flags(procedure) for procedure in question.procedures]
-        for name in "p_value", "tested", "undefined", "succeeded", "lost":
-            arrays[name] = np.stack([getattr(each, name) for each in flags])
-        for condition in dict.fromkeys(grouped.chunk.conditions.tolist()):
-            own = grouped.chunk.conditions == condition
-            yield condition, {name: values[:, own] for name, values in arrays.items()}
+def _pieces(grouped: GroupedChunk) -> list[tuple[int, _Arrays]]:
+    """Cut a chunk into its conditions."""
+    is_dif = grouped.chunk.items["is_dif"][grouped.chunk.tests]
+    ids = np.append(grouped.group_ids, LEFT_OUT)[np.where(is_dif, grouped.codes, LEFT_OUT)]
+    arrays = {"is_dif": is_dif[None], "group_ids": ids[None]}
+    flags = [grouped.flags(procedure) for procedure in grouped.question.procedures]
+    for name in "p_value", "tested", "undefined", "succeeded", "lost":
+        arrays[name] = np.stack([getattr(each, name) for each in flags])
+    pieces = []
+    for condition in dict.fromkeys(grouped.chunk.conditions.tolist()):
+        own = grouped.chunk.conditions == condition
+        pieces.append((condition, {name: values[:, own] for name, values in arrays.items()}))
+    return pieces
 
 
 def _add_up(

@@ -64,6 +64,7 @@ class Spread:
         conditions, keys = grouped.split_ids(grouped.group_ids[groups])
         items = keys << _COLUMN_BITS | columns
         earlier = np.zeros((2, len(items)))
+        grouped.wait_for_earlier()
         seen = (conditions == self._condition) & np.isin(items, self._items)
         places = np.searchsorted(self._items, items[seen])
         earlier[:, seen] = self._sums[:, places]

@@ -20,7 +20,6 @@ from difdb.report.wording import alternatives, listing
 from difdb.stats.flags import PLAIN
 from difdb.store.dif_items import read_dif_items
 from difdb.store.labels import read_printed_names
-from difdb.store.snapshots import read_meanwhile
 from difdb.store.studies import read_document
 from difdb.store.tallies import Progress, read_progress
 from difdb.summarize.binning import detection_by_size, join_levels
@@ -30,7 +29,7 @@ from difdb.summarize.notes import NO_TESTS, left_out_notes
 from difdb.summarize.nulls import NullCheck, ask_of_nulls, check_nulls
 from difdb.summarize.questions import Request, ask_one, variants_of
 from difdb.summarize.rates import Summary, rate_table
-from difdb.summarize.reproduction import Reproduction, compare_with_paper
+from difdb.summarize.reproduction import compare_with_paper
 from difdb.workflows.papers import published_studies, read_paper
 
 _SUMMARY = Summary(bradley="liberal")
@@ -55,17 +54,15 @@ class ReportRequest:
 def gather_findings(
     connection: sa.Connection, study: StoredStudy, asked: ReportRequest
 ) -> Findings:
-    def compare(reader: sa.Connection) -> Reproduction | str:
-        try:
-            return compare_with_paper(reader, study, read_paper(study.name))
-        except InputError as error:
-            return str(error)
-
+    found = _gather_all(connection, study, asked)
     has_paper = study.name in published_studies() and not asked.request.where
     if not has_paper or not asked.wants("published"):
-        return _gather_all(connection, study, asked)
-    with read_meanwhile(connection, compare) as comparison:
-        return replace(_gather_all(connection, study, asked), published=comparison())
+        return found
+    try:
+        published = compare_with_paper(connection, study, read_paper(study.name))
+    except InputError as error:
+        return replace(found, published=str(error))
+    return replace(found, published=published)
 
 
 def gather_main_findings(

@@ -15,9 +15,6 @@ from difdb.design.bundled import bundled_studies
 from difdb.model.labels import PrintedNames
 from difdb.report.conclusions import judge_levels
 from difdb.report.findings import Findings
-from difdb.store.opening import open_database
-from difdb.store.snapshots import read_meanwhile
-from difdb.store.studies import study_ids
 from tests.commands import difdb_command
 from tests.studies import complete, register, write_design
 
@@ -218,16 +215,6 @@ def test_published_values_stand_beside_ours_once_there_are_enough(db, tmp_path):
     assert "LR uniform" in repr(reproduction.table)
     first = next(iter(reproduction.table))
     assert f"{100 * first['rate']:.1f} / {100 * first['published']:4.1f}" in page.text
-
-
-def test_a_second_reader_sees_nothing_newer_than_the_first(postgres, tmp_path):
-    url = postgres.new_database()
-    register(url, tmp_path)
-    with open_database(url) as database, database.reading() as connection:
-        seen = study_ids(connection)
-        register(url, tmp_path, {"name": "newer"})
-        with read_meanwhile(connection, study_ids) as also_seen:
-            assert also_seen() == seen
 
 
 def test_the_methods_section_tells_what_each_bundled_design_says(tmp_path):

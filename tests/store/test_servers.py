@@ -11,7 +11,7 @@ import pytest
 
 import difdb
 from difdb.store.opening import open_database
-from difdb.store.snapshots import read_meanwhile
+from difdb.store.readers import read_each
 from difdb.store.studies import study_ids
 from tests.postgres import execute, find_programs
 from tests.studies import complete, one, rate_rows, register, snapshot
@@ -92,12 +92,9 @@ def test_one_pooled_connection_serves_every_command_and_is_left_as_it_was(
         assert difdb.run("small", db=db, recompute="mh", batch_size=1).computed == 24
         assert_like(db, plain)
         assert len(difdb.verify("small", db=db)) == 0
-        with (
-            open_database(db) as database,
-            database.reading() as connection,
-            read_meanwhile(connection, study_ids) as seen,
-        ):
-            assert list(seen()) == ["small"]
+        with open_database(db) as database, database.reading() as connection:
+            [seen] = read_each(connection, lambda own, *_: study_ids(own), [1], is_long=True)
+            assert list(seen) == ["small"]
         with pytest.raises(difdb.DatabaseError, match="leads to a pooler"):
             difdb.db_backup(tmp_path / "lab.dump", db=db)
         difdb.delete("small", db=db)
