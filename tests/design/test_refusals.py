@@ -7,7 +7,7 @@ import pytest
 from difdb import InputError
 from difdb.design import load_design
 from difdb.simulate import generate
-from tests.design.designs import BASE, ITEMS, focal, uniform, write
+from tests.design.designs import BASE, ITEMS, focal, load, uniform, write
 from tests.simulate.test_streams import EVERYTHING
 
 
@@ -263,7 +263,8 @@ def slots(node):
 ODD_VALUES = [0, 1, -1, 0.5, 3, 1e9, True, "", "x", "$n", "$", [], [1], [[]], [{}], {}, {"x": 1}]
 
 
-def test_any_slip_in_a_design_is_either_refused_or_runs(tmp_path):
+@pytest.mark.slow
+def test_any_slip_in_a_design_is_either_refused_or_runs():
     chance = random.Random(0)
     whole = BASE | EVERYTHING | N | {"crossing": {"exclude": [{"n": 50}]}}
     refused = 0
@@ -274,7 +275,7 @@ def test_any_slip_in_a_design_is_either_refused_or_runs(tmp_path):
         if chance.random() < 0.2:
             del node[key]
         try:
-            study = load_design(write(tmp_path, **design))
+            study = load(**design)
         except InputError:
             refused += 1
         else:

@@ -10,7 +10,7 @@ import pytest
 import difdb
 from difdb import InputError
 from difdb.design import load_design, write_new_design, write_stored_design
-from difdb.design.bundled import bundled_studies
+from difdb.design.bundled import STUDIES, bundled_studies
 from difdb.model.recipes import as_json
 from difdb.simulate import generate
 from tests.design.designs import as_dict, focal, write
@@ -47,9 +47,11 @@ def assert_same_study(again, study):
 
 @pytest.mark.parametrize("name", bundled_studies())
 def test_a_bundled_design_is_the_same_study_written_out_or_stored(tmp_path, name):
-    study = load_design(name)
+    copy, *data = write_new_design(tmp_path / "copy.toml", name)
+    for written, file in [(copy, "design.toml"), *((each, each.name) for each in data)]:
+        assert written.read_text("utf-8") == (STUDIES / name / file).read_text("utf-8")
+    study = load_design(copy)
     assert study.name == name
-    assert_same_study(load_design(write_new_design(tmp_path / "copy.toml", name)[0]), study)
     (tmp_path / "stored").mkdir()
     populations = {each.population for each in study.conditions} - {None}
     path, *_ = write_stored_design(tmp_path / "stored" / "d.toml", study.document, populations)

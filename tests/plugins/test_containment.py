@@ -140,14 +140,13 @@ def test_a_wrong_shape_is_reported_once_before_anything_is_stored():
     assert column("SELECT COUNT(*) FROM outcomes") == [0]
 
 
-@pytest.mark.parametrize(
-    ("edit", "told"), [("0, 2, 0", "p_value is stored as"), ("0, 1, 1", "toss is stored as")]
-)
-def test_an_edited_method_is_not_pooled_with_its_old_self(edit, told):
+def test_an_edited_method_is_not_pooled_with_its_old_self():
     complete(design("coin"), methods_from=coin("0, 1, 0"))
     more = design("coin", replications=10)
-    with pytest.raises(difdb.ConflictError, match=rf"(?s)now answers otherwise.*{told}.*recompute"):
-        complete(more, methods_from=coin(edit))
+    for edit, name in ("0, 2, 0", "p_value"), ("0, 1, 1", "toss"):
+        told = rf"(?s)now answers otherwise.*{name} is stored as.*recompute"
+        with pytest.raises(difdb.ConflictError, match=told):
+            complete(more, methods_from=coin(edit))
     assert column("SELECT COUNT(*) FROM outcomes") == [8]
     assert difdb.run("own", recompute="coin", methods_from="coin.py", workers=1).computed == 10
 

@@ -204,6 +204,13 @@ def test_a_malformed_data_set_is_explained(change, message):
         read_data(functions.own_functions()["generator", "mine"], sound | change)
 
 
+def test_is_dif_may_begin_with_an_empty_row_for_the_reference_group():
+    difdb.generator(version="1", name="mine")(lambda rng: None)
+    returned = {"responses": np.ones((3, 2)), "groups": np.arange(3), "is_dif": np.eye(3, 2, -1)}
+    own = read_data(functions.own_functions()["generator", "mine"], returned)
+    assert own.is_dif.tolist() == [[True, False], [False, True]]
+
+
 def test_dif_may_lie_along_a_covariate_with_no_groups():
     @difdb.generator(version="1")
     def by_age(rng):

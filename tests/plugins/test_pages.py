@@ -38,6 +38,7 @@ def test_power_rises_as_groups_come_closer_to_the_latent_classes():
     assert power[0.7] + 0.3 < power[1]
 
 
+@pytest.mark.slow
 def test_mirt_finds_the_dif_and_the_impact_of_its_own_data():
     rscript()
     follow("own-r.md")

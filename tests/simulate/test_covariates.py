@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from difdb.model.dif_sources import Verdict, judge_sources
+from difdb.model.items import DIFFERENCES
+from difdb.model.scoring import score_items
 from difdb.simulate import generate
 from difdb.simulate.streams import Draws
 from tests.design.designs import condition, focal, load, uniform
@@ -257,13 +260,65 @@ def test_dif_along_a_covariate_is_dif_between_groups_that_differ_in_it_at_equal_
     assert np.isnan(data.truth.effects.p_difference[0, 0, 0]) == differs
 
 
-def test_groups_on_one_side_of_a_cut_do_not_differ():
+@pytest.mark.parametrize("order", ["ascending", "descending"])
+def test_groups_on_one_side_of_a_cut_do_not_differ(order):
     test = condition(
-        covariates={"x": {"cuts_groups": "ascending"}},
+        covariates={"x": {"cuts_groups": order}},
         groups={"quarter": {"count": 4}},
         dif=[{"items": [1], "along": "x", "quantile": 0.5, "b": 0.5}],
     ).test
     assert test.truth.dif_type[0, :, 0].tolist() == [0, 1, 1]
+
+
+def test_dif_along_a_covariate_in_the_reference_group_alone_sets_it_apart():
+    entry = {"items": [1], "along": "x", "b": 0.5, "groups": ["reference"]}
+    assert types(condition(covariates={"x": {}}, dif=[entry]).test.truth)[:2] == ["uniform", "none"]
+
+
+def test_groups_that_draw_their_impact_alike_still_differ_in_a_tied_covariate():
+    one = condition(
+        covariates={"x": TIED},
+        groups={"land": {"count": 2, "ability": {"mean": {"drawn": "replication"}}}},
+        dif=[{"items": [1], "along": "x", "b": 0.5}],
+    )
+    assert generate(one, [1, 2]).forms[0].truth.dif[:, 1, :2].tolist() == [[True, False]] * 2
+
+
+def test_a_contrast_within_a_group_is_measured_with_that_groups_nuisance():
+    item = {"a": 1, "b": 0, "nuisance_a": 0.8}
+    test = condition(
+        test=listed(item, ITEM),
+        covariates={"x": {}},
+        groups=focal(nuisance={"mean": -2, "sd": 1e-4}),
+        dif=[{"items": [1], "along": "x", "b": 0.5, "groups": ["focal"]}],
+    ).test
+    expected = integrated_effects({"b": 1.6}, {"b": 2.1})[0]
+    assert test.along.truth.p_difference[0, 0, 0] == pytest.approx(expected, abs=0.001)
+
+
+def test_an_item_that_changes_at_a_cut_has_no_true_change_for_each_sd():
+    entries = [{"items": [1], "along": "x", "cut": 0, "b": 0.5}]
+    slopes, intercepts = sample(10, covariates={"x": {}}, dif=entries).truth.changes_along("x")
+    np.testing.assert_equal([slopes[0, :2], intercepts[0, :2]], [[np.nan, 0]] * 2)
+
+
+@pytest.mark.parametrize(("icc", "verdict"), [(0, "NO_DIF"), (0.3, "UNCLEAR")])
+def test_clusters_of_unlike_ability_go_with_a_covariate_that_is_tied_to_it(icc, verdict):
+    recipe = condition(
+        clusters={"size": 10, "icc": icc},
+        covariates={"x": TIED},
+        dif=[{"items": [1], "along": "x", "b": 0.5}],
+    ).recipe
+    assert judge_sources(recipe, ["cluster"])[-1].name == verdict
+
+
+def test_an_item_with_several_sources_of_dif_has_the_sizes_of_the_largest():
+    entries = [{"items": [1], "b": 0.2}, {"items": [1], "along": "x", "b": -0.6}]
+    test = condition(covariates={"x": {}}, dif=entries).test
+    both = score_items(test, [Verdict.DIF, Verdict.DIF])
+    between_groups = score_items(test, [Verdict.DIF, Verdict.NO_DIF])
+    b = DIFFERENCES.index("b_difference")
+    assert (both.differences[0, 0, b], between_groups.differences[0, 0, b]) == (-0.6, 0.2)
 
 
 def test_cells_without_dif_along_a_covariate_share_their_condition():
@@ -282,6 +337,7 @@ def test_clusters_share_part_of_ability_and_their_own_covariates(mixed):
         covariates={"pupil": {"correlations": {"school": 0.5}}, "school": {"per": "cluster"}},
         groups=focal(ability={"sd": 1}),
     )
+    assert set(np.bincount(data.covariates["cluster"][0].astype(int))) == {20}
     order = np.argsort(data.covariates["cluster"][0], kind="stable").reshape(-1, 20)
     theta, school = data.traits[0, order, 0], data.covariates["school"][0, order]
     assert (

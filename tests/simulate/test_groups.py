@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from difdb import InputError
 from difdb.model.datasets import MISSING
 from difdb.simulate import generate
 from tests.design.designs import ITEMS, condition, focal, load, uniform
@@ -171,3 +172,16 @@ def test_persons_stop_at_the_end_of_their_own_booklet():
     assert patterns.tolist() == [[*start, -1, -1, 1, 1] for start in ([0, 0], [0, 1], [1, 1])]
     assert_proportions(counts, np.array([0.2, 0.2, 0.6]))
     assert_share(data.as_written("booklet")[0, data.groups == 0] == "x", 0.5)
+
+
+def test_a_group_too_small_for_all_booklets_is_not_given_the_items_of_the_others():
+    data = sample(sizes=2, booklets={"parts": 4, "first": [1]})
+    assert data.administered.tolist() == [[True] * 4 + [False] * 4, [False] * 4 + [True] * 4]
+
+
+@pytest.mark.parametrize(("key", "most"), [("groups_per_item", 2), ("items_per_group", 8)])
+def test_no_more_cells_are_drawn_than_there_are(key, most):
+    entry = {"b": 0.5, "drawn": "study"}
+    assert condition(**countries(3), dif=[entry | {key: most}]).test.truth.dif_type.all()
+    with pytest.raises(InputError, match=f"allow {most}"):
+        condition(**countries(3), dif=[entry | {key: most + 1}])

@@ -275,3 +275,33 @@ def test_pairs_of_responses_are_as_frequent_as_from_mirts_simdata():
             for y in (data.responses[0], theirs)
         )
         assert (np.abs(ours - mirts) <= Z * np.sqrt(ours + mirts)).all(), (first, second)
+
+
+def test_an_item_on_another_trait_is_measured_over_that_traits_own_distribution():
+    test = condition(
+        traits={"verbal": {"mean": 0.5}},
+        test=listed({"b": 0, "trait": "verbal"}, {"b": 0}),
+        groups=focal(ability={"distribution": "skewed", "skewness": 2}),
+        dif=[{"items": [1], "b": 0.5}],
+    ).test
+    expected = integrated_effects({"b": 0}, {"b": 0.5}, mean=0.5)[0]
+    assert test.truth.p_difference[0, 0, 0] == pytest.approx(expected, abs=1e-6)
+
+
+def test_dif_from_a_correlated_nuisance_follows_each_replications_impact():
+    one = condition(
+        traits={"nuisance": {"correlation": 0.5}},
+        test=listed({"b": 0, "nuisance_a": -0.8}, {"b": 0}),
+        groups=focal(ability={"mean": {"drawn": "replication"}}),
+    )
+    data = generate(one, [1, 2, 3]).forms[0]
+    # At equal ability the focal nuisance is lower by half the impact; the slope on theta is 0.6.
+    expected = -0.8 * 0.5 * data.truth.ability_means[:, 1] / 0.6
+    assert data.truth.effects.signed_area[:, 0, 0] == pytest.approx(expected)
+    assert set(data.item_models.flat) == {"2pl"}
+
+
+def test_each_copy_of_a_table_has_testlets_of_its_own():
+    rows = [{"b": 0, "testlet": "passage"}] * 2
+    test = condition(test=listed(*rows) | {"copies": 2, "testlet_sd": 1}).test
+    assert test.parameters.further["testlet"][0, 0].tolist() == [1, 1, 2, 2]
