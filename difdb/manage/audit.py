@@ -18,14 +18,14 @@ from difdb.execute.levels import with_levels
 from difdb.execute.tallies import count_again
 from difdb.manage.agreement import compare_results
 from difdb.manage.conflicts import item_differences
-from difdb.model.items import ItemSets, split_tests
+from difdb.model.items import DIFFERENCES, ItemSets, split_tests
 from difdb.model.results import Piece, rows_per_item
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import Condition
 from difdb.store.conditions import ConditionReader, read_populations
 from difdb.store.database import Database
 from difdb.store.integrity import broken_references
-from difdb.store.items import read_fixed_tests
+from difdb.store.items import read_fixed_tests, read_item_columns
 from difdb.store.pieces import PieceRequest, read_pieces
 from difdb.store.replications import StoredReplications, chunk_replications
 from difdb.store.scored_items import read_scored_rows
@@ -140,6 +140,22 @@ def check_design(connection: sa.Connection, study: StoredStudy) -> Iterator[Mism
         groups = [group.name for group in declared.groups]
         for each in islice(item_differences(test, stored[test_id], groups), 3):
             yield Mismatch("design", condition_id, None, None, None, f"design -> stored: {each}")
+        for item, detail in islice(_wrong_summaries(connection, test, test_id), 3):
+            yield Mismatch("design", condition_id, None, None, item, detail)
+
+
+def _wrong_summaries(
+    connection: sa.Connection, test: ItemSets, test_id: int
+) -> Iterator[tuple[str, str]]:
+    """Questions read an item's own row, which repeats the DIF of one group or contrast."""
+    truth = test.truth.beside(test.along.truth) if test.along else test.truth
+    is_dif = truth.dif_type[0] > 0
+    if not is_dif.any():
+        return
+    for name, [stored] in read_item_columns(connection, [test_id], DIFFERENCES).items():
+        same = np.isclose(getattr(truth, name)[0], stored, rtol=0, atol=1.5e-9, equal_nan=True)
+        for item in np.flatnonzero(is_dif.any(axis=0) & ~(same & is_dif).any(axis=0)):
+            yield test.names[item], f"{name} is stored as {stored[item]:g}, unlike the design's"
 
 
 def choose_replications(

@@ -8,11 +8,10 @@ import numpy as np
 import pandas
 import pytest
 from statsmodels.stats.multitest import multipletests
-from typer.testing import CliRunner
 
 from difdb import InputError
-from difdb.cli import build_app
 from difdb.workflows.analyze import analyze, list_methods
+from tests.cli.in_process import printed
 from tests.commands import difdb_command
 from tests.methods.references import BUNDLED, assert_close, expected
 
@@ -20,14 +19,6 @@ FILE = BUNDLED / "sim3pl.csv"
 GROUPS = {"group": "group", "reference": "reference"}
 COMMAND = ["analyze", str(FILE), "--group", "group", "--reference", "reference"]
 DOCS = Path(__file__).parents[2] / "docs"
-
-
-def printed(*arguments, columns=80):
-    done = CliRunner().invoke(
-        build_app(), arguments, env={"COLUMNS": str(columns)}, catch_exceptions=False
-    )
-    assert done.exit_code == 0, done.output
-    return done.stdout
 
 
 def test_a_file_gives_the_reference_values_with_adjustments_and_flags():
@@ -164,9 +155,9 @@ def test_the_command_prints_data_apart_from_messages_and_makes_no_database(tmp_p
     assert not list(tmp_path.iterdir())
 
 
-def test_the_command_exits_2_on_bad_input(tmp_path):
-    done = difdb_command(*COMMAND, "--set", "purify", cwd=tmp_path, expect=2)
-    assert "--set purify=true" in done.stderr
+def test_a_setting_without_a_value_is_refused():
+    with pytest.raises(InputError, match="--set purify=true"):
+        printed(*COMMAND, "--set", "purify")
 
 
 @pytest.mark.parametrize("columns", [80, 120])

@@ -10,7 +10,7 @@ import difdb
 from difdb import InputError
 from difdb.design import load_design
 from difdb.simulate import generate
-from tests.analyze.test_analyze import printed
+from tests.cli.in_process import printed
 from tests.methods.covariates.data import simulate
 from tests.methods.references import BUNDLED
 

@@ -8,7 +8,7 @@ import pandas
 import pytest
 
 from difdb import InputError, analyze
-from tests.analyze.test_analyze import printed
+from tests.cli.in_process import printed
 from tests.methods.covariates.data import load
 from tests.methods.references import BUNDLED, run
 

@@ -14,6 +14,7 @@ import typer
 
 import difdb
 from difdb.cli import build_app
+from tests.cli.in_process import printed
 from tests.commands import DIFDB, difdb_command
 from tests.studies import complete, register, write_design
 
@@ -60,7 +61,7 @@ def test_quick_commands_leave_slow_libraries_alone(folder, arguments, unused):
 def test_csv_and_json_hold_the_contracts_columns_at_full_precision(folder):
     expected = difdb.rates(db=folder / "difdb.sqlite", by="share")
     as_json, as_csv = (
-        difdb_command("rates", "--by", "share", "--format", each, cwd=folder).stdout
+        printed("rates", "--by", "share", "--format", each, "--db", folder / "difdb.sqlite")
         for each in ("json", "csv")
     )
     assert json.loads(as_json) == list(expected)
@@ -77,16 +78,17 @@ def test_the_terminal_table_is_in_percent_and_fits(folder):
     [row] = difdb.rates(
         db=folder / "difdb.sqlite", analysis="lr", alpha=0.2, where="n = 90 and kind = detection"
     )
-    shown = difdb_command("rates", "--by", "n", cwd=folder, env={"COLUMNS": "60"}).stdout
+    shown = printed("rates", "--by", "n", "--db", folder / "difdb.sqlite", columns=60)
     assert f"{100 * row['rate']:.2f} ({100 * row['mcse']:.2f})" in shown
     assert max(map(len, shown.splitlines())) <= 60
 
 
-def test_the_environment_names_the_database_unless_the_option_does(folder, tmp_path):
-    env = {"DIFDB_URL": str(folder / "difdb.sqlite")}
-    assert "small" in difdb_command("status", cwd=tmp_path, env=env).stdout
-    refused = difdb_command("status", "--db", "other.sqlite", cwd=tmp_path, env=env, expect=2)
-    assert "other.sqlite" in refused.stderr and not list(tmp_path.iterdir())
+def test_the_environment_names_the_database_unless_the_option_does(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("DIFDB_URL", str(folder / "difdb.sqlite"))
+    assert "small" in printed("status")
+    with pytest.raises(difdb.DatabaseError, match=r"other\.sqlite"):
+        printed("status", "--db", tmp_path / "other.sqlite")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_faulty_design_gets_one_message_and_no_database(tmp_path):
@@ -97,7 +99,8 @@ def test_a_faulty_design_gets_one_message_and_no_database(tmp_path):
 
 
 def test_an_unknown_study_gets_the_nearest_name(folder):
-    assert "Did you mean 'small'?" in difdb_command("run", "smal", cwd=folder, expect=2).stderr
+    with pytest.raises(difdb.InputError, match="Did you mean 'small'"):
+        printed("run", "smal", "--db", folder / "difdb.sqlite")
 
 
 def test_a_reader_that_leaves_early_causes_no_traceback(folder):
@@ -126,16 +129,15 @@ def test_a_terminal_gets_a_bar_and_no_time_left_before_there_is_a_pace(tmp_path)
 
 
 def test_a_table_wider_than_the_terminal_comes_in_parts(folder):
-    arguments = "show", "small", "--condition", 1
-    whole = difdb_command(*arguments, cwd=folder, env={"COLUMNS": "500"}).stdout
-    parts = difdb_command(*arguments, cwd=folder, env={"COLUMNS": "70"}).stdout
+    arguments = "show", "small", "--condition", 1, "--db", folder / "difdb.sqlite"
+    whole, parts = printed(*arguments, columns=500), printed(*arguments, columns=70)
     assert max(map(len, parts.splitlines())) <= 70 < max(map(len, whole.splitlines()))
     assert set(parts.split()) == set(whole.split())
 
 
 def test_each_part_of_a_wide_table_says_which_rows_it_has(folder):
-    shown = difdb_command("null-check", "--by", "n,dif_size", cwd=folder, env={"COLUMNS": "70"})
-    headers = [part.split()[:4] for part in shown.stdout.split("\n\n")]
+    shown = printed("null-check", "--by", "n,dif_size", "--db", folder / "difdb.sqlite", columns=70)
+    headers = [part.split()[:4] for part in shown.split("\n\n")]
     assert len(headers) > 1 and all(x == ["study", "n", "dif_size", "analysis"] for x in headers)
 
 

@@ -4,7 +4,9 @@ import pandas
 import pytest
 
 import difdb
+from tests.cli.in_process import printed
 from tests.commands import difdb_command
+from tests.manage.lab import TINY
 from tests.studies import complete, one, rate_rows, tamper
 
 FIRST = "(SELECT MIN(id) FROM outcomes)"
@@ -27,13 +29,14 @@ def test_an_untouched_study_verifies(db, tmp_path):
         ("UPDATE progress SET done = 3", "progress", "3 replications are counted"),
         ("UPDATE focal_items SET p_difference = 0.5", "design", "p_difference"),
         ("UPDATE items SET p_difference = 0.5 WHERE position = 1", "design", "p_difference"),
+        ("UPDATE items SET p_difference = 0.5 WHERE position = 2", "design", "p_difference"),
         (f"DELETE FROM statistics WHERE outcome_id = {FIRST} AND position = 2", "reference", "row"),
         ("DELETE FROM replications WHERE replication = 2", "reference", "replication is missing"),
         ("DELETE FROM items WHERE position = 8", "reference", "items of its test"),
     ],
 )
 def test_a_change_by_hand_is_named(db, tmp_path, change, check, words):
-    complete(db, tmp_path, {"replications": 4})
+    complete(db, tmp_path, TINY | {"replications": 4})
     tamper(db, change)
     found = difdb.verify("small", db=db, sample=None)
     assert any(row["check"] == check and words in row["detail"] for row in found), found.rows
@@ -64,8 +67,8 @@ def test_written_responses_give_the_stored_statistic_in_statsmodels(tmp_path):
     db = tmp_path / "difdb.sqlite"
     complete(db, tmp_path)
     where = "n = 90 and dif_size = 0.9 and share = 2"
-    done = difdb_command("responses", "small", "--where", where, "--replication", 7, cwd=tmp_path)
-    data = pandas.read_csv(io.StringIO(done.stdout))
+    written = printed("responses", "small", "--where", where, "--replication", 7, "--db", db)
+    data = pandas.read_csv(io.StringIO(written))
     assert data["group"].value_counts().to_dict() == {"reference": 90, "focal": 90}
     data = data.assign(score=data.iloc[:, 1:].sum(axis=1), y=data.iloc[:, 2])
     small, large = (

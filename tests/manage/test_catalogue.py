@@ -1,10 +1,9 @@
 """Tags, notes and finding studies."""
 
 import pytest
-from typer.testing import CliRunner
 
 import difdb
-from difdb.cli import build_app
+from tests.cli.in_process import printed
 from tests.manage.lab import TINY, status_of
 from tests.studies import register
 
@@ -78,13 +77,10 @@ def test_the_commands_show_only_what_says_something(tmp_path):
     register(db := tmp_path / "lab.sqlite", tmp_path, TINY)
 
     def command(*words):
-        done = CliRunner().invoke(build_app(), [*words, "--db", str(db)], catch_exceptions=False)
-        assert done.exit_code == 0, done.output
-        return done.stdout
+        return printed(*words, "--db", db, columns=200)
 
-    assert "priority" not in command("status") and "priority" in command(
-        "status", "--format", "csv"
-    )
+    assert "priority" not in command("status")
+    assert "priority" in command("status", "--format", "csv")
     command("priority", "small", "-2")
     command("lock", "small")
     command("exclude", "small", "--why", "a wrong slope")

@@ -9,18 +9,11 @@ import pytest
 
 import difdb
 from difdb.model.ranges import as_ranges, in_both, without
+from tests.manage.lab import TINY
 from tests.store.formats.make import FOLDER
 from tests.store.test_formats import restore
 from tests.studies import complete, one, rate_rows, register, snapshot, tamper
 
-TINY = {
-    "replications": 2,
-    "alphas": [0.05],
-    "factors": {"n": [40]},
-    "dif": [{"items": [1], "b": 0.9}],
-    "analyses": {"mh": {"method": "mh"}},
-    "rules": None,
-}
 COIN = {"analyses": {"mh": {"method": "mh"}, "coin": {"method": "coin"}}}
 IMPACT = {"groups.focal.ability": {"mean": "$mean"}}
 
@@ -279,7 +272,7 @@ def state_of(db):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(x, marks=pytest.mark.slow) for x in (1, 2))])
 def test_the_same_work_ends_in_the_same_state_in_any_order_of_copies(seed, tmp_path, monkeypatch):
     draw = random.Random(seed)
     copies = work_apart(draw, tmp_path, monkeypatch, steps=16)

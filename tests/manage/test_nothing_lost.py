@@ -72,6 +72,7 @@ def test_an_audit_that_meets_a_deletion_says_so(db, tmp_path, monkeypatch):
         difdb.verify("small", db=db)
 
 
+@pytest.mark.slow
 def test_a_copy_of_many_conditions_needs_few_locks(tmp_path):
     laptop = tmp_path / "laptop.sqlite"
     complete(laptop, tmp_path, with_sizes(*range(10, 1210), replications=1))

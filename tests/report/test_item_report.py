@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup
 import difdb
 from difdb.model.datasets import DataSets
 from difdb.report.item_report import observed_curves
-from tests.commands import difdb_command
+from tests.cli.in_process import printed
 
 
 def exam(seed=1, persons=3000):
@@ -32,8 +32,8 @@ def texts_of(page, name):
 def test_the_command_shows_the_flagged_items_curves_and_the_effects(tmp_path):
     exam()[0].to_csv(tmp_path / "exam.csv", index=False)
     options = "--group", "sex", "--reference", "M", "--method", "mh,gmh", "--adjust", "holm"
-    done = difdb_command("analyze", "exam.csv", *options, "--out", "r.html", cwd=tmp_path)
-    assert "1 of 12 items flagged" in done.stdout
+    shown = printed("analyze", tmp_path / "exam.csv", *options, "--out", tmp_path / "r.html")
+    assert "1 of 12 items flagged" in shown
     page = BeautifulSoup((tmp_path / "r.html").read_text("utf-8"), "html.parser")
     assert page.find(class_="finding").text == "mh. Flagged: q4."
     [curves], [effects] = texts_of(page, "curves"), texts_of(page, "effects-1")

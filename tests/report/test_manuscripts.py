@@ -15,6 +15,7 @@ import difdb
 from difdb import InputError, methods, write_report
 from difdb.report.rates_layout import paper_tables
 from difdb.report.references import with_citations
+from tests.cli.in_process import printed
 from tests.commands import difdb_command
 from tests.report.programs import run_pdflatex
 from tests.studies import complete, register, snapshot, write_design
@@ -69,7 +70,9 @@ def test_word_has_the_text_tables_figures_and_captions(labelled, tmp_path):
 
 
 def test_markdown_shows_users_text_as_text_and_links_its_figures(labelled, tmp_path):
-    paper, *figures = write_report("small", tmp_path / "my paper.md", db=labelled, analysis="mh")
+    paper, *figures = write_report(
+        "small", tmp_path / "my paper.md", db=labelled, analysis="mh", where="kind = detection"
+    )
     html = MarkdownIt().enable("table").render(paper.read_text("utf-8"))
     assert "<b>" not in html and "<em>" not in html and "100% &lt;b&gt; *n*" in html
     assert re.findall(r'src="(.*?)"', html) == [x.name.replace(" ", "%20") for x in figures]
@@ -83,12 +86,12 @@ def test_latex_compiles_and_fits_the_page(labelled, tmp_path):
     assert len(figures) == 7 and all(each.name in log.replace("\n", "") for each in figures)
 
 
-def test_labels_are_printed_for_people_and_never_in_data(labelled, tmp_path):
+def test_labels_are_printed_for_people_and_never_in_data(labelled):
     rates = "rates", "--db", labelled, "--by", "n,share", "--alpha", "0.05"
     for format in ("table", "latex", "markdown"):
-        printed = difdb_command(*rates, "--format", format, cwd=tmp_path).stdout
-        assert all(x in printed for x in ("Persons", "two items", "Mantel-Haenszel", "Split"))
-    assert "Mantel" not in difdb_command(*rates, "--format", "csv", cwd=tmp_path).stdout
+        shown = printed(*rates, "--format", format)
+        assert all(x in shown for x in ("Persons", "two items", "Mantel-Haenszel", "Split"))
+    assert "Mantel" not in printed(*rates, "--format", "csv")
     compared = difdb.compare("small", "mh", "lr", db=labelled, by="share")
     assert compared.column("analysis_a")[0] == "mh"
     assert compared.as_printed().column("analysis_a")[0] == "Mantel-Haenszel"
@@ -146,11 +149,14 @@ def test_an_archive_verifies_by_its_own_instructions_and_names_nobody(db, tmp_pa
     assert socket.gethostname().encode() not in stored and b"private" not in stored
     query = "SELECT user_name FROM runs UNION SELECT user_name FROM amendments"
     assert getpass.getuser() not in difdb.sql(query, db=folder / "study.sqlite").column("user_name")
+    assert snapshot(folder / "study.sqlite") == snapshot(db)
+    if db.startswith("postgres"):  # from here on it is the same file, whatever it was made from
+        return
     for line in re.findall(r"^    difdb (.*)", (folder / "README.txt").read_text(), re.MULTILINE):
         done = difdb_command(*shlex.split(line), cwd=folder)
         if line.startswith("rates"):
             assert done.stdout == (folder / "rates.csv").read_text()
-    assert snapshot(folder / "again.sqlite") == snapshot(folder / "study.sqlite") == snapshot(db)
+    assert snapshot(folder / "again.sqlite") == snapshot(db)
 
 
 def test_an_archive_is_refused_if_unfinished_or_if_it_would_publish_real_responses(tmp_path):
@@ -204,8 +210,6 @@ def test_an_option_as_a_factor_makes_rows_and_not_further_columns(tmp_path):
     }
     register(db, tmp_path, {**changes, "labels": labels})
     rates = difdb.rates(db=db, by="pure", alpha=0.05, analysis="mh")
-    (_, printed), _ = paper_tables(rates.as_printed(), fit=False)
-    assert printed.columns == ("Purified (twice)", "MH (all) .05")
-    assert printed.rows == list(
-        zip(("no", "yes"), filter(None, table.column("mh .05")), strict=True)
-    )
+    (_, shown), _ = paper_tables(rates.as_printed(), fit=False)
+    assert shown.columns == ("Purified (twice)", "MH (all) .05")
+    assert shown.rows == list(zip(("no", "yes"), filter(None, table.column("mh .05")), strict=True))

@@ -15,7 +15,7 @@ from difdb.design.bundled import bundled_studies
 from difdb.model.labels import PrintedNames
 from difdb.report.conclusions import judge_levels
 from difdb.report.findings import Findings
-from tests.commands import difdb_command
+from tests.cli.in_process import printed
 from tests.studies import complete, register, write_design
 
 ODD_LABELS = (r"$\frac{$ <b>", "a $word")
@@ -259,7 +259,7 @@ def test_whole_parts_of_a_design_may_be_factors(tmp_path):
 
 def test_the_command_saves_every_figure_beside_the_page(small, tmp_path):
     command = "report", "small", "--db", small, "--where", "n = 40 and kind = false_positive"
-    difdb_command(*command, "--out", "r.html", "--figures", "pdf", cwd=tmp_path)
+    printed(*command, "--out", tmp_path / "r.html", "--figures", "pdf")
     page = BeautifulSoup((tmp_path / "r.html").read_text("utf-8"), "html.parser")
     assert "Results cover only n = 40" in page.text
     assert len(list(tmp_path.iterdir())) == 1 + len(figure_names(page))
@@ -294,7 +294,14 @@ def test_bad_input_leaves_no_file(small, tmp_path, study, name, options, message
 def test_one_figure_in_the_way_stops_them_all(small, tmp_path):
     (tmp_path / "r-conditions.svg").write_text("mine")
     with pytest.raises(InputError, match="exists"):
-        write_report("small", tmp_path / "r.html", db=small, figures="svg", analysis="mh")
+        write_report(
+            "small",
+            tmp_path / "r.html",
+            db=small,
+            figures="svg",
+            analysis="mh",
+            where="n = 40 and kind = false_positive",
+        )
     assert [each.read_text() for each in tmp_path.iterdir()] == ["mine"]
 
 
@@ -341,7 +348,7 @@ def test_the_findings_name_who_holds_the_level_where_not_and_who_has_most_power(
 
 
 def test_rows_that_share_conditions_are_marked(small, tmp_path):
-    page = page_of(small, tmp_path, by=["share", "dif_size"], analysis="mh")
+    page = page_of(small, tmp_path, by=["share", "dif_size"], analysis="mh", where="n = 40")
     table = page.find("h3", string="By dif_size and share").find_next("table")
     keys = [[x.text for x in row.find_all("th")] for row in table.tbody.find_all("tr")]
     assert keys == [["0", "1 †"], ["0", "2 †"], ["0.9", "1"], ["0.9", "2"]]
