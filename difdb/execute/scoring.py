@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import sqlalchemy as sa
 
+from difdb.execute.levels import as_it_runs
 from difdb.methods.registry import is_built_in
 from difdb.model.arrays import Integers, Mask
 from difdb.model.dif_sources import Verdict, judge_sources, uses_other_traits
@@ -56,19 +57,9 @@ class Scorer:
 
     def _tested_by(self, analysis: Analysis) -> list[str]:
         analysis = replace(analysis, options=analysis.tested_along)
-        if analysis.following:
-            from difdb.design.factors import Factors
-            from difdb.design.option_factors import options_at
-
-            needed = {each.partition(".")[0] for each in analysis.following.values()}
-            cells = (x for x in self._study.cells if x.condition_key == self._stored.key)
-            cell = next((x for x in cells if needed <= x.labels.keys()), None)
-            if cell is None:  # then it has never run here
-                return [GROUP]
-            levels = {
-                x.name: {y.label: y.definition for y in x.levels} for x in self._study.factors
-            }
-            analysis = options_at(analysis, Factors(levels), cell.labels)
+        analysis = as_it_runs(analysis, self._study, self._stored.key)
+        if analysis.following:  # then it has never run here
+            return [GROUP]
         named = next(iter(analysis.options.values()), GROUP)
         return [named] if isinstance(named, str) else named
 

@@ -37,7 +37,7 @@ from difdb.store.tallies import (
     count_outcomes,
     read_item_tallies,
     read_progress,
-    read_tally_sums,
+    read_tallies,
 )
 
 
@@ -75,22 +75,17 @@ def check_caches(connection: sa.Connection, study: StoredStudy) -> Iterator[Mism
     for pair in sorted(cached.keys() | counted.keys()):
         if detail := _compare_progress(cached.get(pair, Progress()), counted.get(pair, Progress())):
             yield Mismatch("progress", pair[0], None, _name(study, pair[1]), None, detail)
-    procedures = [
-        (each, alpha)
-        for part, each in study.ids.items()
-        if part.kind == "analysis"
-        for alpha in study.alphas
-    ]
+    analysis_ids = [each for part, each in study.ids.items() if part.kind == "analysis"]
     for conditions, true in count_again(connection, study, list(study.conditions.values())):
-        sums = read_tally_sums(connection, [each.id for each in conditions], procedures)
-        by_kind = {
-            TallyKey(conditions[row].id, *procedures[index], bool(kind)): sums[row, kind, index]
-            for row, kind, index in np.argwhere(sums.any(axis=3)).tolist()
-        }
+        ids = [each.id for each in conditions]
+        read = read_tallies(connection, ids, analysis_ids, study.alphas, (False, True))
+        by_kind = {}
+        for analysis_id, alpha, condition_id, is_dif, *sums in read.T.tolist():
+            by_kind[TallyKey(int(condition_id), int(analysis_id), alpha, bool(is_dif))] = sums
         by_item = read_item_tallies(connection, conditions)
         yield from _compare_tallies(study, TALLY_SUMS, by_kind, true.by_kind)
         yield from _compare_tallies(study, ITEM_SUMS, by_item, true.by_item)
-        scored = read_scored_rows(connection, [each.id for each in conditions])
+        scored = read_scored_rows(connection, ids)
         for key in sorted({key for key, _ in scored.items() ^ true.scored.items()})[:1]:
             detail = f"the true DIF at position {key[3]} is not what the design gives this analysis"
             yield Mismatch("tally", key[0], None, _name(study, key[1]), None, detail)

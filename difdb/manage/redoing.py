@@ -12,9 +12,8 @@ from difdb.manage.importing import refuse_if_imported
 from difdb.model.ranges import without
 from difdb.model.stored import StoredStudy, count_of
 from difdb.model.study import Analysis
-from difdb.store.designs import revise, set_method
+from difdb.store.designs import revise, set_method, write_option_values
 from difdb.store.history import add_to_history
-from difdb.store.option_values import write_option_values
 from difdb.store.owed import Ranges, failed_ranges, stored_ranges
 from difdb.store.queue import plan_work
 from difdb.store.removal import remove_outcomes

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from difdb.model.option_text import option_text
 from difdb.model.stored import Part, StoredStudy, heirs_of_cells, parts_of, wanted_replications
 from difdb.model.study import Analysis, Study
 from difdb.store import tables
@@ -13,7 +14,6 @@ from difdb.store.bulk import insert_columns
 from difdb.store.conditions import write_conditions
 from difdb.store.dialects import Lock, among, insert_rows, lock, update_rows
 from difdb.store.estimates import write_kept_estimates
-from difdb.store.option_values import write_option_values
 from difdb.store.signatures import user_name
 from difdb.store.studies import find_study, read_study
 
@@ -168,3 +168,18 @@ def set_method(connection: sa.Connection, study: StoredStudy, analysis: Analysis
     }
     values["estimates"] = analysis.estimates or None
     update_rows(connection, tables.analyses, {study.analysis_id(analysis.name): values})
+
+
+def write_option_values(
+    connection: sa.Connection, options: Mapping[int, Mapping[str, Any]]
+) -> None:
+    """Replace what the view `analysis_options` shows of the analyses with these ids."""
+    option_values = tables.option_values
+    theirs = among(connection, option_values.c.analysis_id, options)
+    connection.execute(option_values.delete().where(theirs))
+    rows = []
+    for analysis_id, own in options.items():
+        for name, value in own.items():
+            rows.append({"analysis_id": analysis_id, "name": name, "value": option_text(value)})
+    if rows:
+        connection.execute(option_values.insert(), rows)

@@ -14,9 +14,8 @@ from difdb.model.levels import Level, as_number
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.model.study import FACT_COLUMNS, Cell, Factor
 from difdb.store import tables
-from difdb.store.designs import revise
+from difdb.store.designs import revise, write_option_values
 from difdb.store.dialects import among, insert_rows
-from difdb.store.option_values import write_option_values
 from difdb.store.tables import external_conditions, external_levels, external_rates
 
 RateColumns = dict[str, NDArray[Any]]

@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from difdb.model.stored import StoredStudy
 from difdb.store import tables
 from difdb.store.dialects import is_sqlite
-from difdb.store.results import TABLES_OF_OUTCOMES
 from difdb.store.tables import conditions, items, outcomes, replications, statistics
 
 _MOST_NAMED = 20
@@ -81,17 +80,13 @@ def database_faults(connection: sa.Connection) -> Iterator[str]:
         for table in {row[0] for row in connection.exec_driver_sql("PRAGMA foreign_key_check")}:
             yield f"rows of {table} have lost the rows they refer to"
     for column, parent in (
-        *((table.c.outcome_id, outcomes) for table in TABLES_OF_OUTCOMES),
+        *((table.c.outcome_id, outcomes) for table in tables.OF_OUTCOMES),
         (tables.estimate_values.c.name_id, tables.estimate_names),
         (outcomes.c.condition_id, conditions),
         (replications.c.condition_id, conditions),
         (tables.item_tallies.c.condition_id, conditions),
         (tables.tests.c.study_id, tables.studies),
-        (items.c.test_id, tables.tests),
-        (tables.focal_items.c.test_id, tables.tests),
-        (tables.thresholds.c.test_id, tables.tests),
-        (tables.covariate_items.c.test_id, tables.tests),
-        (tables.further_parameters.c.test_id, tables.tests),
+        *((table.c.test_id, tables.tests) for table in tables.OF_TESTS),
     ):
         used = sa.select(column.label("id")).distinct().subquery()
         query = sa.select(sa.func.count()).select_from(used)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from difdb.errors import DatabaseError
 from difdb.model.arrays import Floats, Integers
 from difdb.model.items import DIF_TYPES
+from difdb.model.stored import StoredCondition
 from difdb.store.dialects import among
 from difdb.store.numbers import fetch_numbers
 from difdb.store.tables import focal_items, items, tests
@@ -79,3 +80,21 @@ def some_item_names(
     """The texts that the first items of these studies have in a column."""
     query = _of_studies(connection, column, study_ids).limit(20_000)
     return list(dict.fromkeys(connection.scalars(query)))
+
+
+def read_dif_items(
+    connection: sa.Connection, conditions: Collection[StoredCondition]
+) -> dict[int, list[str]]:
+    """The names of the items with DIF, by the id of each condition that has one fixed test."""
+    by_test: dict[int, list[str]] = {x.test_id: [] for x in conditions if x.test_id is not None}
+    query = sa.select(items.c.test_id, items.c.item).order_by(items.c.test_id, items.c.position)
+    query = query.where(
+        among(connection, items.c.test_id, list(by_test)), items.c.dif_type != "none"
+    )
+    for test_id, name in connection.execute(query):
+        by_test[test_id].append(name)
+    return {
+        each.id: list(dict.fromkeys(by_test[each.test_id]))
+        for each in conditions
+        if each.test_id is not None
+    }

@@ -93,7 +93,7 @@ def forget_failed_data(connection: sa.Connection, condition_id: int, number: int
     chosen = (replications.c.condition_id == condition_id) & (replications.c.replication == number)
     test_id = connection.scalar(sa.select(replications.c.test_id).where(chosen))
     connection.execute(replications.delete().where(chosen))
-    for table in (tables.items, tables.focal_items, tables.covariate_items):
+    for table in tables.OF_TESTS:
         connection.execute(table.delete().where(table.c.test_id == test_id))
     connection.execute(tables.tests.delete().where(tables.tests.c.id == test_id))
     return True

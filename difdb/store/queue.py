@@ -138,23 +138,19 @@ def release_claims(connection: sa.Connection, study_id: int, *, keep: Collection
     connection.execute(query.values(run_id=UNCLAIMED))
 
 
-def count_pending(connection: sa.Connection, study_id: int) -> dict[int, int]:
+def count_pending(connection: sa.Connection, study_id: int) -> Counter[int]:
     """How many replications each analysis still lacks, claimed or not, by analysis id."""
-    size = sa.func.sum(work.c.last_replication - work.c.first_replication + 1)
-    query = sa.select(work.c.analysis_ids, size).where(work.c.study_id == study_id)
-    pending: dict[int, int] = defaultdict(int)
-    for analysis_ids, count in connection.execute(query.group_by(work.c.analysis_ids)):
-        for analysis_id in analysis_ids:
-            pending[analysis_id] += count
-    return dict(pending)
+    return count_pending_by_study(connection, work.c.study_id == study_id).get(study_id, Counter())
 
 
-def count_pending_by_study(connection: sa.Connection) -> dict[int, Counter[int]]:
-    """What `count_pending` gives, for every study that has work pending."""
+def count_pending_by_study(
+    connection: sa.Connection, *where: sa.ColumnElement[bool]
+) -> dict[int, Counter[int]]:
     size = sa.func.sum(work.c.last_replication - work.c.first_replication + 1)
     key = work.c.study_id, work.c.analysis_ids
+    query = sa.select(*key, size).where(*where).group_by(*key)
     pending: dict[int, Counter[int]] = defaultdict(Counter)
-    for study_id, analysis_ids, count in connection.execute(sa.select(*key, size).group_by(*key)):
+    for study_id, analysis_ids, count in connection.execute(query):
         pending[study_id].update(dict.fromkeys(analysis_ids, count))
     return dict(pending)
 

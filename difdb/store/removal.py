@@ -13,7 +13,6 @@ from difdb.store.database import Database
 from difdb.store.designs import revise
 from difdb.store.dialects import among
 from difdb.store.owed import Ranges, owe
-from difdb.store.results import TABLES_OF_OUTCOMES
 from difdb.store.tables import conditions, outcomes, replications, studies, tests
 
 _ROWS_PER_STEP = 200_000
@@ -21,13 +20,9 @@ _CONDITIONS_PER_STEP = 100
 _HOLD_SECONDS = 0.6
 _PAUSE_SECONDS = 0.11  # a waiting SQLite writer tries again every 0.1 s
 
-_OF_OUTCOME = (*(table.c.outcome_id for table in TABLES_OF_OUTCOMES), outcomes.c.id)
+_OF_OUTCOME = (*(table.c.outcome_id for table in tables.OF_OUTCOMES), outcomes.c.id)
 _OF_CONDITION = (replications.c.condition_id, tables.item_tallies.c.condition_id, conditions.c.id)
-_OF_TEST = (
-    *(table.c.test_id for table in (tables.items, tables.focal_items, tables.thresholds)),
-    *(table.c.test_id for table in (tables.covariate_items, tables.further_parameters)),
-    tests.c.id,
-)
+_OF_TEST = (*(table.c.test_id for table in tables.OF_TESTS), tests.c.id)
 
 
 def remove_outcomes(connection: sa.Connection, removed: Ranges) -> None:

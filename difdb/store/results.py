@@ -22,13 +22,6 @@ from difdb.store.own_code import forget_failed_data
 from difdb.store.tables import outcomes, replications
 from difdb.store.tallies import Progress
 
-TABLES_OF_OUTCOMES = (
-    tables.statistics,
-    tables.group_statistics,
-    tables.estimate_values,
-    tables.purifications,
-)
-
 # Shares are stored as multiples of this, so that their sum is exact in any order.
 _SHARE_STEP = 2.0**-30
 

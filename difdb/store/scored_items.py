@@ -11,7 +11,7 @@ from difdb.model.dif_sources import Verdict
 from difdb.model.items import DIF_TYPES, DIFFERENCES
 from difdb.model.scoring import ScoredItems, Scoring, combine_scores
 from difdb.model.table import nan_to_none
-from difdb.store.dialects import among, fetch_tuples
+from difdb.store.dialects import among, fetch_tuples, insert_missing
 from difdb.store.item_columns import as_number
 from difdb.store.numbers import fetch_numbers
 from difdb.store.tables import replications, scored_items
@@ -39,12 +39,8 @@ def as_scored_rows(
 def add_scored_rows(connection: sa.Connection, rows: ScoredRows) -> None:
     """A fixed test's rows come again with every few replications, and are kept once."""
     if rows:
-        statement = sa.text(
-            f"INSERT INTO {scored_items.name} ({', '.join(_NAMES)}) "
-            f"VALUES (:{', :'.join(_NAMES)}) ON CONFLICT DO NOTHING"
-        )
         values = [dict(zip(_NAMES, key + rows[key], strict=True)) for key in sorted(rows)]
-        connection.execute(statement, values)
+        insert_missing(connection, scored_items, values)
 
 
 def read_scored_rows(connection: sa.Connection, condition_ids: Collection[int]) -> ScoredRows:

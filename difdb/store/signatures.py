@@ -33,7 +33,7 @@ def whoami(connection: sa.Connection) -> dict[str, str]:
 
 
 def now(connection: sa.Connection) -> datetime:
-    """By the database's clock, never a runner's. SQLite's is this machine's, in whole seconds."""
+    """By the database's clock, never a runner's. SQLite's is this machine's."""
     if is_sqlite(connection):
         return datetime.now(UTC)
     return connection.execute(sa.select(sa.func.clock_timestamp(type_=Moment))).scalar_one()

@@ -273,16 +273,14 @@ covariate_items = _keyed(  # only where an item differs along covariates
     _required("along", Text),
     _required("contrast", Text),
 )
-further_parameters = (
-    _keyed(  # the reference group's unusual ones, and others' that differ from them
-        "further_parameters",
-        ["test_id", "position", "group_number", "name"],
-        _required("test_id", Id),
-        _required("position", Integer),
-        _required("group_number", SmallInteger),
-        _required("name", Text),
-        _required("value", Double),
-    )
+further_parameters = _keyed(  # the reference group's unusual ones, and others' that differ
+    "further_parameters",
+    ["test_id", "position", "group_number", "name"],
+    _required("test_id", Id),
+    _required("position", Integer),
+    _required("group_number", SmallInteger),
+    _required("name", Text),
+    _required("value", Double),
 )
 thresholds = _keyed(  # the reference group's, and those of focal groups that differ
     "thresholds",
@@ -361,6 +359,9 @@ purifications = _keyed(
     _required("passes", Integer),
     _required("stop_reason", Text),
 )
+
+OF_OUTCOMES = (statistics, group_statistics, estimate_values, purifications)
+OF_TESTS = (items, focal_items, covariate_items, thresholds, further_parameters)
 
 # Imported studies. They have rates in place of results, and no rows in `conditions`.
 

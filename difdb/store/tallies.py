@@ -1,5 +1,6 @@
 """The caches that commit with results: how much is done, and tallies for the declared alphas."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -12,7 +13,7 @@ from difdb.model.arrays import Floats, Integers
 from difdb.model.stored import StoredCondition, StoredStudy
 from difdb.store.bulk import insert_columns
 from difdb.store.dialects import among, fetch_tuples
-from difdb.store.numbers import fetch_numbers, places_among
+from difdb.store.numbers import fetch_numbers
 from difdb.store.tables import (
     ITEM_SUMS,
     TALLY_SUMS,
@@ -65,9 +66,19 @@ ItemTallies = dict[tuple[int, int, float], Floats]
 
 def read_progress(connection: sa.Connection, study: StoredStudy) -> dict[Pair, Progress]:
     """Progress by condition id and analysis id, where there is any."""
-    query = sa.select(*progress.c["condition_id", "analysis_id", *Progress._fields])
-    query = query.join(conditions).where(conditions.c.study_id == study.id)
-    return {(row[0], row[1]): Progress(*row[2:]) for row in fetch_tuples(connection, query)}
+    return read_progress_by_study(connection, [study])[study.id]
+
+
+def read_progress_by_study(
+    connection: sa.Connection, chosen: Sequence[StoredStudy]
+) -> dict[int, dict[Pair, Progress]]:
+    columns = progress.c["condition_id", "analysis_id", *Progress._fields]
+    ours = among(connection, conditions.c.study_id, {study.id for study in chosen})
+    query = sa.select(conditions.c.study_id, *columns).join(progress).where(ours)
+    found: dict[int, dict[Pair, Progress]] = defaultdict(dict)
+    for row in fetch_tuples(connection, query) if chosen else ():
+        found[row[0]][row[1], row[2]] = Progress(*row[3:])
+    return found
 
 
 def count_outcomes(
@@ -101,22 +112,24 @@ def recount_progress(connection: sa.Connection, condition_ids: Collection[int]) 
         insert_columns(connection, progress, **dict(columns))
 
 
-def read_tally_sums(
-    connection: sa.Connection, condition_ids: Sequence[int], procedures: Sequence[tuple[int, float]]
-) -> Integers:
-    """Give TALLY_SUMS as [condition, is_dif, procedure, sum], for analysis ids with alphas."""
-    table = tallies
-    sums = np.zeros((len(condition_ids), 2, len(procedures), len(TALLY_SUMS)), np.int64)
-    which = (
-        ((table.c.analysis_id == analysis_id) & (table.c.alpha == alpha), index)
-        for index, (analysis_id, alpha) in enumerate(procedures)
+def read_tallies(
+    connection: sa.Connection,
+    condition_ids: Collection[int],
+    analysis_ids: Collection[int],
+    alphas: Collection[float],
+    kinds: Collection[bool],
+) -> Floats:
+    """Give [column, row]: the analysis id, alpha, condition id and is_dif, and then TALLY_SUMS."""
+    is_dif = sa.case((tallies.c.is_dif, 1), else_=0)
+    keys = tallies.c["analysis_id", "alpha", "condition_id"]
+    # Adding 0 keeps the planner from trying every analysis with every condition.
+    query = sa.select(*keys, is_dif, *tallies.c[TALLY_SUMS]).where(
+        among(connection, tallies.c.condition_id, sorted(condition_ids)),
+        among(connection, tallies.c.analysis_id + 0, analysis_ids),
+        sa.or_(sa.false(), *(tallies.c.alpha == alpha for alpha in alphas)),
+        sa.or_(sa.false(), *(is_dif == int(kind) for kind in kinds)),
     )
-    procedure, is_dif = sa.case(*which), sa.case((table.c.is_dif, 1), else_=0)
-    query = sa.select(table.c.condition_id, is_dif, procedure, *table.c[TALLY_SUMS])
-    query = query.where(among(connection, table.c.condition_id, condition_ids), procedure >= 0)
-    read = fetch_numbers(connection, query).astype(np.int64)
-    sums[places_among(np.array(condition_ids), read[0]), read[1], read[2]] = read[3:].T
-    return sums
+    return fetch_numbers(connection, query)
 
 
 def add_tallies(connection: sa.Connection, additions: Mapping[TallyKey, Integers]) -> None:

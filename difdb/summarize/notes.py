@@ -13,12 +13,11 @@ from difdb.model.study import Analysis
 from difdb.stats.flags import analyses_behind
 from difdb.store.holdings import (
     conditions_with_gaps,
-    read_progress_by_study,
     studies_with_failures,
 )
 from difdb.store.queue import count_pending_by_study
 from difdb.store.scored_items import read_unclear
-from difdb.store.tallies import Pair, Progress
+from difdb.store.tallies import Pair, Progress, read_progress_by_study
 from difdb.summarize.answer_rows import AnswerRows
 from difdb.summarize.questions import Question
 from difdb.summarize.selection import Key

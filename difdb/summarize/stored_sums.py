@@ -10,9 +10,9 @@ from difdb.model.stored import Part
 from difdb.stats.flags import PLAIN
 from difdb.stats.item_groups import LEFT_OUT
 from difdb.store.external import read_external_rates
-from difdb.store.holdings import read_tallies
 from difdb.store.numbers import places_among
 from difdb.store.tables import TALLY_SUMS
+from difdb.store.tallies import read_tallies
 from difdb.summarize.questions import Question
 from difdb.summarize.scan import GroupSums
 from difdb.summarize.selection import KINDS

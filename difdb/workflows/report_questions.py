@@ -18,7 +18,7 @@ from difdb.report.figures import SIZE_ADJUSTED
 from difdb.report.findings import Findings, Procedure, Split
 from difdb.report.wording import alternatives, listing
 from difdb.stats.flags import PLAIN
-from difdb.store.dif_items import read_dif_items
+from difdb.store.item_columns import read_dif_items
 from difdb.store.labels import read_printed_names
 from difdb.store.studies import read_document
 from difdb.store.tallies import Progress, read_progress

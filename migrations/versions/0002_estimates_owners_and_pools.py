@@ -173,29 +173,41 @@ def upgrade() -> None:
     op.execute("DELETE FROM replications WHERE condition_id NOT IN (SELECT id FROM conditions)")
 
 
-def create_owed() -> None:
-    key = ("condition_id", "analysis_id", "first_replication", "last_replication")
-    op.create_table(
-        "owed",
-        sa.Column("condition_id", ID, nullable=False),
-        sa.Column("analysis_id", ID, autoincrement=False, nullable=False),
-        sa.Column("first_replication", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("last_replication", sa.Integer(), autoincrement=False, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["condition_id"],
-            ["conditions.id"],
-            name=op.f("fk_owed_condition_id"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint(*key, name=op.f("pk_owed")),
-        sqlite_with_rowid=False,
-    )
-    share("owed")
+def create_table(
+    name: str, key: dict[str, Any], *columns: Any, parent: tuple[str, str] | None = None
+) -> None:
+    """`parent` is a column, and the table whose rows take these with them when they are deleted."""
+    parts = [*required(**key), *columns, sa.PrimaryKeyConstraint(*key, name=op.f(f"pk_{name}"))]
+    if parent:
+        column, table = parent
+        label = op.f(f"fk_{name}_{column}")
+        parts.append(sa.ForeignKeyConstraint([column], [f"{table}.id"], label, ondelete="CASCADE"))
+    op.create_table(name, *parts, sqlite_with_rowid=False)
+    share(name)
+
+
+def required(**kinds: Any) -> list[sa.Column[Any]]:
+    return [sa.Column(x, kind, nullable=False, autoincrement=False) for x, kind in kinds.items()]
+
+
+def optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind) for name in names]
+
+
+def create_view(name: str, query: str) -> None:
+    op.execute(f"CREATE VIEW {name} AS {query}")
+    share(name)
 
 
 def share(table: str) -> None:
     if is_postgres():
         op.execute(SHARE_LIKE_PROGRESS.format(table=table))
+
+
+def create_owed() -> None:
+    replications = {"first_replication": sa.Integer, "last_replication": sa.Integer}
+    key = {"condition_id": ID, "analysis_id": ID, **replications}
+    create_table("owed", key, parent=("condition_id", "conditions"))
 
 
 def add_catalogue_and_log() -> None:
@@ -211,33 +223,14 @@ def add_catalogue_and_log() -> None:
     op.create_index("ix_studies_seed_name_seed", "studies", ["seed_name", "seed"], unique=True)
     op.add_column("amendments", sa.Column("surplus", sa.Text()))
     op.add_column("runs", sa.Column("speed", sa.Double()))
-    op.create_table(
-        "study_tags",
-        sa.Column("study_id", ID, nullable=False),
-        sa.Column("tag", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["study_id"], ["studies.id"], name=op.f("fk_study_tags_study_id"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("study_id", "tag", name=op.f("pk_study_tags")),
-        sqlite_with_rowid=False,
-    )
-    op.create_table(
+    create_table("study_tags", {"study_id": ID, "tag": sa.Text}, parent=("study_id", "studies"))
+    create_table(
         "log",
-        sa.Column("study_id", ID, autoincrement=False, nullable=False),
-        sa.Column("token", sa.Text(), nullable=False),
-        sa.Column("study", sa.Text(), nullable=False),
-        sa.Column("logged_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("user_name", sa.Text(), nullable=False),
-        sa.Column("host", sa.Text(), nullable=False),
-        sa.Column("action", sa.Text(), nullable=False),
-        sa.Column("detail", sa.Text(), nullable=False),
-        sa.Column("value", sa.Text()),
-        sa.Column("kept", sa.Text()),
-        sa.PrimaryKeyConstraint("study_id", "token", name=op.f("pk_log")),
-        sqlite_with_rowid=False,
+        {"study_id": ID, "token": sa.Text},
+        *required(study=sa.Text, logged_at=sa.DateTime(timezone=True)),
+        *required(user_name=sa.Text, host=sa.Text, action=sa.Text, detail=sa.Text),
+        *optional(sa.Text, "value", "kept"),
     )
-    share("study_tags")
-    share("log")
 
 
 def add_estimates() -> None:
@@ -245,58 +238,41 @@ def add_estimates() -> None:
         op.add_column("analyses", sa.Column(name, sa.Text()))
     column = sa.Column("estimate_count", sa.BigInteger(), nullable=False, server_default="0")
     op.add_column("progress", column)
-    op.create_table(
-        "estimate_names",
-        sa.Column("id", ID, autoincrement=False, nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_estimate_names")),
-        sa.UniqueConstraint("name", name=op.f("uq_estimate_names_name")),
-        sqlite_with_rowid=False,
-    )
-    key = {"outcome_id": ID, "name_id": ID, "group_number": sa.SmallInteger()}
-    key |= {"position": sa.Integer(), "form": sa.Integer()}
-    op.create_table(
+    unique = sa.UniqueConstraint("name", name=op.f("uq_estimate_names_name"))
+    create_table("estimate_names", {"id": ID}, *required(name=sa.Text), unique)
+    place = {"group_number": sa.SmallInteger, "position": sa.Integer, "form": sa.Integer}
+    create_table(
         "estimate_values",
-        *(sa.Column(name, kind, autoincrement=False, nullable=False) for name, kind in key.items()),
-        *(sa.Column(name, sa.Double()) for name in ("value", "se", "p_value", "truth")),
-        sa.PrimaryKeyConstraint(*key, name=op.f("pk_estimate_values")),
-        sqlite_with_rowid=False,
+        {"outcome_id": ID, "name_id": ID, **place},
+        *optional(sa.Double, "value", "se", "p_value", "truth"),
     )
-    op.execute(f"CREATE VIEW estimates AS {ESTIMATES}")
-    for name in ("estimate_names", "estimate_values", "estimates"):
-        share(name)
+    create_view("estimates", ESTIMATES)
 
 
 def add_tests_by_group() -> None:
-    key = {"outcome_id": ID, "group_number": sa.SmallInteger(), "position": sa.Integer()}
-    values = ("statistic", "df", "p_value", "effect", "effect_se")
-    op.create_table(
+    create_table(
         "group_statistics",
-        *(sa.Column(name, kind, autoincrement=False, nullable=False) for name, kind in key.items()),
-        sa.Column("status", sa.SmallInteger(), autoincrement=False, nullable=False),
-        sa.Column("effect_class", sa.SmallInteger()),
-        *(sa.Column(name, sa.Double()) for name in values),
-        sa.Column("decision", sa.SmallInteger()),
-        sa.PrimaryKeyConstraint(*key, name=op.f("pk_group_statistics")),
-        sqlite_with_rowid=False,
+        {"outcome_id": ID, "group_number": sa.SmallInteger, "position": sa.Integer},
+        *required(status=sa.SmallInteger),
+        sa.Column("effect_class", sa.SmallInteger),
+        *optional(sa.Double, "statistic", "df", "p_value", "effect", "effect_se"),
+        sa.Column("decision", sa.SmallInteger),
     )
-    op.execute(f"CREATE VIEW group_results AS {GROUP_RESULTS}")
-    for name in ("group_statistics", "group_results"):
-        share(name)
+    create_view("group_results", GROUP_RESULTS)
 
 
 def add_warnings() -> None:
     op.add_column("outcomes", sa.Column("warnings", sa.Integer()))
     op.add_column("outcomes", sa.Column("warning", sa.Text()))
-    op.execute(
-        """CREATE VIEW warnings AS
+    create_view(
+        "warnings",
+        """
         SELECT s.name AS study, c.id AS condition_id, o.replication, a.name AS analysis,
             o.warnings, o.warning AS first_message
         FROM outcomes o JOIN analyses a ON a.id = o.analysis_id
         JOIN conditions c ON c.id = o.condition_id JOIN studies s ON s.id = c.study_id
-        WHERE o.warnings IS NOT NULL AND s.name IS NOT NULL"""
+        WHERE o.warnings IS NOT NULL AND s.name IS NOT NULL""",
     )
-    share("warnings")
 
 
 def add_further_parameters() -> None:
@@ -304,44 +280,38 @@ def add_further_parameters() -> None:
     op.add_column("tests", sa.Column("further", sa.Text()))
     op.add_column("items", sa.Column("dif_along", sa.Text()))
     numbers = ("a", "b", "c", "nuisance_a", *ITEM_NUMBERS[3:])
-    keys_and_values = {
-        "covariate_items": (
-            [required("contrast_number", sa.SmallInteger)],
-            [sa.Column(name, sa.Double) for name in numbers]
-            + [required(name, sa.Text) for name in ("dif_type", "along", "contrast")],
-        ),
-        "further_parameters": (
-            [required("group_number", sa.SmallInteger), required("name", sa.Text)],
-            [required("value", sa.Double)],
-        ),
-    }
-    for name, (own_key, values) in keys_and_values.items():
-        key = [required("test_id", ID), required("position", sa.Integer), *own_key]
-        constraint = sa.PrimaryKeyConstraint(*(x.name for x in key), name=op.f(f"pk_{name}"))
-        op.create_table(name, *key, *values, constraint, sqlite_with_rowid=False)
+    item = {"test_id": ID, "position": sa.Integer}
+    create_table(
+        "covariate_items",
+        {**item, "contrast_number": sa.SmallInteger},
+        *optional(sa.Double, *numbers),
+        *required(dif_type=sa.Text, along=sa.Text, contrast=sa.Text),
+    )
+    key = {**item, "group_number": sa.SmallInteger, "name": sa.Text}
+    create_table("further_parameters", key, *required(value=sa.Double))
     heading = "s.name AS study, c.id AS condition_id, r.replication, i.position, i.item"
     of_items = """studies s
         JOIN conditions c ON c.study_id = s.id AND s.name IS NOT NULL
         LEFT JOIN replications r ON r.condition_id = c.id AND c.test_id IS NULL
         JOIN items i ON i.test_id = COALESCE(c.test_id, r.test_id)"""
-    op.execute(
-        f"""CREATE VIEW covariate_dif AS
+    create_view(
+        "covariate_dif",
+        f"""
         SELECT {heading}, v.along, v.contrast, v.dif_type {columns_of("v", numbers)}
         FROM {of_items}
-        JOIN covariate_items v ON v.test_id = i.test_id AND v.position = i.position"""
+        JOIN covariate_items v ON v.test_id = i.test_id AND v.position = i.position""",
     )
-    op.execute(
-        f"""CREATE VIEW item_further_parameters AS
+    create_view(
+        "item_further_parameters",
+        f"""
         SELECT {heading}, g.name AS group_name, v.contrast, p.name, p.value
         FROM {of_items}
         JOIN further_parameters p ON p.test_id = i.test_id AND p.position = i.position
         LEFT JOIN condition_groups g ON g.condition_id = c.id AND g.group_number = p.group_number
         LEFT JOIN covariate_items v ON v.test_id = i.test_id AND v.position = i.position
             AND v.contrast_number = -p.group_number
-        WHERE g.name IS NOT NULL OR v.contrast IS NOT NULL"""
+        WHERE g.name IS NOT NULL OR v.contrast IS NOT NULL""",
     )
-    for name in (*keys_and_values, "covariate_dif", "item_further_parameters"):
-        share(name)
 
 
 def add_later_facts() -> None:
@@ -381,87 +351,51 @@ def add_impact_sds(connection: sa.Connection) -> None:
         )
 
 
-def create_child_table(name: str, key: list[str], parent: tuple[str, str], *columns: Any) -> None:
-    """`parent` is a column, and the table whose rows take these with them when they are deleted."""
-    column, table = parent
-    op.create_table(
-        name,
-        *columns,
-        sa.ForeignKeyConstraint(
-            [column], [f"{table}.id"], name=op.f(f"fk_{name}_{column}"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint(*key, name=op.f(f"pk_{name}")),
-        sqlite_with_rowid=False,
-    )
-    share(name)
-
-
-def required(name: str, kind: Any) -> sa.Column[Any]:
-    return sa.Column(name, kind, nullable=False, autoincrement=False)
-
-
 def create_scored_items() -> None:
-    create_child_table(
+    create_table(
         "scored_items",
-        ["condition_id", "analysis_id", "test_id", "position"],
-        ("condition_id", "conditions"),
-        *(required(name, ID) for name in ("condition_id", "analysis_id", "test_id")),
-        required("position", sa.Integer),
+        {"condition_id": ID, "analysis_id": ID, "test_id": ID, "position": sa.Integer},
         sa.Column("dif_type", sa.Text),
-        *(sa.Column(name, sa.Double) for name in DIFFERENCES),
+        *optional(sa.Double, *DIFFERENCES),
+        parent=("condition_id", "conditions"),
     )
 
 
 def create_external_tables() -> None:
     op.add_column("studies", sa.Column("citation", sa.Text()))
-    create_child_table(
+    create_table(
         "external_conditions",
-        ["id"],
-        ("study_id", "studies"),
-        required("id", ID),
-        required("study_id", ID),
-        required("replications", sa.Integer),
+        {"id": ID},
+        *required(study_id=ID, replications=sa.Integer),
         *(sa.Column(name, kind) for name, kind in (FACTS | NEW_FACTS).items()),
+        parent=("study_id", "studies"),
     )
     op.create_index("ix_external_conditions_study_id", "external_conditions", ["study_id"])
-    create_child_table(
+    create_table(
         "external_levels",
-        ["condition_id", "factor"],
-        ("condition_id", "external_conditions"),
-        required("condition_id", ID),
-        required("factor", sa.Text),
-        required("label", sa.Text),
+        {"condition_id": ID, "factor": sa.Text},
+        *required(label=sa.Text),
         sa.Column("value", sa.Double),
+        parent=("condition_id", "external_conditions"),
     )
-    create_child_table(
+    create_table(
         "external_rates",
-        ["condition_id", "position"],
-        ("condition_id", "external_conditions"),
-        required("condition_id", ID),
-        required("position", sa.Integer),
-        required("analysis_id", ID),
+        {"condition_id": ID, "position": sa.Integer},
+        *required(analysis_id=ID),
         sa.Column("alpha", sa.Double),
-        required("is_dif", sa.Boolean),
-        required("rate", sa.Double),
-        required("variance", sa.Double),
-        required("replications", sa.Integer),
-        required("tests", sa.BigInteger),
-        *(sa.Column(name, sa.Text) for name in ("item", "block", "dif_type")),
+        *required(is_dif=sa.Boolean, rate=sa.Double, variance=sa.Double),
+        *required(replications=sa.Integer, tests=sa.BigInteger),
+        *optional(sa.Text, "item", "block", "dif_type"),
         sa.Column("form", sa.Integer),
-        *(sa.Column(name, sa.Double) for name in ITEM_NUMBERS),
+        *optional(sa.Double, *ITEM_NUMBERS),
+        parent=("condition_id", "external_conditions"),
     )
 
 
 def create_option_values() -> None:
     """A table, since SQLite lets no view of an untrusted file read JSON."""
-    create_child_table(
-        "option_values",
-        ["analysis_id", "name"],
-        ("analysis_id", "analyses"),
-        required("analysis_id", ID),
-        required("name", sa.Text),
-        required("value", sa.Text),
-    )
+    key, parent = {"analysis_id": ID, "name": sa.Text}, ("analysis_id", "analyses")
+    create_table("option_values", key, *required(value=sa.Text), parent=parent)
     options = "json_each(a.options)"
     value = """CASE o.type
         WHEN 'true' THEN 'true' WHEN 'false' THEN 'false'
@@ -484,8 +418,7 @@ def create_views_across_studies() -> None:
     replace_view("condition_levels", condition_levels())
     replace_view("item_rates", item_rates())
     for view in (analysis_options, condition_rates, study_facts):
-        op.execute(f"CREATE VIEW {view.__name__} AS {view()}")
-        share(view.__name__)
+        create_view(view.__name__, view())
 
 
 def columns_of(table: str, names: Iterable[str]) -> str:
