@@ -12,7 +12,7 @@ import numpy as np
 
 from difdb.irt.sample import Items
 from difdb.model.arrays import Floats, Integers
-from difdb.numerics.inner_kernels import inner_kernel
+from difdb.numerics.compiling import inner_kernel
 
 
 class Constraints(NamedTuple):

@@ -14,19 +14,29 @@ from difdb.irt.cells import (
 from difdb.irt.constraints import Structure, kept_places
 from difdb.irt.expected import expect_responses, move_cells
 from difdb.irt.inverses import NO_INVERSE, Inverse, invert, invert_somehow, update
-from difdb.irt.likelihood import PERSONS_AT_ONCE, Likelihood, State, evaluate, gather, write_scores
+from difdb.irt.likelihood import (
+    FARTHEST,
+    PERSONS_AT_ONCE,
+    STEEPEST,
+    Likelihood,
+    State,
+    evaluate,
+    gather,
+    write_scores,
+)
 from difdb.irt.maximizing import maximize
 from difdb.irt.probabilities import peak_information
 from difdb.irt.quadrature import FEWEST_NODES, kernel_grid, nodes_needed
 from difdb.irt.room import curves_for, padded_values, room_for
 from difdb.irt.sample import Items, Persons
 from difdb.irt.starting import on_one_scale, starting_values
-from difdb.model.arrays import Floats, Integers
+from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.lazy import lazy
 
 SERIES_CUTOFF = 0.02
 _STEEP, _STEEP_WITH_GUESSING = 3.5, 2.5
 _PILOT_TOLERANCE = 1e-2
+_LARGEST_SHORTFALL = 1e-2  # by more, a larger model below a smaller one has missed its maximum
 _WORTH_UPDATING = 120  # with fewer parameters, to factor anew is quicker
 _NOTHING, _NO_ROWS = np.empty((0, 0)), np.empty(0, np.int64)
 
@@ -75,6 +85,13 @@ class Solution:
             return self.found_values
         return self.gathered(self.new_state(), _NO_ROWS)[2]
 
+    @lazy
+    def is_unbounded(self) -> Mask:
+        """[fitted item]. Whether only the penalty keeps some estimate finite."""
+        sizes = np.abs(self.values).max(axis=0)
+        slopes = sizes[:, : self.structure.items.dimensions]
+        return np.asarray((slopes.max(axis=1) > STEEPEST) | (sizes.max(axis=1) > FARTHEST))
+
     def at(self, point: Floats, constraints: Constraints | None = None) -> "Solution":
         constraints = constraints or self.constraints
         return Solution(self.structure, self.persons, constraints, point, self.nodes)
@@ -113,8 +130,8 @@ class Solution:
         size, state = self.constraints.size, self.new_state(keep=keep)
         gradient, information = np.empty(size), np.zeros((size, size)) if cutoff else _NOTHING
         likelihood = self.likelihood(narrows=not whole)
-        height = evaluate(likelihood, state, self.point, gradient, cutoff, information)
-        return Evaluation(height, gradient, information, state)
+        log_posterior = evaluate(likelihood, state, self.point, gradient, cutoff, information)
+        return Evaluation(log_posterior, gradient, information, state)
 
     @lazy
     def curvature(self) -> Evaluation:
@@ -240,7 +257,7 @@ def start_afresh(structure: Structure, persons: Persons, constraints: Constraint
     return Solution(structure, persons, constraints, point, _enough_nodes(structure.items, values))
 
 
-def climb(
+def estimate(
     start: Solution,
     tolerance: float,
     inverse: Inverse = NO_INVERSE,
@@ -254,23 +271,29 @@ def climb(
     solution = replace(start, point=start.point.copy(), found_values=None)
     # With guessing a posterior can have a second mode, which a window cut on the way would miss.
     narrows = not start.structure.items.guessing.any()
-    height, gradient = known[:2] if known else (math.nan, np.empty(len(start.point)))
+    log_posterior, gradient = known[:2] if known else (math.nan, np.empty(len(start.point)))
     latest = known.state if known else None
     while True:
         state, point = solution.new_state(), solution.point
-        height, renewed = maximize(
-            solution.likelihood(narrows=narrows), state, point, gradient, height, inverse, tolerance
+        log_posterior, renewed = maximize(
+            solution.likelihood(narrows=narrows),
+            state,
+            point,
+            gradient,
+            log_posterior,
+            inverse,
+            tolerance,
         )
         values, latest = solution.gathered(state, _NO_ROWS)[2], state if renewed else latest
-        needed = 0 if math.isnan(height) else _enough_nodes(start.structure.items, values)
+        needed = 0 if math.isnan(log_posterior) else _enough_nodes(start.structure.items, values)
         if needed <= solution.nodes:
-            return replace(solution, windows=None, maximum=height, found_values=values)
-        solution, height = replace(solution, nodes=needed, windows=None), math.nan
+            return replace(solution, windows=None, maximum=log_posterior, found_values=values)
+        solution, log_posterior = replace(solution, nodes=needed, windows=None), math.nan
         if latest and not solution.has_covariates:
             inverse = invert_somehow(solution.gathered(latest, np.arange(len(point)))[1])
 
 
-def climb_from(similar: Solution, constraints: Constraints, tolerance: float) -> Solution:
+def estimate_from(similar: Solution, constraints: Constraints, tolerance: float) -> Solution:
     """Maximize a model without covariates from another's maximum, whose information steers."""
     point, moved = similar.structure.carry_over(similar.point, similar.constraints, constraints)
     start = replace(similar.at(point, constraints), windows=similar.own_windows)
@@ -278,23 +301,25 @@ def climb_from(similar: Solution, constraints: Constraints, tolerance: float) ->
     gradient, inverse = borrow_information(similar, start, "first_order", moved=moved)
     if inverse is None:
         inverse = invert_somehow(start.gathered(known.state, np.arange(len(point)))[1])
-    height = math.nan if moved else known.log_posterior
-    return climb(start, tolerance, inverse, Evaluation(height, gradient, _NOTHING, known.state))
+    log_posterior = math.nan if moved else known.log_posterior
+    return estimate(
+        start, tolerance, inverse, Evaluation(log_posterior, gradient, _NOTHING, known.state)
+    )
 
 
-def climb_with_pilot(
+def estimate_with_pilot(
     start: Solution, pilot: Persons, tolerance: float, *, is_near: bool
 ) -> Solution:
     """Maximize a model with covariates, steered by the same model on the pilot's few cells."""
     if pilot is start.persons:
-        return climb(start, tolerance)
+        return estimate(start, tolerance)
     rough = start.on(pilot)
     if not is_near:
-        rough = climb(rough, _PILOT_TOLERANCE)
+        rough = estimate(rough, _PILOT_TOLERANCE)
         if math.isnan(rough.maximum):
-            return climb(start, tolerance)
+            return estimate(start, tolerance)
         start = rough.on(start.persons)
-    return climb(start, tolerance, invert_somehow(rough.curvature.information))
+    return estimate(start, tolerance, invert_somehow(rough.curvature.information))
 
 
 def borrow_information(
@@ -321,6 +346,12 @@ def borrow_information(
     if kind == "observed":
         information = other.with_second_order(information, rows, state)
     return gradient, update(old, places, information) if old else invert(information)
+
+
+def likelihood_ratio(larger: Solution, smaller: Solution) -> float:
+    """Twice the gain between two maxima. NaN if either was not found."""
+    statistic = 2 * (larger.maximum - smaller.maximum)
+    return max(statistic, 0.0) if statistic > -_LARGEST_SHORTFALL else math.nan
 
 
 def _enough_nodes(items: Items, values: Floats) -> int:

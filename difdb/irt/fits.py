@@ -8,17 +8,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from difdb.errors import InputError
 from difdb.irt import arguments
+from difdb.irt.abilities import ability_scales, posterior_moments
 from difdb.irt.cells import natural_values
-from difdb.irt.estimation import Evaluation, Solution, climb, climb_from, climb_with_pilot
+from difdb.irt.estimation import Evaluation, Solution, estimate, estimate_from, estimate_with_pilot
 from difdb.irt.inverses import apply_inverse
 from difdb.irt.layout import Layout, Parameters
-from difdb.irt.likelihood import FARTHEST, STEEPEST, write_scores
-from difdb.irt.probabilities import category_probabilities, new_curves
+from difdb.irt.likelihood import write_scores
+from difdb.irt.probabilities import probabilities_at
 from difdb.irt.quadrature import quadrature
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.lazy import lazy
 from difdb.model.statistics import Status
-from difdb.numerics.mixtures import NODE_MULTIPLE
 from difdb.numerics.skyline import invert_root
 
 _MOST_NODES = 20_000
@@ -94,11 +94,13 @@ class Fit:
             status = Status.NO_ANCHORS
         if not status:
             if start.has_covariates:
-                start = climb_with_pilot(start, layout.pilot, self.tolerance, is_near=bool(similar))
+                start = estimate_with_pilot(
+                    start, layout.pilot, self.tolerance, is_near=bool(similar)
+                )
             elif similar:
-                start = climb_from(similar.solution, start.constraints, self.tolerance)
+                start = estimate_from(similar.solution, start.constraints, self.tolerance)
             else:
-                start = climb(start, self.tolerance)
+                start = estimate(start, self.tolerance)
             status = Status.NOT_CONVERGED if math.isnan(start.maximum) else Status.OK
         if status:
             start = start.at(np.full(len(start.point), np.nan))
@@ -140,7 +142,7 @@ class Fit:
             # A refit may free an item in a group that gave only one response.
             is_uniform = np.count_nonzero(self.layout.screened.counts, axis=2) == 1
             has_own = (self.ties[:, None, :, 1] == self.ties[..., 1]).sum(axis=1) == 1
-            runs_away = (is_uniform & has_own).any(axis=0)[fitted] | is_unbounded(self.solution)
+            runs_away = (is_uniform & has_own).any(axis=0)[fitted] | self.solution.is_unbounded
             status[fitted[runs_away]] = Status.SEPARATION
         return status
 
@@ -318,18 +320,7 @@ class Fit:
         points = points if self._dimensions == 2 else np.atleast_1d(points)[..., None]
         if points.shape[:-2] not in ((), (groups,)) or points.shape[1:][-1:] != (self._dimensions,):
             raise InputError(f"theta cannot have the shape {np.shape(theta)}.")
-        size, top = points.shape[-2], items.categories.max()
-        grids = np.zeros((groups, self._dimensions, size + -size % NODE_MULTIPLE))
-        grids[..., :size] = points.swapaxes(-1, -2)
-        values = self._natural[:, 0, : len(items.categories) * items.width]
-        curves, found = (
-            new_curves(items, grids.shape[2]),
-            np.empty((groups, len(items.categories), top, size)),
-        )
-        for group, grid in enumerate(grids):
-            of_group = values[group].reshape(-1, items.width)
-            found[group] = category_probabilities(items, of_group, grid, curves)[:, :top, :size]
-        found[:, np.arange(top) >= items.categories[:, None]] = 0.0
+        found = probabilities_at(items, self._natural[:, 0], points)
         # The kernel holds logits within bounds, and so would turn NaN into numbers.
         unknown = 0 * self.d[:, :, :1, None] + 0 * points.sum(axis=-1)[..., None, None, :]
         return np.asarray(self.layout.by_item(found, 1, np.nan) + unknown)
@@ -351,7 +342,7 @@ class Fit:
     @lazy
     def nodes(self) -> Floats:
         """[group, node]. Abilities, from 6 SDs below the group's mean to 6 above."""
-        means, roots = self._ability_scales(self._natural[:, 0])
+        means, roots = ability_scales(self._natural[:, 0], self._dimensions)
         return self.layout.squeeze(means[:, None] + (roots @ self._standard_nodes).swapaxes(1, 2))
 
     @lazy
@@ -412,36 +403,14 @@ class Fit:
 
     @lazy
     def _posteriors(self) -> Floats:
-        height, _, _, state = self.solution.evaluated(keep="posteriors")
-        if self.status or not math.isfinite(height):
+        log_posterior, _, _, state = self.solution.evaluated(keep="posteriors")
+        if self.status or not math.isfinite(log_posterior):
             state.posteriors[:] = np.nan
         return state.posteriors
 
     @lazy
     def _posterior_moments(self) -> tuple[Floats, Floats]:
-        persons, z = self.layout.persons, self._standard_nodes
-        abilities = self._natural[persons.groups, :, 1 - 3 * self._dimensions :]
-        means, roots = self._ability_scales((abilities * persons.terms[..., None]).sum(axis=1))
-        means, roots = (each.repeat(np.diff(persons.starts), axis=0) for each in (means, roots))
-        posteriors = self._posteriors[:, : z.shape[1]]
-        shifts = np.einsum("pmn,pn->pm", roots, np.einsum("pq,nq->pn", posteriors, z))
-        squares = np.einsum("pq,nkq->pnk", posteriors, z[:, None] * z)
-        sds = np.sqrt(np.abs(np.einsum("pmn,pnk,pmk->pm", roots, squares, roots) - shifts**2))
-        return self.layout.squeeze(self.layout.by_person(means + shifts)), self.layout.squeeze(
-            self.layout.by_person(sds)
-        )
-
-    def _ability_scales(self, natural: Floats) -> tuple[Floats, Floats]:
-        """Give each row's means, and the triangular root of its covariance matrix."""
-        if self._dimensions == 1:
-            return natural[:, -2:-1], np.exp(natural[:, -1:, None])
-        r, roots = np.tanh(natural[:, -1]), np.zeros((len(natural), 2, 2))
-        roots[:, 0, 0], roots[:, 1, 0], roots[:, 1, 1] = 1.0, r, np.sqrt(1 - r**2)
-        return natural[:, -5:-3], roots * np.exp(natural[:, -3:-1, None])
-
-
-def is_unbounded(solution: Solution) -> Mask:
-    """Give [fitted item]: whether only the penalty keeps some estimate finite."""
-    sizes = np.abs(solution.values).max(axis=0)
-    slopes = sizes[:, : solution.structure.items.dimensions]
-    return np.asarray((slopes.max(axis=1) > STEEPEST) | (sizes.max(axis=1) > FARTHEST))
+        layout, nodes = self.layout, self._standard_nodes
+        moments = posterior_moments(layout.persons, self._natural, self._posteriors, nodes)
+        means, sds = (layout.squeeze(layout.by_person(each)) for each in moments)
+        return means, sds

@@ -8,7 +8,7 @@ import numpy as np
 from difdb.irt.probabilities import Curves
 from difdb.irt.sample import Items
 from difdb.model.arrays import Floats
-from difdb.numerics.inner_kernels import inner_kernel
+from difdb.numerics.compiling import inner_kernel
 
 
 @inner_kernel

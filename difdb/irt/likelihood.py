@@ -15,8 +15,7 @@ from difdb.irt.probabilities import Curves, log_derivatives, trace
 from difdb.irt.room import Room
 from difdb.irt.sample import Items, Persons
 from difdb.model.arrays import Floats, Integers
-from difdb.numerics.compiling import summing_kernel
-from difdb.numerics.inner_kernels import inner_kernel
+from difdb.numerics.compiling import inner_kernel, summing_kernel
 from difdb.numerics.mixtures import (
     find_posteriors,
     fold_tally,

@@ -13,8 +13,7 @@ import numpy as np
 from difdb.irt.item_estimates import ItemEstimates
 from difdb.irt.quadrature import quadrature
 from difdb.model.arrays import Floats, Integers, Mask
-from difdb.numerics.compiling import summing_kernel
-from difdb.numerics.inner_kernels import inner_kernel
+from difdb.numerics.compiling import inner_kernel, summing_kernel
 
 _CURVE_NODES = 41
 _MOST_STEPS = 200

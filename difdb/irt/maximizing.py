@@ -39,15 +39,15 @@ def maximize(
     state: State,
     point: Floats,
     gradient: Floats,
-    height: float,
+    log_posterior: float,
     inverse: Inverse,
     tolerance: float,
 ) -> tuple[float, bool]:
     """Move `point` to the maximum, and give the log posterior there, or NaN for no convergence.
 
     Also says whether the state's information was renewed. An `inverse` that has rows steers the
-    first steps, and then a `height` that is not NaN vouches for the `gradient`. It stops when the
-    step, measured in standard errors, has a squared length under `tolerance`.
+    first steps, and then a `log_posterior` that is not NaN vouches for the `gradient`. It stops
+    when the step, measured in standard errors, has a squared length under `tolerance`.
     """
     size, renewed = len(point), False
     trial, information = np.empty(size), np.empty((0, 0))
@@ -55,15 +55,17 @@ def maximize(
     for renewal in range(_MOST_RENEWALS):
         if renewal or not len(inverse.places):
             information, places, renewed = np.zeros((size, size)), np.empty(size, np.int64), True
-            height = evaluate(likelihood, state, point, gradient, np.float64(_ROUGH), information)
+            log_posterior = evaluate(
+                likelihood, state, point, gradient, np.float64(_ROUGH), information
+            )
             for i in range(size):
                 places[i] = i
             factored = Factor(np.empty((size, size)), np.empty(size, np.int64))
             factor_somehow(information, factored)
             inverse = Inverse(factored, places, moves[:0], moves[:0])
-        elif np.isnan(height):
-            height = evaluate(likelihood, state, point, gradient, np.float64(0), information)
-        if not np.isfinite(height):
+        elif np.isnan(log_posterior):
+            log_posterior = evaluate(likelihood, state, point, gradient, np.float64(0), information)
+        if not np.isfinite(log_posterior):
             break
         for count in range(_STEPS_PER_RENEWAL):
             _direct(inverse, gradient, moves, changes, count)
@@ -72,7 +74,7 @@ def maximize(
             if promise < tolerance:
                 for i in range(size):
                     point[i] += step[i] * (abs(step[i]) < 0.1)  # a flat direction stays put
-                return height + promise / 2, renewed
+                return log_posterior + promise / 2, renewed
             for i in range(size):
                 length = min(length, _LONGEST_STEP / abs(step[i]))
             for _ in range(_MOST_HALVINGS):
@@ -80,12 +82,12 @@ def maximize(
                     trial[i] = point[i] + length * step[i]
                 reached = evaluate(likelihood, state, trial, change, np.float64(0), information)
                 # Rounding in a sum over many persons can hide a gain that is truly there.
-                if reached >= height + 1e-4 * length * promise - 1e-13 * abs(height):
+                if reached >= log_posterior + 1e-4 * length * promise - 1e-13 * abs(log_posterior):
                     break
                 length /= 2
             else:
                 break
-            height = reached
+            log_posterior = reached
             for i in range(size):
                 point[i], step[i] = trial[i], length * step[i]
                 gradient[i], change[i] = change[i], gradient[i] - change[i]

@@ -18,6 +18,7 @@ MODEL_NAMES = {
 DICHOTOMOUS = ("rasch", "1pl", "2pl", "3pl")
 PARTIAL_CREDIT = ("pcm", "gpcm")
 UNIT_SLOPE = ("rasch", "pcm")
+COMMON_SLOPE = ("1pl", *UNIT_SLOPE)
 
 Guessing = Literal["prior", "fixed", "free"]
 
@@ -45,4 +46,4 @@ class IrtModel:
     @property
     def common_slope(self) -> bool:
         """Whether no item has a slope of its own."""
-        return set(self.families) <= {"1pl", *UNIT_SLOPE}
+        return set(self.families) <= set(COMMON_SLOPE)

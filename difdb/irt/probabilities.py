@@ -6,9 +6,9 @@ import numpy as np
 
 from difdb.irt.sample import Items
 from difdb.model.arrays import Floats
-from difdb.numerics.compiling import summing_kernel
-from difdb.numerics.inner_kernels import inner_kernel
-from difdb.numerics.mixtures import aligned, exponentiate
+from difdb.numerics.compiling import inner_kernel, summing_kernel
+from difdb.numerics.lanes import aligned_zeros, padded_width
+from difdb.numerics.mixtures import exponentiate
 
 _LEAST_PROBABILITY = 1e-100
 
@@ -31,10 +31,10 @@ class Curves(NamedTuple):
 def new_curves(items: Items, nodes: int) -> Curves:
     """Make room for the curves, with the entries that no parameter changes."""
     count, levels = len(items.categories), items.levels
-    above, below = aligned(count, levels + 1, nodes), aligned(count, levels + 1, nodes, value=1.0)
-    above[:, 0], below[:, 0] = 1.0, 0.0
-    probability = aligned(count, levels, nodes, value=1.0)
-    return Curves(probability, above, below, np.empty(count), aligned(2, nodes))
+    above, below = aligned_zeros(2, count, levels + 1, nodes)
+    probability = aligned_zeros(count, levels, nodes)
+    above[:, 0] = below[:, 1:] = probability[:] = 1.0
+    return Curves(probability, above, below, np.empty(count), aligned_zeros(2, nodes))
 
 
 @inner_kernel
@@ -163,8 +163,21 @@ def peak_information(items: Items, values: Floats, grid: Floats, curves: Curves)
     return peak
 
 
+def probabilities_at(items: Items, natural: Floats, points: Floats) -> Floats:
+    """Give [group, item, category, point] for [group, natural value] at [..., point, dimension]."""
+    count, top, size = len(items.categories), items.categories.max(), points.shape[-2]
+    grids = np.zeros((len(natural), items.dimensions, padded_width(size)))
+    grids[..., :size] = points.swapaxes(-1, -2)
+    curves, found = new_curves(items, grids.shape[2]), np.empty((len(natural), count, top, size))
+    for group, grid in enumerate(grids):
+        _trace_for_python(
+            items, natural[group, : count * items.width].reshape(count, -1), grid, curves
+        )
+        found[group] = curves.probability[:, :top, :size]
+    found[:, np.arange(top) >= items.categories[:, None]] = 0.0
+    return found
+
+
 @summing_kernel
-def category_probabilities(items: Items, values: Floats, grid: Floats, curves: Curves) -> Floats:
-    """Give [item, level, node], to Python."""
+def _trace_for_python(items: Items, values: Floats, grid: Floats, curves: Curves) -> None:
     trace(items, values, grid, curves)
-    return curves.probability

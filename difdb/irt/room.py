@@ -13,12 +13,12 @@ from difdb.irt.cells import Jacobian, new_jacobian
 from difdb.irt.probabilities import Curves, new_curves
 from difdb.irt.sample import Items, Persons
 from difdb.model.arrays import Floats
+from difdb.numerics.lanes import aligned_zeros
 from difdb.numerics.mixtures import (
     MATRIX_MULTIPLE,
     MOST_POLYNOMIALS,
     NODE_MULTIPLE,
     TERMS_AT_ONCE,
-    aligned,
 )
 
 Value = TypeVar("Value")
@@ -61,11 +61,11 @@ def room_for(items: Items, persons: Persons, nodes: int) -> Room:
         return Room(
             new_curves(items, nodes),
             new_jacobian(terms, natural, items.dimensions),
-            aligned(patterns, wider),
-            aligned(patterns, wider),
-            aligned(count, items.levels, items.width, wider),
-            aligned(MOST_POLYNOMIALS + 1, nodes),
-            aligned(TERMS_AT_ONCE, padded_values(items) | NODE_MULTIPLE),
+            aligned_zeros(patterns, wider),
+            aligned_zeros(patterns, wider),
+            aligned_zeros(count, items.levels, items.width, wider),
+            aligned_zeros(MOST_POLYNOMIALS + 1, nodes),
+            aligned_zeros(TERMS_AT_ONCE, padded_values(items) | NODE_MULTIPLE),
             np.empty(NODE_MULTIPLE),
         )
 

@@ -223,7 +223,7 @@ def _check_categories(method: Method, item_names: Sequence[str], categories: Int
     if categories.max() > 2 and not method.ordered:
         item = int(categories.argmax())
         raise InputError(
-            f"{method.name} needs right-or-wrong items, and item {item_names[item]!r} has "
+            f"{method.name} needs dichotomous items, and item {item_names[item]!r} has "
             f"{categories[item]} categories. If these are the options that persons chose, give "
             "the right ones in the option 'key'; if one marks no answer, give it in 'missing'; if "
             "they are ordered scores, use mantel, gmh, liu_agresti, sibtest or logistic."

@@ -95,7 +95,7 @@ class _Found:
                 se = gaps.simulated_errors(options.draws, int(data.seeds[each]))
             else:
                 se = gaps.delta_errors()
-            p_value = chi_square_tails((gaps.values[0] / se[0]) ** 2, np.ones(len(items) + 1))
+            p_value = chi_square_tails((gaps.values[0] / se[0]) ** 2, 1)
             if options.effect != "signed":
                 p_value[:-1] = gaps.null_tails(options.effect)
             places = np.append(items, -1) if whole_test else items

@@ -1,5 +1,8 @@
 """The likelihood-ratio test: twice the gain in log likelihood from letting an item differ."""
 
+import math
+
+from difdb.irt.estimation import likelihood_ratio
 from difdb.methods.calibrations.item_values import IMPACT, PARAMETERS
 from difdb.methods.calibrations.model_options import AreaOptions, check_model
 from difdb.methods.calibrations.nested_models import Nested, NestedOptions, compare_nested
@@ -8,17 +11,15 @@ from difdb.model.arrays import Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
 
-_LARGEST_SHORTFALL = 1e-2  # by more, a larger model below a smaller one has missed its maximum
-
 
 class LikelihoodRatioOptions(NestedOptions, AreaOptions):
     def describe(self) -> str:
         return self.describe_test("likelihood-ratio test")
 
 
-def likelihood_ratio(pair: Nested) -> float | Status:
-    statistic = 2 * (pair.larger.fit.solution.maximum - pair.smaller.fit.solution.maximum)
-    return max(statistic, 0.0) if statistic > -_LARGEST_SHORTFALL else Status.NOT_CONVERGED
+def _compare(pair: Nested) -> float | Status:
+    statistic = likelihood_ratio(pair.larger.fit.solution, pair.smaller.fit.solution)
+    return Status.NOT_CONVERGED if math.isnan(statistic) else statistic
 
 
 def _test(
@@ -26,7 +27,7 @@ def _test(
 ) -> ItemStatistics:
     # The errors of item parameters cost more than the tests, so only a study that keeps them pays.
     item_errors = data.truth is not None and any(map(options.keeps, PARAMETERS))
-    return compare_nested(data, options, anchors, tested, likelihood_ratio, item_errors=item_errors)
+    return compare_nested(data, options, anchors, tested, _compare, item_errors=item_errors)
 
 
 METHOD = Method(

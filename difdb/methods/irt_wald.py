@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 
 from difdb.irt.constraints import contrasts
-from difdb.irt.fits import is_unbounded
 from difdb.methods.calibrations.item_values import IMPACT, PARAMETERS
 from difdb.methods.calibrations.model_options import AreaOptions, check_model
 from difdb.methods.calibrations.nested_models import Nested, NestedOptions, compare_nested
@@ -32,7 +31,7 @@ def wald(pair: Nested, *, weighted: bool = False) -> float | Status:
     if not larger.converged:
         return larger.status
     # An estimate's error grows faster than the estimate, so the test would miss the plainest DIF.
-    if pair.is_separated or is_unbounded(larger.solution)[pair.position]:
+    if pair.is_separated or larger.solution.is_unbounded[pair.position]:
         return Status.SEPARATION
     rows = contrasts(pair.larger.constraints, pair.smaller.constraints)
     differences, covariance = rows @ larger.estimates, larger.covariance_of(rows, sandwich=weighted)

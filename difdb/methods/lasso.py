@@ -15,7 +15,6 @@ from difdb.irt.penalties import LassoPath
 from difdb.methods.calibrations.model_notes import notes
 from difdb.methods.calibrations.model_options import check_model
 from difdb.methods.covariates import moderated_models, sources
-from difdb.methods.covariates.findings import Findings
 from difdb.methods.covariates.moderated_models import (
     ModeratedOptions,
     dif_terms,
@@ -24,6 +23,7 @@ from difdb.methods.covariates.moderated_models import (
     record_items,
     testable_items,
 )
+from difdb.methods.findings import Findings
 from difdb.methods.interface import DeclaredEstimates, Estimate, Method
 from difdb.methods.options import refuse_idle
 from difdb.model.arrays import Integers, Mask
@@ -90,7 +90,7 @@ def _test(data: DataSets, options: LassoOptions, anchors: Mask, tested: Mask) ->
             sizes = np.abs(model.estimates[dif_terms(model, item)])
             count, largest = int(np.count_nonzero(sizes)), sizes.max(initial=0)
             findings.record(each, item, statistic=count, effect=largest, decision=count > 0)
-        findings.of_test("penalty")[each], findings.of_test("bic")[each] = penalty, bic
+        findings.array("penalty", "test")[each], findings.array("bic", "test")[each] = penalty, bic
         record_impact(findings, data, each, model, coding, errors=False)
         record_items(findings, data, each, model, coding, items, errors=False)
     return findings.statistics(notes(data, options, items_differ=False))

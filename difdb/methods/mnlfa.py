@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from difdb.irt.estimation import likelihood_ratio
 from difdb.irt.fits import Fit
 from difdb.methods.calibrations.model_notes import notes
 from difdb.methods.calibrations.model_options import check_model
 from difdb.methods.covariates import sources
-from difdb.methods.covariates.findings import Findings
 from difdb.methods.covariates.identification import Identification
 from difdb.methods.covariates.moderated_models import (
     ESTIMATES,
@@ -21,6 +21,7 @@ from difdb.methods.covariates.moderated_models import (
     record_items,
     testable_items,
 )
+from difdb.methods.findings import Findings
 from difdb.methods.interface import Method
 from difdb.methods.options import AnchorOptions
 from difdb.model.arrays import Mask
@@ -29,7 +30,6 @@ from difdb.model.statistics import ItemStatistics, Status
 from difdb.numerics.chi_square import chi_square_tail
 
 _TOLERANCE = 1e-4
-_LARGEST_SHORTFALL = 1e-2  # by more, a larger model below a smaller one has missed its maximum
 
 
 class MnlfaOptions(ModeratedOptions, AnchorOptions):
@@ -89,8 +89,7 @@ def _compare(
         other = replace(start, tolerance=_TOLERANCE).refit(moderated=moderated)
     smaller, larger = (start, other) if is_anchor[item] else (other, start)
     if options.test == "lrt":
-        statistic = 2 * (larger.solution.maximum - smaller.solution.maximum)
-        return larger, max(statistic, 0.0) if statistic > -_LARGEST_SHORTFALL else np.nan
+        return larger, likelihood_ratio(larger.solution, smaller.solution)
     terms = dif_terms(larger, item)
     if not larger.converged:
         return larger, np.nan

@@ -10,13 +10,13 @@ from difdb.methods.interface import Method, Options
 from difdb.methods.selections import SELECTIONS, SelectionName
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     if isinstance(value, tuple):
         return list(value)
     return [value] if isinstance(value, str) else value
 
 
-ItemEntries = Annotated[list[int | str], BeforeValidator(_as_list)]
+ItemEntries = Annotated[list[int | str], BeforeValidator(as_list)]
 ANCHOR_OPTIONS = "anchors, subtest, true_anchors, purify or anchor_selection"
 
 

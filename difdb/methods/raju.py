@@ -65,7 +65,7 @@ def _test(data: DataSets, options: RajuOptions, anchors: Mask, tested: Mask) -> 
             )
             z, p_value = linearized_test(linked, difference, covariance, options.area)
             return {"statistic": z, "p_value": p_value}
-        return {"statistic": z, "p_value": chi_square_tails(z**2, np.ones(len(z)))}
+        return {"statistic": z, "p_value": chi_square_tails(z**2, 1)}
 
     return compare_linked(data, options, anchors, test_items, ("statistic", "p_value"))
 
@@ -86,7 +86,7 @@ def linearized_test(
         if kind == "signed":
             gradient = gaps.sum(axis=2)
             z[items] = -(gradient * standardized).sum(axis=1) / np.linalg.norm(gradient, axis=1)
-            p_values[items] = chi_square_tails(z[items] ** 2, np.ones(len(gradient)))
+            p_values[items] = chi_square_tails(z[items] ** 2, 1)
         else:
             z[items], p_values[items] = _unsigned_tests(standardized, gaps, directions(count))
     return z, p_values

@@ -69,7 +69,7 @@ def _test(data: DataSets, options: RaschWaldOptions, anchors: Mask, tested: Mask
     of_anchor = np.sum(weights * with_anchor, axis=1, keepdims=True)
     se = np.sqrt((covariance.diagonal(axis1=1, axis2=2) - 2 * with_anchor + of_anchor) * known)
     z = effect / se
-    p_value = chi_square_tails(z.ravel() ** 2, np.ones(z.size)).reshape(z.shape)
+    p_value = chi_square_tails(z**2, 1)
     # Where every item is an anchor, each is set against the others alone. That leaves z as it is.
     all_others = (anchors == usable).all(axis=1, keepdims=True)
     stretch = np.where(all_others, count / (count - 1).clip(1), 1)

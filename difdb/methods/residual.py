@@ -66,16 +66,16 @@ def _test(data: DataSets, options: ResidualOptions, anchors: Mask, tested: Mask)
         status,
         statistic,
         df=2 + 0 * statistic if is_joint else None,
-        p_value=_tails(statistic, 2) if is_joint else _tails(statistic**2, 1),
+        p_value=chi_square_tails(statistic, 2) if is_joint else chi_square_tails(statistic**2, 1),
         effect=r,
         effect_se=se_r,
         estimates={
             "rdif_r": r,
             "rdif_r_se": se_r,
-            "rdif_r_p": _tails(z_r**2, 1),
+            "rdif_r_p": chi_square_tails(z_r**2, 1),
             "rdif_s": s,
             "rdif_s_se": se_s,
-            "rdif_s_p": _tails(z_s**2, 1),
+            "rdif_s_p": chi_square_tails(z_s**2, 1),
         },
         notes=notes(data, options, items_differ=False),
     )
@@ -90,15 +90,11 @@ def _sums(fit: Fit, groups: NDArray[np.integer], anchors: Mask) -> Floats:
     deviations = scores - mean[:, None]
     squares = probabilities * deviations**2
     central = [
-        each.sum(axis=1) for each in (squares, squares * deviations, squares * deviations**2)
+        each.sum(axis=1)
+        for each in (squares, squares * deviations, squares * deviations * deviations)
     ]
     logs = np.log(probabilities.clip(1e-300))
     return sum_residuals(fit.responses, groups, anchors, logs, np.stack([mean, *central], axis=2))
-
-
-def _tails(statistic: Floats, df: int) -> Floats:
-    tails = chi_square_tails(statistic.ravel(), np.full(statistic.size, float(df)))
-    return tails.reshape(statistic.shape)
 
 
 _ESTIMATES: DeclaredEstimates = {

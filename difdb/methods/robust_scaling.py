@@ -8,17 +8,16 @@ the ratio of SDs.
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from difdb.errors import InputError
 from difdb.irt.bisquare import TUNING, bisquare, excess_variances, without_each_item
 from difdb.irt.fits import Fit
 from difdb.irt.scaling import Scalings, independent_errors, intercept_scalings, slope_scalings
 from difdb.methods.calibrations.model_notes import notes
-from difdb.methods.calibrations.model_options import IrtOptions, check_model
+from difdb.methods.calibrations.model_options import IrtOptions, check_model, check_slopes
 from difdb.methods.calibrations.shared_fits import joint_fit, model_of, separate_fit
 from difdb.methods.calibrations.true_functioning import true_scalings
 from difdb.methods.calibrations.two_stage import unflagged_in_two_stages
@@ -34,6 +33,11 @@ _TEST_VALUES = {
     "intercepts": ("impact", "naive_impact", "dtf"),
     "slopes": ("spread", "naive_spread", "slope_dtf"),
 }
+# That 0 is the procedure's verdict. A study that dropped it would overstate the rate of rejection.
+_NOTHING_LEFT_OUT = (
+    "no item was left out, so dtf and its error are 0 by definition, which does not show that the "
+    "test is free of DTF. The estimator bisquare gives it an interval."
+)
 _SCALINGS = {"intercepts": intercept_scalings, "slopes": slope_scalings}
 
 
@@ -64,6 +68,15 @@ class RobustScalingOptions(IrtOptions):
         description="Test an item against the bisquare estimate from the other items, with its "
         "own variance, or against that from all, taken as efficient.",
     )
+
+    @model_validator(mode="after")
+    def _check_parameters(self) -> Self:
+        check_slopes(self.model, self.parameters)
+        if self.estimator == "lrt" and self.parameters != "intercepts":
+            raise ValueError(
+                "estimator = 'lrt' takes slopes as equal. Set parameters to intercepts"
+            )
+        return self
 
     @property
     def leaves_out(self) -> bool:
@@ -182,7 +195,7 @@ def _test_items(scaled: list[_Scaled], count: int) -> dict[str, Floats]:
         found["effect"][alike] = residuals[rows[:, own]].mean(axis=1)
         found["effect_se"][alike] = np.sqrt(covariance[:, own, own].mean(axis=(1, 2)))
         found["weight"][alike] = first.weights[rows[:, own]].mean(axis=1)
-    found["p_value"] = chi_square_tails(found["statistic"], np.nan_to_num(found["df"]))
+    found["p_value"] = chi_square_tails(found["statistic"], found["df"])
     return found
 
 
@@ -243,16 +256,10 @@ def _test(
     of_test["left_out"] = np.where(
         np.isnan(weights).all(axis=1), np.nan, (weights == 0).sum(axis=1)
     )
-    found_items = ItemStatistics.of(status, of_items, notes(data, options))
-    return replace(found_items, test_estimates=of_test)
-
-
-def _check(options: RobustScalingOptions, categories: Integers) -> None:
-    check_model(options, categories)
-    if options.estimator == "lrt" and options.parameters != "intercepts":
-        raise InputError("estimator = 'lrt' takes slopes as equal. Set parameters to intercepts.")
-    if options.parameters == "slopes" and options.model in ("rasch", "1pl", "pcm"):
-        raise InputError(f"the {options.model} model has no slopes to test. Test the intercepts.")
+    sentences = notes(data, options)
+    if options.estimator == "lrt" and data.truth is None and (of_test["left_out"] == 0).all():
+        sentences += (_NOTHING_LEFT_OUT,)
+    return replace(ItemStatistics.of(status, of_items, sentences), test_estimates=of_test)
 
 
 def _truth(kind: str, is_dtf: bool, data: DataSets, options: RobustScalingOptions) -> Floats | None:
@@ -297,5 +304,5 @@ METHOD = Method(
         "weight": Estimate("item", meaning="The item's weight in the estimate, from 0 to 1."),
     },
     ordered=True,
-    check=_check,
+    check=check_model,
 )

@@ -14,14 +14,13 @@ from difdb.errors import InputError
 from difdb.irt import fit
 from difdb.irt.conditional import fit_conditional
 from difdb.methods.calibrations.model_notes import notes
-from difdb.methods.calibrations.model_options import IrtOptions, check_model
+from difdb.methods.calibrations.model_options import IrtOptions, check_model, check_slopes
 from difdb.methods.calibrations.shared_fits import kept, model_of
 from difdb.methods.covariates import functionals, sources, standard_scores
-from difdb.methods.covariates.findings import Findings
 from difdb.methods.covariates.functionals import Fluctuation, Functional, fluctuation
-from difdb.methods.covariates.moderated_models import check_slopes
 from difdb.methods.covariates.standard_scores import StandardScores, decorrelate
 from difdb.methods.covariates.variables import SMALLEST_SLICE, slice_up, variable
+from difdb.methods.findings import Findings
 from difdb.methods.interface import DeclaredEstimates, Estimate, Method
 from difdb.methods.options import refuse_idle
 from difdb.model.arrays import Floats, Integers, Mask
@@ -116,7 +115,10 @@ class ScoreTestOptions(IrtOptions):
 def _test(data: DataSets, options: ScoreTestOptions, anchors: Mask, tested: Mask) -> ItemStatistics:
     """Each item is fitted and tested with the anchors alone, and the whole test with all items."""
     findings = Findings(data, ("statistic", "df", "p_value", "cut", "persons"))
-    of_test, p_of_test = findings.of_test("whole_test"), findings.of_test("whole_test_p")
+    of_test, p_of_test = (
+        findings.array("whole_test", "test"),
+        findings.array("whole_test_p", "test"),
+    )
     everything = np.ones(len(tested), bool)
     for each in range(len(anchors)):
         along = variable(data, each, options.along)

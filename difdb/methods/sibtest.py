@@ -259,7 +259,7 @@ def run_with_rules(
 
 def check_guessing(options: SibtestOptions, categories: Integers) -> None:
     if options.guessing and categories.max() > 2:
-        raise InputError("guessing is for tests of right-or-wrong items only. Remove it.")
+        raise InputError("guessing is for tests of dichotomous items only. Remove it.")
 
 
 @on_score_table

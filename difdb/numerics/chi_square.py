@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from difdb.model.arrays import Floats
-from difdb.numerics.compiling import kernel
+from difdb.numerics.compiling import kernel, lean_kernel
 
 
 @kernel
@@ -27,9 +27,14 @@ def chi_square_tail(statistic: float, df: float) -> float:
     return 1.0 if tail > 1 else tail
 
 
-@kernel
-def chi_square_tails(statistics: Floats, df: Floats) -> Floats:
-    tails = np.empty(len(statistics))
-    for index in range(len(tails)):
-        tails[index] = chi_square_tail(statistics[index], df[index])
+def chi_square_tails(statistics: Floats, df: Floats | float) -> Floats:
+    """The same for an array of any shape."""
+    tails = np.full(statistics.shape, df, float)
+    _replace_df_by_tails(statistics.ravel(), tails.ravel())
     return tails
+
+
+@lean_kernel
+def _replace_df_by_tails(statistics: Floats, df: Floats) -> None:
+    for index in range(len(df)):
+        df[index] = np.nan if np.isnan(df[index]) else chi_square_tail(statistics[index], df[index])

@@ -65,9 +65,14 @@ def lean_kernel(function: Function) -> Function:
     return kernel(function, _nrt=False)
 
 
+def inner_kernel(function: Function) -> Function:
+    """A lean, summing kernel for other kernels alone. An entry for Python is slow to compile."""
+    return kernel(function, _nrt=False, fastmath={"reassoc", "contract"}, no_cpython_wrapper=True)
+
+
 def formula(function: Function) -> Function:
     """A small lean kernel for an inner loop, into which it is always inlined."""
-    return kernel(function, _nrt=False, forceinline=True)
+    return kernel(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
 def primitive(module: str, name: str) -> Any:

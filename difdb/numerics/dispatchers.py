@@ -1,5 +1,6 @@
 """What `compiling` needs of Numba itself: a dispatcher with its cache, and a word to the user."""
 
+import gc
 import hashlib
 import logging
 import pickle
@@ -63,13 +64,24 @@ def _announce_compilation() -> None:
     logging.getLogger("difdb").warning("Compiling for this machine; later runs reuse the result.")
 
 
-class _CompilationNotice(event.Listener):  # type: ignore[misc]
+class _WhileCompiling(event.Listener):  # type: ignore[misc]
+    """Tells the user, and pauses the garbage collector, whose searches would be in vain.
+
+    Numba compiles under one lock, and a kernel's callees within its own turn.
+    """
+
+    def __init__(self) -> None:
+        self._was_collecting: list[bool] = []
+
     def on_start(self, started: Any) -> None:
+        self._was_collecting.append(gc.isenabled())
         if started.data["dispatcher"].py_func.__module__ in source_digests:
             _announce_compilation()
+            gc.disable()
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if self._was_collecting.pop():
+            gc.enable()
 
 
-event.register("numba:compile", _CompilationNotice())
+event.register("numba:compile", _WhileCompiling())

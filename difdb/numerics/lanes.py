@@ -2,9 +2,8 @@
 
 Numba's own vectoriser keeps a loop's running sums in memory and needs long loops to pay off.
 `Lanes` are LLVM vectors: sums stay in registers, on any processor. Arithmetic mixes them with
-numbers; a comparison gives 1 or 0 in each lane. They serve only the two loops in which a study
-spends most of its time, drawing responses and fitting logistic models; the benchmark `lanes`
-measures what they gain.
+numbers; a comparison gives 1 or 0 in each lane. They serve only the loops in which a study spends
+most of its time, drawing responses and fitting models; the benchmark `lanes` measures the gain.
 """
 
 import math
@@ -40,6 +39,11 @@ _biased_exponent = _operation("biased_exponent")
 # Adding this rounds a number to an integer and leaves it, plus the exponent bias, in the low bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
 _LOG_2 = math.log(2)
+
+
+def padded_width(count: int) -> int:
+    """The length that an axis of so many values must have, to be read as lanes."""
+    return count + -count % LANES
 
 
 def aligned_zeros(*shape: int) -> Floats:

@@ -16,6 +16,7 @@ from difdb.numerics.lanes import (
     exp,
     fill,
     load,
+    padded_width,
     store,
     where,
 )
@@ -66,7 +67,7 @@ def _tabulate(models: LogisticModels) -> Floats:
     steps = max(models.offsets.shape[2], 1)
     weights = 2 * (steps + 1) if models.is_adjacent.any() else 0
     quantities = _FACTORS + steps + weights + predictors
-    padded = aligned_zeros(rows, groups, quantities, items + -items % LANES)
+    padded = aligned_zeros(rows, groups, quantities, padded_width(items))
     table = padded[..., :items]
     table[:, :, _INTERCEPT] = models.intercepts
     table[:, :, _FLOOR] = models.floors

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Integers
-from difdb.numerics.compiling import formula, lean_kernel
+from difdb.numerics.compiling import formula, inner_kernel
 from difdb.numerics.lanes import (
     LANES,
     Lanes,
@@ -84,11 +84,6 @@ class Sorting(NamedTuple):
     """[lane, rank]. The categories that are in use, and then -1."""
 
 
-def padded_width(outcomes: int) -> int:
-    """The length that an axis of so many outcomes must have."""
-    return outcomes + -outcomes % LANES
-
-
 def empty_layers(classes: int, categories: int, points: int) -> Layers:
     count = classes * (categories - 1)
     return Layers(
@@ -106,7 +101,7 @@ def empty_sorting(classes: int, categories: int, persons: int) -> Sorting:
     return Sorting(np.empty((LANES, persons, 3)), starts, np.empty((LANES, categories), np.int64))
 
 
-@lean_kernel
+@inner_kernel
 def gather_counted(counted: Counted, data_set: int, first: int, layers: Layers) -> None:
     """Fill the layers for the eight outcomes from `first` on."""
     counts = counted.counts
@@ -142,7 +137,7 @@ def gather_counted(counted: Counted, data_set: int, first: int, layers: Layers) 
     _close_up(layers.totals)
 
 
-@lean_kernel
+@inner_kernel
 def _note_spacing(layers: Layers, layer: int, points: int) -> None:
     x, middle = layers.points[layer, :, X, 0], points // 2
     store(layers.ranges, (layer, 0, 0), fill(x[0]))
@@ -153,7 +148,7 @@ def _note_spacing(layers: Layers, layer: int, points: int) -> None:
         layers.follows[layer, point] = abs(distance - spacing) < 1e-13
 
 
-@lean_kernel
+@inner_kernel
 def _nth_in_use(totals: Floats, rank: int) -> Lanes:
     """The category that is so many places, from 0, among those in use; else their count."""
     found, seen = fill(len(totals)), fill(0)
@@ -164,7 +159,7 @@ def _nth_in_use(totals: Floats, rank: int) -> Lanes:
     return found
 
 
-@lean_kernel
+@inner_kernel
 def _close_up(totals: Floats) -> None:
     cuts = len(totals) - 1
     for _ in range(cuts):  # each round moves the unused categories one place towards the end
@@ -174,7 +169,7 @@ def _close_up(totals: Floats) -> None:
             store(totals, (category + 1, 0), where(total, following, 0))
 
 
-@lean_kernel
+@inner_kernel
 def gather_listed(listed: Listed, data_set: int, first: int, room: Sorting, layers: Layers) -> None:
     """Fill the layers for the eight outcomes from `first` on, in their order."""
     outcomes = listed.order[data_set]
@@ -186,7 +181,7 @@ def gather_listed(listed: Listed, data_set: int, first: int, room: Sorting, laye
         _fill_layer(room, layer, layers)
 
 
-@lean_kernel
+@inner_kernel
 def _sort_persons(
     listed: Listed, data_set: int, outcome: int, lane: int, room: Sorting, totals: Floats
 ) -> None:
@@ -229,7 +224,7 @@ def _sides(room: Sorting, layer: int, lane: int) -> tuple[int, int, int]:
     return starts[below], starts[above], starts[above + 1]
 
 
-@lean_kernel
+@inner_kernel
 def _fill_layer(room: Sorting, layer: int, layers: Layers) -> None:
     """Every lane gets as many points as the fullest has."""
     points, count = layers.points[layer], 0

@@ -7,11 +7,6 @@ from difdb.numerics.compiling import kernel
 from difdb.numerics.lanes import LANES, exp, fill, load, store
 
 
-def padded(count: int) -> int:
-    """Give the length that rows of this many points must have."""
-    return count + -count % LANES
-
-
 @kernel
 def mean_cumulative_scores(
     slopes: Floats,

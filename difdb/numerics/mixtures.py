@@ -5,13 +5,11 @@ multiple of LANES. In a long test most nodes are out of the question for any one
 has a window [first, last) of nodes, which follows the posterior from one call to the next.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
 from difdb.model.arrays import Floats, Integers
-from difdb.numerics.inner_kernels import inner_kernel
+from difdb.numerics.compiling import inner_kernel
 from difdb.numerics.lanes import LANES, Lanes, any_lane, exp, fill, load, store
 
 NODE_MULTIPLE = LANES
@@ -23,14 +21,6 @@ _TINY = 1e-200  # keeps products clear of subnormal numbers, which are slow
 _FACTORS_PER_RESCALING = 20
 _NEGLIGIBLE, _NOTICEABLE = 1e-15, 1e-9  # a window sheds the first, and reopens at the second
 _HIGHEST_DEGREE = 20  # further on, rounding spoils the recurrence
-
-
-def aligned(*shape: int, value: float = 0.0) -> Floats:
-    """Give a filled array that starts on a cache line, so that no lanes straddle two."""
-    size = math.prod(shape)
-    room = np.full(size + LANES, value)
-    start = -(room.ctypes.data // 8) % LANES
-    return room[start : start + size].reshape(shape)
 
 
 @inner_kernel

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from difdb.model.arrays import Floats, Integers
-from difdb.numerics.compiling import summing_kernel
-from difdb.numerics.inner_kernels import inner_kernel
+from difdb.numerics.compiling import inner_kernel, summing_kernel
 
 _LEAST_PIVOT = 1e-12
 

@@ -8,18 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from difdb.numerics.compiling import kernel
+from difdb.numerics.compiling import inner_kernel
 from difdb.numerics.lanes import any_lane, where
 
 DEPENDENT = 1e-10
 """What is left of a diagonal entry, as a share of it, when its row depends on earlier rows."""
 
 
-def _system_kernel(function: Any) -> Any:
-    return kernel(function, _nrt=False, fastmath={"reassoc", "contract"})
-
-
-@_system_kernel
+@inner_kernel
 def factor(matrix: Any, size: int, dependent: float) -> Any:
     """Overwrite the leading rows with L and D of L D L', and give the rank.
 
@@ -47,7 +43,7 @@ def factor(matrix: Any, size: int, dependent: float) -> Any:
     return rank
 
 
-@_system_kernel
+@inner_kernel
 def solve(factors: Any, size: int, vector: Any) -> Any:
     """Overwrite the vector b with the x of A x = b, and give b' x."""
     _solve_forward(factors, size, vector)
@@ -63,7 +59,7 @@ def solve(factors: Any, size: int, vector: Any) -> Any:
     return quadratic
 
 
-@_system_kernel
+@inner_kernel
 def _solve_forward(factors: Any, size: int, vector: Any) -> None:
     first = 0
     while first < size and not any_lane(vector[first]):
@@ -75,6 +71,6 @@ def _solve_forward(factors: Any, size: int, vector: Any) -> None:
         vector[row] = rest
 
 
-@_system_kernel
+@inner_kernel
 def _divide(value: Any, pivot: Any) -> Any:
     return where(pivot > 0, value / pivot, 0.0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.recipes import STANDARD_NORMAL, GroupRecipe, PersonsRecipe, TestRecipe
-from difdb.numerics.logistic_means import padded
+from difdb.numerics.lanes import padded_width
 from difdb.simulate.census import ability_moments, affected_abilities, census_of
 from difdb.simulate.distributions import moments, quadrature, sample_quadrature
 from difdb.simulate.expected_scores import Curves
@@ -199,7 +199,9 @@ def _shapes(groups: tuple[GroupRecipe, ...], persons: PersonsRecipe, stride: int
             columns.append((*quadrature(group.ability, stride), *moments(group.ability)))
     columns += [of_sample(affected_abilities(x, groups, persons)) for x in persons.contrasts]
     columns.append((*quadrature(STANDARD_NORMAL, stride), 0, 1))
-    points, weights = np.zeros((2, len(columns), padded(max(len(each[0]) for each in columns))))
+    points, weights = np.zeros(
+        (2, len(columns), padded_width(max(len(each[0]) for each in columns)))
+    )
     for column, (own_points, own_weights, mean, sd) in enumerate(columns):
         points[column, : len(own_points)] = (own_points - mean) / sd
         weights[column, : len(own_points)] = own_weights

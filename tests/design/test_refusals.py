@@ -161,7 +161,7 @@ FAULTS = [
     (GRADED | with_dif(items=[2], c=0.1), "only a dichotomous item has a c"),
     # analyses
     ({"analyses": {"x": {"method": "mhh"}}}, "There is no method 'mhh'"),
-    (GRADED | {"analyses": {"x": {"method": "mh"}}}, "mh needs right-or-wrong items"),
+    (GRADED | {"analyses": {"x": {"method": "mh"}}}, "mh needs dichotomous items"),
     ({"rules": {"r": {"any": ["lr", "lrr"]}}}, "rules.r has 'lrr', which is no analysis"),
     ({"rules": {"lr": {"any": ["lr"]}}}, "rules.lr has the name of an analysis"),
     ({"analyses": {"x": {"method": "mh", "stratify_by": "age"}}}, "'age', which is no variable"),

@@ -94,7 +94,7 @@ def test_bad_options_are_explained(method, options, message):
         ("mh", {"true_anchors": True}, {"has_truth": False}, "simulation's known DIF"),
         ("mh", {"match": "block"}, {"item_blocks": None}, "items that come in blocks"),
         ("mh", {"stratify_by": "shool"}, {"covariates": {"school": 3}}, "Did you mean 'school'"),
-        ("sibtest", {"guessing": 0.2}, {"categories": (2, 3, 2)}, "right-or-wrong items only"),
+        ("sibtest", {"guessing": 0.2}, {"categories": (2, 3, 2)}, "dichotomous items only"),
         ("logistic", {"stratify_by": "id"}, {"covariates": {"id": 400}}, "past the limit of 250"),
         ("mh", {"anchors": ["1"]}, {"item_names": ("2", "3", "4")}, "no item or block"),
         ("mh", {"anchors": ["alpha:omega"]}, {}, "no item or block"),

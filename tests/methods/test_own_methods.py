@@ -150,7 +150,7 @@ def test_options_take_their_types_from_the_signature():
         run(data, "gap", side="middle")
     with pytest.raises(InputError, match="no option 'purify'"):
         run(data, "gap", purify=True)
-    with pytest.raises(InputError, match="needs right-or-wrong items"):
+    with pytest.raises(InputError, match="needs dichotomous items"):
         run(replace(data, categories=np.full(3, 3)), "gap")
 
 

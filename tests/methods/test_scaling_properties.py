@@ -147,3 +147,11 @@ def test_null_rates_are_near_alpha_under_impact(model):
         rates = flags(found)[:, found.status[0] != Status.NOT_TESTED].mean(axis=1)
         # Bradley's liberal band, give or take 2 Monte Carlo errors
         assert abs(rates.mean() - 0.05) < 0.025 + 2 * rates.std() / np.sqrt(120), (method, options)
+
+
+def test_a_two_stage_test_that_leaves_nothing_out_finds_no_test_functioning_and_says_why():
+    twice = np.concatenate([sample().responses[0, :300]] * 2)
+    found = run(data_sets(twice, np.repeat([0, 1], 300)), "robust_scaling", estimator="lrt")
+    of_test = [found.test_estimates[x][0] for x in ("left_out", "dtf", "dtf_se", "dtf_p")]
+    assert of_test == [0, 0, 0, 1]
+    assert "0 by definition" in found.notes[-1]

@@ -4,9 +4,10 @@ import numpy as np
 
 from difdb.irt.areas import area
 from difdb.irt.cells import natural_values
-from difdb.irt.fits import Fit, is_unbounded
+from difdb.irt.fits import Fit
 from difdb.irt.item_estimates import estimates_of
-from difdb.methods.calibrations.item_values import ItemValues, largest, mean_thresholds
+from difdb.methods.calibrations.item_values import largest, mean_thresholds, record_parameters
+from difdb.methods.findings import Findings
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.statistics import Status
 
@@ -25,7 +26,7 @@ class FreeParameters:
     def add(self, found: Fit, j: int) -> Status:
         """Take item j among those that are fitted, and give its status."""
         width = self.values.shape[2]
-        if is_unbounded(found.solution)[j]:
+        if found.solution.is_unbounded[j]:
             return Status.SEPARATION
         constraints, columns = found.solution.constraints, slice(j * width, (j + 1) * width)
         natural = natural_values(constraints, found.estimates)[:, 0]
@@ -50,7 +51,7 @@ class FreeParameters:
         variances = found.covariance_of(rates[..., :-1], sandwich=self.weighted)
         self.errors[:, :, j] = np.sqrt(variances[..., 0, 0])
 
-    def record(self, groups: Integers, kind: str, values: ItemValues, each: int) -> None:
+    def record(self, groups: Integers, kind: str, values: Findings, each: int) -> None:
         chosen = self.has_values
         if not chosen.any():
             return
@@ -67,9 +68,9 @@ class FreeParameters:
         values.status[each, items[is_infinite]] = Status.INFINITE_EFFECT
         if "b_focal" in values.values:
             blank = np.where(seen, 0, np.nan)
-            values.record_parameters(
-                each, items, estimates.a[..., 0] + blank, mean_thresholds(estimates) + blank
+            record_parameters(
+                values, each, items, estimates.a[..., 0] + blank, mean_thresholds(estimates) + blank
             )
             if self.with_errors:
                 errors = self.errors[:, :, chosen] + blank
-                values.record_parameters(each, items, errors[0], errors[1], "_se")
+                record_parameters(values, each, items, errors[0], errors[1], "_se")

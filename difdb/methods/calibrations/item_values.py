@@ -1,16 +1,15 @@
-"""The estimates that the IRT methods share, and the collecting of a batch's results."""
+"""The estimates that the IRT methods share."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from difdb.irt.item_estimates import ItemEstimates
+from difdb.methods.findings import Findings
 from difdb.methods.interface import DeclaredEstimates, Estimate, Options
 from difdb.model.arrays import Floats, Integers
 from difdb.model.datasets import DataSets
-from difdb.model.statistics import ItemStatistics
 
 
 def true_focal_means(data: DataSets, options: Options) -> Floats | None:
@@ -58,52 +57,12 @@ PARAMETERS: DeclaredEstimates = {
 }
 
 
-class ItemValues:
-    """A batch's results, which start as NaN and are filled in."""
-
-    def __init__(
-        self,
-        data: DataSets,
-        fields: Sequence[str],
-        estimates: DeclaredEstimates,
-        errors: Sequence[str] = (),
-    ) -> None:
-        """`errors` names the estimates that have standard errors."""
-        sets, items, focal = (
-            len(data.responses),
-            len(data.item_names),
-            max(int(data.groups.max()), 1),
-        )
-        shapes = {"group": (sets, focal), "item": (sets, items), "item_group": (sets, focal, items)}
-        self.status = np.zeros((sets, items), np.uint8)
-        self.values = {name: np.full((sets, items), np.nan) for name in fields}
-        self.of_groups: dict[str, Floats] = {}
-        for name, estimate in estimates.items():
-            assert isinstance(estimate, Estimate)
-            place = self.of_groups if estimate.kind == "group" else self.values
-            for part in (name, f"{name}_se") if name in errors else (name,):
-                place[part] = np.full(shapes[estimate.kind], np.nan)
-
-    def record(self, each: int, items: Integers, **values: Floats | float) -> None:
-        for name, value in values.items():
-            self.values[name][each][..., items] = value
-
-    def record_of_groups(self, each: int, **values: Floats) -> None:
-        for name, value in values.items():
-            self.of_groups[name][each] = value
-
-    def record_parameters(
-        self, each: int, items: Integers, a: Floats, b: Floats, suffix: str = ""
-    ) -> None:
-        """Record [group, item] slopes and mean thresholds, or with `_se` their errors."""
-        names = [name + suffix for name in PARAMETERS]
-        self.record(each, items, **dict(zip(names, (a[0], a[1:], b[0], b[1:]), strict=True)))
-
-    def statistics(self, notes: tuple[str, ...] = ()) -> ItemStatistics:
-        if np.isnan(self.values["p_value"]).all():
-            notes = ()  # they tell what was fitted, and nothing was
-        found = ItemStatistics.of(self.status, self.values, notes)
-        return replace(found, test_estimates=self.of_groups)
+def record_parameters(
+    found: Findings, each: int, items: Integers, a: Floats, b: Floats, suffix: str = ""
+) -> None:
+    """Record [group, item] slopes and mean thresholds, or with `_se` their errors."""
+    names = [name + suffix for name in PARAMETERS]
+    found.record(each, items, **dict(zip(names, (a[0], a[1:], b[0], b[1:]), strict=True)))
 
 
 def mean_thresholds(estimates: ItemEstimates) -> Floats:

@@ -46,19 +46,19 @@ def favoured_families(screened: Screened, weights: Floats | None) -> tuple[str, 
     def families(dichotomous_family: str, polytomous_family: str) -> tuple[str, ...]:
         return tuple(np.where(polytomous, polytomous_family, dichotomous_family).tolist())
 
-    def height(dichotomous_family: str, polytomous_family: str) -> float:
+    def log_likelihood(dichotomous_family: str, polytomous_family: str) -> float:
         candidate = families(dichotomous_family, polytomous_family)
         model = IrtModel(candidate, _FAINT_MODE, prior_weight=_FAINT_WEIGHT, weak_priors=True)
         found = _fit_without_dif(screened, weights, model)
         return found.log_likelihood if found.converged else -math.inf
 
-    ordered, best = "grm", height("2pl", "grm")
+    ordered, best = "grm", log_likelihood("2pl", "grm")
     if polytomous.any():
-        partial_credit = height("2pl", "gpcm")
+        partial_credit = log_likelihood("2pl", "gpcm")
         if partial_credit > best:
             ordered, best = "gpcm", partial_credit
     if asymptotes := int(np.count_nonzero(~polytomous[screened.varying])):
-        gain = height("3pl", ordered) - best
+        gain = log_likelihood("3pl", ordered) - best
         if gain > 0 and (gain == math.inf or _boundary_tail(2 * gain, asymptotes) <= _ALPHA):
             return families("3pl", ordered)
     return families("2pl", ordered)

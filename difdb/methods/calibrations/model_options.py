@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from difdb.errors import InputError
 from difdb.irt.layout import FEWEST_ITEMS, MOST_VALUES
 from difdb.irt.models import (
+    COMMON_SLOPE,
     DICHOTOMOUS,
     INTERCEPT_SD,
     MODEL_NAMES,
@@ -146,6 +147,15 @@ class LinkingOptions(AreaOptions):
         return (
             f"Each group is fitted on its own scale to {self.describe_model()}, {priors}, and "
             f"the scales are joined by {linking} linking, {error}."
+        )
+
+
+def check_slopes(model: str, parameters: str) -> None:
+    """For a validator of options."""
+    if parameters == "slopes" and model in COMMON_SLOPE:
+        raise ValueError(
+            f"the {model} model gives no item a slope of its own to test. "
+            "Set model to 2pl, grm or gpcm, or test the intercepts"
         )
 
 

@@ -13,18 +13,17 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from difdb.irt.cells import Constraints, natural_values
-from difdb.irt.estimation import climb_from
+from difdb.irt.estimation import estimate_from
 from difdb.irt.fits import Fit
-from difdb.irt.models import UNIT_SLOPE
 from difdb.methods.calibrations.free_parameters import FreeParameters
 from difdb.methods.calibrations.item_values import (
     IMPACT,
     PARAMETERS,
-    ItemValues,
 )
 from difdb.methods.calibrations.model_notes import notes
-from difdb.methods.calibrations.model_options import AreaOptions, IrtOptions
+from difdb.methods.calibrations.model_options import AreaOptions, IrtOptions, check_slopes
 from difdb.methods.calibrations.shared_fits import joint_fit, model_of
+from difdb.methods.findings import Findings
 from difdb.model.arrays import Integers, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.lazy import lazy
@@ -48,11 +47,7 @@ class NestedOptions(IrtOptions):
 
     @model_validator(mode="after")
     def _check_parameters(self) -> Self:
-        if self.parameters == "slopes" and self.model in ("1pl", *UNIT_SLOPE):
-            raise ValueError(
-                f"the {self.model} model gives no item a slope of its own to test. "
-                "Set model to 2pl, grm or gpcm, or test the intercepts"
-            )
+        check_slopes(self.model, self.parameters)
         return self
 
     def describe_test(self, name: str) -> str:
@@ -90,7 +85,7 @@ class Variant:
     def fit(self) -> Fit:
         if self.ties is None:
             return self.start
-        solution = climb_from(self.start.solution, self.constraints, _TOLERANCE)
+        solution = estimate_from(self.start.solution, self.constraints, _TOLERANCE)
         status = Status.NOT_CONVERGED if np.isnan(solution.maximum) else Status.OK
         return Fit(self.start.layout, solution, self.ties, self.start.moderated, _TOLERANCE, status)
 
@@ -127,9 +122,10 @@ def compare_nested(
     has_area = isinstance(options, AreaOptions)
     fields = ("statistic", "df", "p_value", "effect")[: 3 + has_area]
     estimates = {**IMPACT, **PARAMETERS} if has_area else IMPACT
-    overall = ItemValues(data, fields, estimates, [*estimates] if item_errors else [*IMPACT])
+    overall = Findings(data, fields)
+    overall.declare(estimates, estimates if item_errors else IMPACT)
     apart = range(1, data.groups.max() + 1) if options.per_group and data.groups.max() > 1 else ()
-    by_group = {focal: ItemValues(data, fields, {}) for focal in apart}
+    by_group = {focal: Findings(data, fields) for focal in apart}
     for each in range(len(data.responses)):
         model = model_of(data, each, options)
         if options.parameters == "slopes" and model.common_slope:
@@ -148,7 +144,7 @@ def compare_nested(
     return replace(statistics, by_group=tuple(parts) or (replace(statistics, notes=()),))
 
 
-def _record_impact(start: Fit, values: ItemValues, each: int, weighted: bool) -> None:
+def _record_impact(start: Fit, values: Findings, each: int, weighted: bool) -> None:
     """Record the focal groups' means and SDs, in SDs of the reference group."""
     constraints = start.solution.constraints
     means, log_sds = natural_values(constraints, start.estimates)[:, 0, -2:].T
@@ -199,7 +195,7 @@ class _Comparison:
     """One data set's tests of the reference group against one `focal` group, or against all."""
 
     def __init__(
-        self, start: Fit, focal: int | None, found: ItemValues, each: int, weighted: bool
+        self, start: Fit, focal: int | None, found: Findings, each: int, weighted: bool
     ) -> None:
         screened, structure = start.layout.screened, start.solution.structure
         self.start, self.found, self.each, self.status = start, found, each, found.status[each]
@@ -230,8 +226,7 @@ class _Comparison:
 
     def finish(self, kind: str | None) -> None:
         """Add the p-values, and areas of this kind."""
-        statistics, df = (self.found.values[name][self.each] for name in ("statistic", "df"))
-        items = np.flatnonzero(~np.isnan(statistics))
-        self.found.record(self.each, items, p_value=chi_square_tails(statistics[items], df[items]))
+        values, each = self.found.values, self.each
+        values["p_value"][each] = chi_square_tails(values["statistic"][each], values["df"][each])
         if kind:
             self.parameters.record(self.groups, kind, self.found, self.each)

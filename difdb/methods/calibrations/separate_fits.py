@@ -8,19 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difdb.irt.areas import area
-from difdb.irt.fits import Fit, is_unbounded
+from difdb.irt.fits import Fit
 from difdb.irt.item_estimates import ItemEstimates, estimates_of
 from difdb.irt.linking import LINKINGS, with_linking_error
 from difdb.methods.calibrations.item_values import (
     LINK,
     PARAMETERS,
-    ItemValues,
     largest,
     mean_thresholds,
+    record_parameters,
 )
 from difdb.methods.calibrations.model_notes import notes
 from difdb.methods.calibrations.model_options import LinkingOptions
 from difdb.methods.calibrations.shared_fits import kept, separate_fit
+from difdb.methods.findings import Findings
 from difdb.methods.interface import DeclaredEstimates
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import DataSets
@@ -116,7 +117,7 @@ def calibration_of(found: Fit) -> Calibration:
     vectors, private = _error_vectors(rows, slots)
     errors = vectors[:, : values[0].size].reshape(*values.shape, -1).transpose(1, 0, 2, 3).copy()
     is_flat = _lengths(errors).max(axis=(1, 2)) ** 2 > _LARGEST_VARIANCE
-    runs_away = is_unbounded(found.solution)
+    runs_away = found.solution.is_unbounded
     status[items[is_flat]] = Status.NOT_IDENTIFIED
     status[items[runs_away]] = Status.NOT_CONVERGED
     unit_errors = None
@@ -155,7 +156,8 @@ def compare_linked(
     data: DataSets, options: LinkingOptions, anchors: Mask, test: LinkedTest, names: Sequence[str]
 ) -> ItemStatistics:
     with_errors = [*LINK, *PARAMETERS] if any(map(options.keeps, PARAMETERS)) else [*LINK]
-    found = ItemValues(data, (*names, "effect", "effect_se"), LINKED_ESTIMATES, with_errors)
+    found = Findings(data, (*names, "effect", "effect_se"))
+    found.declare(LINKED_ESTIMATES, with_errors)
     for each in range(len(data.responses)):
         fitted = separate_fit(data, each, options)
         key = "calibration", fitted.solution.structure.model
@@ -205,7 +207,7 @@ def _test_items(
     links: Sequence[Link],
     options: LinkingOptions,
     test: LinkedTest,
-    found: ItemValues,
+    found: Findings,
     each: int,
 ) -> None:
     groups = np.array([calibration.seen[0], *(link.is_compared for link in links)])
@@ -241,10 +243,10 @@ def _test_items(
     shown = np.where(testable & ~is_separated, 0, np.nan)
     found.record(each, items, effect=effect + shown, effect_se=effect_se + shown)
     blank, items = np.where(groups, shown[testable], np.nan), items[testable]
-    found.record_parameters(each, items, linked.a[..., 0] + blank, mean_thresholds(linked) + blank)
+    record_parameters(found, each, items, linked.a[..., 0] + blank, mean_thresholds(linked) + blank)
     if "b_focal_se" in found.values:
         errors = _parameter_errors(calibration, links)[..., testable] + blank
-        found.record_parameters(each, items, errors[0], errors[1], "_se")
+        record_parameters(found, each, items, errors[0], errors[1], "_se")
 
 
 def _side_by_side(links: Sequence[Link]) -> ItemEstimates:

@@ -16,20 +16,21 @@ from pydantic import BeforeValidator, Field, model_validator
 from difdb.irt import fit
 from difdb.irt.fits import Fit
 from difdb.irt.layout import Parameters
-from difdb.methods.calibrations.model_options import ModelOptions
+from difdb.irt.models import COMMON_SLOPE
+from difdb.methods.calibrations.model_options import ModelOptions, check_slopes
 from difdb.methods.calibrations.shared_fits import model_of
-from difdb.methods.covariates.findings import Findings
 from difdb.methods.covariates.identification import Identification, identify
 from difdb.methods.covariates.true_effects import true_effect
 from difdb.methods.covariates.variables import Predictors, predictors
+from difdb.methods.findings import Findings
 from difdb.methods.interface import DeclaredEstimates, Estimate
+from difdb.methods.options import as_list
 from difdb.model.arrays import Floats, Indices, Mask
 from difdb.model.datasets import MISSING, DataSets
 from difdb.model.statistics import Status
 from difdb.model.study import GROUP
 
 _MOVED = {"a": "the slope", "d": "the intercepts", "mean": "mean ability", "log_sd": "its log SD"}
-_ONE_SLOPE = ("rasch", "1pl", "pcm")
 _NEEDS = {
     "a": "Set parameters to all or slopes, and model to one whose items have their own slopes",
     "d": "Set parameters to all or intercepts",
@@ -40,9 +41,7 @@ class ModeratedOptions(ModelOptions):
     STANDARDIZES: ClassVar[bool] = False
     """Whether the predictors that mark categories are z scores too."""
 
-    covariates: Annotated[
-        list[str], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)
-    ] = Field(
+    covariates: Annotated[list[str], BeforeValidator(as_list)] = Field(
         default=[GROUP], min_length=1, description="Covariates by name, and group for groups."
     )
     parameters: Literal["all", "slopes", "intercepts"] = Field(
@@ -93,7 +92,7 @@ class ModeratedOptions(ModelOptions):
 
     @property
     def moves_slopes(self) -> bool:
-        return self.parameters != "intercepts" and self.model not in _ONE_SLOPE
+        return self.parameters != "intercepts" and self.model not in COMMON_SLOPE
 
     @property
     def moves_intercepts(self) -> bool:
@@ -109,11 +108,6 @@ def _true_effect(
     parameter: str, covariate: str, data: DataSets, options: ModeratedOptions
 ) -> Floats | None:
     return true_effect(data, parameter, covariate, options.covariates, centred=options.STANDARDIZES)
-
-
-def check_slopes(model: str, parameters: str) -> None:
-    if parameters == "slopes" and model in _ONE_SLOPE:
-        raise ValueError(f"the {model} model has no slopes to test. Set parameters to all")
 
 
 class Coding(NamedTuple):
@@ -170,7 +164,7 @@ def record_impact(
     findings: Findings, data: DataSets, each: int, model: Fit, coding: Coding, *, errors: bool
 ) -> None:
     for name, place, values in _effects(data, model, coding, ("mean", "log_sd"), errors):
-        findings.of_test(name, by_group=bool(place))[(each, *place)] = values
+        findings.array(name, "group" if place else "test")[(each, *place)] = values
 
 
 def record_items(
@@ -188,7 +182,7 @@ def record_items(
     known = np.array([1.0 if coding.identified.of_items[x].has_origin else np.nan for x in items])
     findings.record(each, items, a=known * model.a[0, items], d=known * intercepts)
     for name, place, values in _effects(data, model, coding, ("d", "a"), errors):
-        findings.of_items(name, by_group=bool(place))[each][place][items] = values[items]
+        findings.array(name, "item_group" if place else "item")[each][place][items] = values[items]
 
 
 def _effects(

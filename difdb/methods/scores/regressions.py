@@ -17,8 +17,9 @@ from difdb.methods.scores.score_table import ScoreTable
 from difdb.model.arrays import Floats, Integers
 from difdb.model.statistics import Status
 from difdb.numerics.compiling import summing_kernel
-from difdb.numerics.logistic_fits import TIMES_Z, Fits, Terms, fit_nested
+from difdb.numerics.logistic_fits import Fits, Terms, fit_nested
 from difdb.numerics.logistic_layers import Counted, Listed
+from difdb.numerics.logistic_likelihood import TIMES_Z
 
 # The nested models, each named for the term that it adds.
 SCORE, MODERATOR, INTERACTION = range(3)
