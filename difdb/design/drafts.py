@@ -1,6 +1,6 @@
 """A condition that has its key, and does not yet have its test."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,7 +24,7 @@ class Setting:
     groups: tuple[Group, ...]
     declared_groups: Sequence[Mapping[str, Any]]
     recipe: Recipe
-    test: str
+    test: Hashable
     """Equal for cells that can share a test."""
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from difdb.design.test_plan import ItemList, TestPlan, plan_test
 from difdb.design.validation import digest, validate
 from difdb.errors import InputError, suggest
 from difdb.model.items import ItemSets, item_facts, split_tests
-from difdb.model.recipes import ABILITY, NUISANCE, PLAIN_PERSONS, GroupRecipe, TestRecipe, as_json
+from difdb.model.recipes import ABILITY, NUISANCE, PLAIN_PERSONS, GroupRecipe, TestRecipe
 from difdb.model.study import Condition
 from difdb.simulate.assembly import (
     build_tests,
@@ -53,6 +53,10 @@ class _Test:
     drawn: set[str]
     testlet_count: int
 
+    @cached_property
+    def identity(self) -> str:
+        return digest(self.declared)
+
 
 @dataclass(frozen=True, eq=False)
 class _Given:
@@ -78,7 +82,7 @@ class ModelledConditions:
         self._combine = cache(partial(_combine, study=study))
         self._names = cache(lambda groups: tuple([(x.name, x.table) for x in groups]))
         self._plan = cache(partial(_plan_for_groups, study=study))
-        self._plans: dict[str, tuple[_Test, TestRecipe]] = {}
+        self._plans: dict[Hashable, tuple[_Test, TestRecipe]] = {}
         self._stored_items = self._stored_cells = 0
 
     def _read_tables(self, design: dict[str, Any]) -> dict[str, Any]:
@@ -157,7 +161,7 @@ class ModelledConditions:
         limits.check_limit(self._stored_cells, limits.STORED_CELLS, what, advice)
 
     def finish(self, drafts: Sequence[Draft]) -> Iterator[Condition]:
-        sharing: dict[str, list[Draft]] = defaultdict(list)
+        sharing: dict[Hashable, list[Draft]] = defaultdict(list)
         for draft in drafts:
             sharing[draft.setting.test].append(draft)
         for identity, same in sharing.items():
@@ -257,22 +261,22 @@ def _plan_for_groups(
     given_booklets: _Given,
     shares: tuple[float, ...],
     study: str,
-) -> tuple[PersonsPlan, str]:
-    """Also gives a hash of what decides the test."""
+) -> tuple[PersonsPlan, Hashable]:
+    """Also gives what decides the test."""
     booklets = plan_booklets(given_booklets.value, test.items)
     if name := min(variables.covariates.keys() & set(test.items.names), default=""):
         raise InputError(f"covariates.{name} has the name of an item. Rename one of them.")
     persons = replace(test.recipe.persons, group_shares=shares)
     plan = plan_persons(groups, variables, persons, booklets, study, has_nuisance=test.has_nuisance)
-    traits = [as_json(replace(group, name="", booklets=())) for group in plan.recipe.groups]
+    groups_alone = tuple([replace(group, booklets=()) for group in plan.recipe.groups])
     changes_reference = any(0 in entry.groups for entry in test.recipe.dif)
     # True effect sizes rest on the focal abilities, and with other variables on all persons.
-    relevant: Any = traits[1:] if test.has_dif else None
+    relevant: Hashable = groups_alone[1:] if test.has_dif else None
     if test.has_nuisance or variables.traits or changes_reference or persons != PLAIN_PERSONS:
-        relevant = [traits, as_json(persons)]
+        relevant = groups_alone, persons
     elif test.has_dif and plan.is_drawn:
-        relevant = traits
-    return plan, digest([test.declared, relevant, [group.name for group in groups]])
+        relevant = groups_alone
+    return plan, (test.identity, relevant, tuple([group.name for group in groups]))
 
 
 def _with_own_impact(draft: Draft) -> Draft:

@@ -1,6 +1,6 @@
 """Conditions whose responses are sampled from a real file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -67,7 +67,7 @@ class SampledConditions:
         self._given = Varying(factors, design["population"], "population", _Section.read)
         self._needs = _find_needs(design, factors)
         self._files: dict[str, PopulationFile] = {}
-        self._tests: dict[str, tuple[Population, ItemSets]] = {}
+        self._tests: dict[Hashable, tuple[Population, ItemSets]] = {}
         self._plan = cache(self._plan_test)
 
     def _rewrite(self, change: Any) -> None:

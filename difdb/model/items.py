@@ -31,7 +31,13 @@ class ItemArrays:
         return type(self)(**own)
 
     def map(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
-        return self.with_arrays({name: change(x) for name, x in self.arrays().items()})
+        own: dict[str, Any] = {}
+        for name, values in vars(self).items():
+            if name == "further":
+                own[name] = {key: change(x) for key, x in values.items()}
+            else:
+                own[name] = change(values)
+        return type(self)(**own)
 
     def beside(self, other: Self) -> Self:
         """Join the arrays along their second axis, as groups with contrasts."""

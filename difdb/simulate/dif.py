@@ -162,7 +162,7 @@ def _apply(
     shape = np.broadcast_shapes(groups.shape, choice.items.shape)
 
     def flat(values: Any) -> NDArray[Any]:
-        return np.broadcast_to(values, shape).ravel()
+        return np.full(shape, values).ravel()
 
     rows = Rows(flat(np.arange(len(choice.items))[:, None]), flat(groups), flat(choice.items))
     changes = {name: flat(values) for name, values in choice.changes.items()}

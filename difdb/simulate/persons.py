@@ -48,6 +48,9 @@ class Persons:
 
 def draw_impact(groups: Sequence[GroupRecipe], draws: Draws | None = None) -> Impact:
     """Give ability's moments before any covariate. Without `draws`, their expected values."""
+    if not any(group.impact for group in groups):
+        fixed = np.array([moments(group.ability) for group in groups])
+        return fixed[None, :, 0], fixed[None, :, 1]
     draws = draws if impact_draws(groups) else None
     found = np.empty((2, len(draws) if draws else 1, len(groups)))
     for which, name in enumerate(("mean", "sd")):
