@@ -7,8 +7,8 @@ import numpy as np
 from difdb.irt.sample import Items
 from difdb.model.arrays import Floats
 from difdb.numerics.compiling import inner_kernel, summing_kernel
-from difdb.numerics.lanes import aligned_zeros, padded_width
 from difdb.numerics.mixtures import exponentiate
+from difdb.numerics.padding import aligned_zeros, padded_width
 
 _LEAST_PROBABILITY = 1e-100
 

@@ -13,13 +13,13 @@ from difdb.irt.cells import Jacobian, new_jacobian
 from difdb.irt.probabilities import Curves, new_curves
 from difdb.irt.sample import Items, Persons
 from difdb.model.arrays import Floats
-from difdb.numerics.lanes import aligned_zeros
 from difdb.numerics.mixtures import (
     MATRIX_MULTIPLE,
     MOST_POLYNOMIALS,
     NODE_MULTIPLE,
     TERMS_AT_ONCE,
 )
+from difdb.numerics.padding import aligned_zeros
 
 Value = TypeVar("Value")
 

@@ -10,9 +10,6 @@ import math
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from difdb.model.arrays import Floats
 from difdb.numerics.compiling import kernel, primitive
 
 LANES = 8
@@ -39,18 +36,6 @@ _biased_exponent = _operation("biased_exponent")
 # Adding this rounds a number to an integer and leaves it, plus the exponent bias, in the low bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
 _LOG_2 = math.log(2)
-
-
-def padded_width(count: int) -> int:
-    """The length that an axis of so many values must have, to be read as lanes."""
-    return count + -count % LANES
-
-
-def aligned_zeros(*shape: int) -> Floats:
-    """Lanes that straddle two cache lines would make a kernel up to a third slower."""
-    room = np.zeros(math.prod(shape) + LANES)
-    start = -(room.ctypes.data // room.itemsize) % LANES
-    return room[start : start - LANES].reshape(shape)
 
 
 @kernel

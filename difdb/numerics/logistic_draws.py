@@ -8,18 +8,8 @@ from numpy.typing import NDArray
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.numerics.bits import Words, fill_words
 from difdb.numerics.compiling import formula, kernel, summing_kernel
-from difdb.numerics.lanes import (
-    LANES,
-    Lanes,
-    absolute,
-    aligned_zeros,
-    exp,
-    fill,
-    load,
-    padded_width,
-    store,
-    where,
-)
+from difdb.numerics.lanes import LANES, Lanes, absolute, exp, fill, load, store, where
+from difdb.numerics.padding import aligned_zeros, padded_width
 
 # Persons at a time. It is even, so that no bits are left over and its value changes no outcome.
 TILE = 64

@@ -15,7 +15,6 @@ from difdb.numerics.lanes import (
     LANES,
     Lanes,
     absolute,
-    aligned_zeros,
     any_lane,
     as_lanes,
     exp,
@@ -23,7 +22,6 @@ from difdb.numerics.lanes import (
     greater,
     lesser,
     log,
-    padded_width,
     store,
     where,
 )
@@ -48,6 +46,7 @@ from difdb.numerics.logistic_likelihood import (
     logit_bound,
     weigh,
 )
+from difdb.numerics.padding import aligned_zeros, padded_width
 from difdb.numerics.symmetric import DEPENDENT, factor, solve
 
 CONVERGED, SEPARATED, NOT_CONVERGED, NOT_IDENTIFIED = range(4)

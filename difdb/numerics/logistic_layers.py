@@ -17,7 +17,6 @@ from difdb.numerics.lanes import (
     LANES,
     Lanes,
     absolute,
-    aligned_zeros,
     any_lane,
     fill,
     greater,
@@ -26,6 +25,7 @@ from difdb.numerics.lanes import (
     store,
     where,
 )
+from difdb.numerics.padding import aligned_zeros
 
 
 class Counted(NamedTuple):

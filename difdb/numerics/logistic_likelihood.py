@@ -19,14 +19,7 @@ from difdb.numerics.lanes import (
     store,
     where,
 )
-from difdb.numerics.logistic_layers import (
-    ODDS,
-    PASSES,
-    PERSONS,
-    Layers,
-    X,
-    Z,
-)
+from difdb.numerics.logistic_layers import ODDS, PASSES, PERSONS, Layers, X, Z
 
 TIMES_Z = 7
 """Added to a term's power of x if it multiplies z too. A product of two terms then has the sum."""

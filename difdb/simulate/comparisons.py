@@ -7,7 +7,7 @@ import numpy as np
 
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.recipes import STANDARD_NORMAL, GroupRecipe, PersonsRecipe, TestRecipe
-from difdb.numerics.lanes import padded_width
+from difdb.numerics.padding import padded_width
 from difdb.simulate.census import ability_moments, affected_abilities, census_of
 from difdb.simulate.distributions import moments, quadrature, sample_quadrature
 from difdb.simulate.expected_scores import Curves

@@ -77,6 +77,18 @@ R_CASES = [  # name, (model, groups, size, items), our analysis or None for a fi
         "{lapply(split(y, g), mirt, 1, SE = TRUE, verbose = FALSE); NaN}",
     ),
     (
+        "raju: the two fits",
+        ("2pl", 2, 500, 20),
+        ("raju", {}),
+        "{lapply(split(y, g), mirt, 1, SE = TRUE, verbose = FALSE); NaN}",
+    ),
+    (
+        "irt_score: the fit",
+        ("2pl", 2, 500, 20),
+        ("irt_score", {}),
+        "{" + R_FIT.format("SE = TRUE", "1:20") + "; NaN}",
+    ),
+    (
         "irt_wald, graded",
         ("grm", 4, 400, 14),
         ("irt_wald", {"anchors": "i11:i14"}),

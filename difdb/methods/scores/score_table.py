@@ -35,7 +35,7 @@ from difdb.methods.scores.shape import table_shape
 from difdb.model.arrays import Floats, Integers, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.statistics import ItemStatistics, Status
-from difdb.numerics.lanes import padded_width
+from difdb.numerics.padding import padded_width
 
 # A batch whose table would have more cells is taken in parts, to keep memory flat.
 _BATCH_CELLS = 4_000_000

@@ -67,7 +67,9 @@ def test_a_result_is_identical_in_any_batch_and_thread(method):
     np.testing.assert_array_equal(alone, statistics(responses))
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    "model", ["1pl", "2pl", *(pytest.param(x, marks=pytest.mark.slow) for x in MODELS[2:])]
+)
 def test_null_rates_are_alpha_under_impact(model):
     data = simulate(model, sets=60, size=2000 if model == "3pl" else 1000, items=10)
     # A prior narrows the estimates more than their errors show, so Wald tests need a fixed c.
@@ -78,6 +80,7 @@ def test_null_rates_are_alpha_under_impact(model):
         assert_rate_is_alpha(run(data, "irt_lrt", model=model).p_value)
 
 
+@pytest.mark.slow
 def test_linking_error_keeps_the_null_rate_with_few_anchors():
     data, anchors = simulate(sets=150, size=1000), [9, 10, 11, 12]
     for method, options in CALIBRATED:
@@ -90,6 +93,7 @@ def complete_data():
     return simulate(sets=100, size=1000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("items", [[0], slice(None)], ids=["one item", "all items"])
 def test_missing_responses_keep_null_rates_and_power(items):
     null = with_missing(complete_data(), items)

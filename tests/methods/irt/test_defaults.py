@@ -31,7 +31,7 @@ def rate_and_error(p_values):
         ("2pl", (500, 25), 0, ["lord", "raju"]),
         ("3pl", (500, 25), 0.2, ["lord", "raju"]),
         ("3pl", 250, 0.2, ["lord", "raju"]),
-        ("3pl", 1000, [0, 0.35], METHODS),
+        pytest.param("3pl", 1000, [0, 0.35], METHODS, marks=pytest.mark.slow),
         ("gpcm", (500, 25), 0, []),
     ],
 )
@@ -72,6 +72,7 @@ def test_the_prior_on_c_follows_items_that_are_easy_to_guess(c, mode):
     assert_close(found.statistic, run(data, "lord", model="3pl", c=mode).statistic, 1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dif", [{"shift": 0.5}, {"ratio": 0.4}], ids=["uniform", "crossing"])
 def test_defaults_detect_as_much_as_the_classic_forms_at_equal_size(dif):
     null, planted = simulate(sets=60, size=300), simulate(sets=60, size=300, **dif)
