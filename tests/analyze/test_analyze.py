@@ -2,7 +2,9 @@ import csv
 import json
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas
@@ -10,7 +12,9 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 from difdb import InputError
+from difdb.model.statistics import ItemStatistics
 from difdb.workflows.analyze import analyze, list_methods
+from difdb.workflows.item_results import item_rows
 from tests.cli.in_process import printed
 from tests.commands import difdb_command
 from tests.methods.references import BUNDLED, assert_close, expected
@@ -191,3 +195,12 @@ def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
             exec(code, {})
         else:
             assert all(printed(*shlex.split(line)[1:]) for line in code.splitlines())
+
+
+def test_each_focal_groups_row_has_its_own_estimates():
+    gaps = np.array([[[1.0, 2.0], [3.0, 4.0]]])  # [data set, focal group, item]
+    tests = ItemStatistics(status=np.zeros((1, 2), np.uint8), statistic=np.ones((1, 2)))
+    found = replace(tests, estimates={"gap": gaps}, by_group=(tests, tests))
+    scored = SimpleNamespace(item_names=("a", "b"), group_names=("r", "f", "g"))
+    rows = [(row["focal"], row["item"], row["gap"]) for row in item_rows(found, scored, 0.05)]
+    assert rows == [("f", "a", 1), ("f", "b", 2), ("g", "a", 3), ("g", "b", 4)]

@@ -6,10 +6,13 @@ import numpy as np
 import pandas
 import pytest
 from bs4 import BeautifulSoup
+from scipy.stats import norm
+from statsmodels.stats.proportion import proportion_confint
 
 import difdb
 from difdb.model.datasets import DataSets
-from difdb.report.item_report import observed_curves
+from difdb.report.canvas import compose
+from difdb.report.item_report import _effects, observed_curves
 from tests.cli.in_process import printed
 
 
@@ -56,7 +59,20 @@ def test_the_curves_are_weighted_means_of_those_who_answered():
     runs = frame.groupby(["g", pandas.qcut(frame.x, 3)], observed=True)
     expected = [100 * np.average(run[["x", "y"]], weights=run.w, axis=0) for _, run in runs]
     assert np.array([(point.x, point.y) for point in points]) == pytest.approx(np.array(expected))
-    assert all(point.low < point.y < point.high for point in points)
+    for point, (_, run) in zip(points, runs, strict=True):
+        size = run.w.sum() ** 2 / (run.w**2).sum()
+        wilson = proportion_confint(size * point.y / 100, size, method="wilson")
+        assert (point.low / 100, point.high / 100) == pytest.approx(wilson)
+
+
+def test_the_effects_are_drawn_with_their_intervals():
+    table = difdb.analyze(exam()[0], group="sex", reference="M")
+    [axes] = compose(_effects("mh", list(table), 1)).axes
+    bars = [line.get_xdata() for line in axes.lines if line.get_linewidth() == 0.8]
+    effect, error = (np.array(table.column(name)) for name in ("effect", "effect_se"))
+    assert np.array(bars) == pytest.approx(
+        np.column_stack(norm.interval(0.95, effect, error)), abs=1e-6
+    )
 
 
 def test_without_groups_the_curves_are_of_thirds_of_the_covariate(tmp_path):

@@ -82,6 +82,7 @@ def test_both_databases_give_the_same_page_with_the_rates_in_it(small, postgres,
         assert shown[row["analysis"], row["alpha"]][f"{column}, % (error)"] == expected
     for fact in ("8 cells", "6 conditions", "12 replications", " was 7. Every", "D = 1.7"):
         assert fact in page.text
+    assert f"at most {100 * numpy.std([0, 1] * 6, ddof=1) / 12**0.5:.1f} percentage" in page.text
 
 
 def test_a_figure_plots_the_rates_their_intervals_and_the_band(small, tmp_path):
@@ -344,6 +345,8 @@ def test_the_findings_name_who_holds_the_level_where_not_and_who_has_most_power(
     assert f"highest rate was {worst['rate']:.1%}, with dif_size = 1.5." in failure
     [best] = difdb.rates(db=db, analysis="clean", where="kind = detection")
     assert f"clean had the highest mean power, {best['rate']:.1%}" in power
+    [second] = difdb.rates(db=db, analysis="half", where="kind = detection")
+    assert ("intervals overlap" in power) == (second["ci_high"] >= best["ci_low"])
     assert "Type I error is inflated here" in page.text  # the hollow marker's legend
 
 
@@ -384,10 +387,13 @@ def test_estimates_and_groups_have_figures_with_their_values(tmp_path):
     rates = difdb.rates(db=db, analysis="mh", by="group", alpha=0.05, where="kind = false_positive")
     assert [x.get_text() for x in axes.get_xticklabels()] == rates.column("group")
     assert curve(axes, 0) == pytest.approx(rates.column("rate"))
-    bias, rmse, _ = difdb.figure("small", "estimate-focal_mean", db=db).axes
+    bias, rmse, coverage = difdb.figure("small", "estimate-focal_mean", db=db).axes
     found = difdb.estimates(db=db, name="focal_mean", by="n", alpha=0.05)
     for axes, column in ((bias, "bias"), (rmse, "rmse")):
         assert [100 * each for each in curve(axes, 0)] == pytest.approx(found.column(column))
+    bars = [high - low for (_, low), (_, high) in coverage.collections[0].get_segments()]
+    errors = found.column("coverage_mcse")
+    assert any(errors) and bars == pytest.approx([2 * 196 * each for each in errors])
     assert f"{found.column('rmse')[0]:.3f}" in page.text
 
 
@@ -427,6 +433,7 @@ def test_the_methods_section_words_traits_covariates_booklets_and_many_groups(tm
         },
         "dif": [
             {"items": [1], "along": "age", "cut": 50, "d": 0.4},
+            {"items": [4, 5], "b": 0.3, "balanced": True},
             {"items": [2, 3], "groups": "all", "cell_share": 0.25, "drawn": "study", "a_ratio": 2},
         ],
         "analyses": {"gmh": {"method": "gmh"}},
@@ -438,24 +445,37 @@ def test_the_methods_section_words_traits_covariates_booklets_and_many_groups(tm
         *("cut into 3 parts", "slope on the trait speed was 0.5", "each run of 2 items"),
         *("correlation of 0.3 with ability", "uniform distribution from 18 to 70"),
         *("shifted mean ability by 0.3 per SD", "its mean 0 to 1 in even steps", "clusters of 5"),
+        *("of 5 within each group", "Every second item had the opposite change."),
         "For item 1, for persons with age above 50, the intercept was shifted by 0.4.",
         "in every group, the slope was multiplied by 2. Only 25% of the combinations",
     ]
     assert [fact for fact in expected if fact not in text] == []
 
 
+def standing_of(mean, conditions):
+    common = {"analysis": "mh", "alpha": 0.05, "kind": "false_positive"}
+    overall, by_condition = [common | mean], [common | each for each in conditions]
+    findings = SimpleNamespace(
+        overall=overall, by_condition=by_condition, alpha=0.05, names=PrintedNames()
+    )
+    findings.rows = partial(Findings.rows, findings)
+    [level] = judge_levels(findings)
+    return level.standing
+
+
 @pytest.mark.parametrize(("worst", "standing"), [(0.30, "fails"), (0.11, "holds")])
 def test_one_condition_spoils_a_good_mean_only_beyond_chance(worst, standing):
     def row(rate, verdict):
-        common = {"analysis": "mh", "alpha": 0.05, "kind": "false_positive"}
-        return common | {"rate": rate, "ci_low": rate - 0.03, "bradley": verdict}
+        return {"rate": rate, "ci_low": rate - 0.03, "bradley": verdict}
 
     conditions = [row(0.05, "within")] * 199 + [row(worst, "inflated")]
-    findings = SimpleNamespace(
-        overall=[row(0.051, "within")], by_condition=conditions, alpha=0.05, names=PrintedNames()
-    )
-    findings.rows = partial(Findings.rows, findings)
-    assert [level.standing for level in judge_levels(findings)] == [standing]
+    assert standing_of(row(0.051, "within"), conditions) == standing
+
+
+@pytest.mark.parametrize(("undefined", "standing"), [(100, "holds"), (500, "undecided")])
+def test_undefined_tests_are_no_evidence_that_a_level_is_held(undefined, standing):
+    mean = {"rate": 0.03, "ci_high": 0.04, "bradley": "undecided", "replications": 100}
+    assert standing_of(mean | {"tests": 1000, "undefined": undefined}, []) == standing
 
 
 def test_a_study_that_only_estimates_has_findings_and_rates_point_to_them(tmp_path):
