@@ -71,7 +71,7 @@ class Grid(Section):
 
 
 class Block(Section):
-    """Items from one source: `items`, `bank`, `grid`, or just a `count` with parameters."""
+    """Items from `items`, `bank`, `grid` or just a `count`. Parameters fill in what that lacks."""
 
     model_config = trait_keys(
         "a|b|d",
@@ -93,17 +93,17 @@ class Block(Section):
     model: Model | None = None
     """Needed with thresholds. Otherwise it follows from the parameters given."""
     a: Values | None = None
-    """The slope, where the source has none. By default 1."""
+    """The slope. By default 1."""
     b: Values | None = None
-    """The difficulty, where the source has none. With `thresholds`, it is added to each."""
+    """The difficulty. With `thresholds`, it is added to each."""
     c: Values | None = None
-    """The lower asymptote, where the source has none. By default 0."""
+    """The lower asymptote. By default 0."""
     d: Values | None = None
     """In place of b: the intercept, for the logit D (a theta + d). It is added to any steps."""
     u: Values | None = None
-    """The upper asymptote, where the source has none. By default 1."""
+    """The upper asymptote. By default 1."""
     nuisance_a: Values | None = None
-    """The slope on the nuisance trait, where the source has none. By default 0."""
+    """The slope on the nuisance trait. By default 0."""
     trait: Annotated[Any, either(text=Variable, list=list[Variable])] | None = None
     """The trait that a and b are on. By default `ability`. A list repeats over the items."""
     compensatory: bool = True

@@ -23,6 +23,7 @@ def data_generation(findings: Findings, design: Mapping[str, Any]) -> list[Block
     if "generator" in design:
         items = [values.sentences(design["generator"], partial(_own_generator, values))]
         items.append(f"The test had {facts('item_count')} items.")
+        dif.append("Any size or share that varied between data sets is a mean over the first 50.")
     elif "population" in design:
         items = [f"Persons were sampled from a file of responses to {facts('item_count')} items."]
         items.append(values.sentences(design["population"], partial(_population, values)))

@@ -1,17 +1,20 @@
 """Writes docs/design-reference.md from the models: `python -m tests.design.reference_page`."""
 
 import json
+import re
 from pathlib import Path
 
 from difdb.design.json_schema import plain_schema
 from difdb.design.language import VARYING
 
 PAGE = Path(__file__).parents[2] / "docs" / "design-reference.md"
-WORDS = {
-    "string": "text",
-    "integer": "whole number",
-    "boolean": "`true` or `false`",
-    "object": "table",
+WORDS = {"string": "text", "object": "table"}
+# Kinds of value that many keys take, and that the head of the page explains.
+SHORT = {
+    "number(s); or [Distribution](#distribution); or [Spaced](#spaced)": "*values*",
+    "number; or [Distribution](#distribution)": "*value*",
+    "integer; or text": "*name*",
+    "number; or text": "*code*",
 }
 
 
@@ -22,7 +25,11 @@ def describe(schema, linked):
         linked += [name] * (name not in linked)
         return f"[{name}](#{name.lower()})"
     if "oneOf" in schema:
-        return "; or ".join(describe(each, linked) for each in schema["oneOf"])
+        first, *others = (describe(each, linked) for each in schema["oneOf"])
+        if others[0] == f"list of {first}":
+            first, others = re.sub(r"\w+", r"\g<0>(s)", first, count=1), others[1:]
+        choices = "; or ".join([first, *others])
+        return SHORT.get(choices, choices)
     if "const" in schema:
         return f'`"{schema["const"]}"`'
     if "enum" in schema:
@@ -64,22 +71,22 @@ def section(name, schema, linked, parts):
     yield f"\n## {name}\n\n{schema['description']}\n"
     if base := basis(schema, parts):
         link = describe({"$ref": base}, linked)
-        yield f"It has the keys of {link}, with these added or changed.\n"
+        yield f"As {link}, with:\n"
         schema = schema | {
             kind: {key: x for key, x in schema[kind].items() if parts[base][kind].get(key) != x}
             for kind in parts[base].keys() & {"properties", "patternProperties"}
         }
-    yield "| key | value | default | meaning |\n|---|---|---|---|"
+    yield "| key | value | meaning |\n|---|---|---|"
     for key, value in schema["properties"].items():
-        default = (
-            "" if value.get("default", "") in ("", [], {}) else f"`{json.dumps(value['default'])}`"
-        )
-        default = "required" if key in schema.get("required", ()) else default
-        meaning = " ".join(value["description"].split())
-        yield f"| `{key}` | {describe(value, linked)} | {default} | {meaning} |"
+        kind, default = describe(value, linked), value.get("default", "")
+        if key in schema.get("required", ()):
+            kind += "; **required**"
+        elif default not in ("", []) and not isinstance(default, dict):
+            kind += f"; default `{json.dumps(default)}`"
+        yield f"| `{key}` | {kind} | {' '.join(value['description'].split())} |"
     for pattern, value in schema.get("patternProperties", {}).items():
         keys = ", ".join(f"`TRAIT_{x}`" for x in pattern.partition("(")[2][:-2].split("|"))
-        yield f"| {keys} | {describe(value, linked)} | | {value['description']} |"
+        yield f"| {keys} | {describe(value, linked)} | {value['description']} |"
 
 
 def render():
@@ -89,7 +96,10 @@ def render():
         "Every key of a design file. [Designs](designs.md) explains them by example.",
         '`"$factor"`, or arithmetic on factors, may stand for any value under',
         f"{', '.join(f'`{key}`' for key in VARYING)}.\n",
-        "Parameters and their changes lie between -100 and 100.\n",
+        "Parameters and their changes lie between -100 and 100.",
+        "A *value* is a number or a [Distribution](#distribution); *values* may",
+        "also be a list or [Spaced](#spaced). A *name* is text or a position from 1, and a *code*",
+        "text or a number. With (s), give one or a list.\n",
         "<!-- Generated from difdb/design/ by `python -m tests.design.reference_page`. -->",
         *section("Design", schema, linked, {}),
     ]

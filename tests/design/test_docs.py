@@ -46,7 +46,7 @@ def test_the_first_example_runs_as_it_stands(folder):
     db = folder / "lab.sqlite"
     difdb.register(folder / "design.toml", db=db, replications=2)
     difdb.run(db=db)
-    assert set(difdb.rates(db=db).column("analysis")) == {"mh", "mh_low", "lr_uniform", "either"}
+    assert set(difdb.rates(db=db).column("analysis")) == {"mh", "mh_low", "either"}
 
 
 def test_the_page_states_every_limit_and_bundled_design():
