@@ -467,7 +467,8 @@ def item_rates() -> str:
             MIN(CASE WHEN NOT t.is_dif THEN 'none' WHEN c.test_id > 0 THEN {scored("dif_type")} END)
                 AS dif_type,
             SUM(t.flagged) AS flagged, SUM(t.tests) AS tests, SUM(t.undefined) AS undefined,
-            CAST(SUM(t.flagged) AS {DOUBLE}) / SUM(t.tests) AS rate,
+            CASE WHEN SUM(t.undefined) < SUM(t.tests)
+                THEN CAST(SUM(t.flagged) AS {DOUBLE}) / SUM(t.tests) END AS rate,
             SUM(t.effect_sum) / NULLIF(SUM(t.effects), 0) AS mean_effect,
             MIN(i.block) AS block, CASE WHEN COUNT(*) = 1 THEN MIN(i.form) END AS form,
             {", ".join(fixed)},

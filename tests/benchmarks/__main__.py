@@ -10,7 +10,7 @@ import difdb
 NAMES = (
     *("main_job", "methods", "irt", "analyze", "generators"),
     *("questions", "commands", "runs", "scale", "cores", "lab", "lanes", "screening", "own_code"),
-    *("pools", "estimates", "functioning", "covariates", "program", "upgrade"),
+    *("pools", "estimates", "functioning", "covariates", "program", "upgrade", "designs"),
 )
 
 compileall.compile_dir(Path(difdb.__file__).parent, quiet=1)  # as installing a wheel does

@@ -8,7 +8,7 @@ from functools import partial
 
 import difdb
 from difdb.design import load_design
-from tests.benchmarks.floor import floor_seconds, reading_seconds
+from tests.benchmarks.floor import floor_seconds, summing_seconds
 from tests.benchmarks.shapes import BASE, SHAPES, write_responses
 from tests.benchmarks.whole_process import both_databases, chosen, seconds, timed, ways
 from tests.studies import write_design
@@ -174,7 +174,7 @@ def time_shape(folder, new, changes):
     difdb.register(design, db=db)
     difdb.run(db=db)  # which also compiles, if need be
     floor = floor_seconds(load_design(design), new["SQLite"]())
-    print(f"The floor is {floor:.2f} s. Fetching every row takes {reading_seconds(db):.2f} s.")
+    print(f"The floor is {floor:.2f} s. A sum over every row takes {summing_seconds(db):.2f} s.")
     columns = time_all(folder, new, lambda own, make: on_a_study(own, changes, make()))
     ratios = (f"{figures['run'] / floor:>19.1f}" for figures in columns.values())
     print(f"{'run / floor':<18}" + "".join(ratios), flush=True)

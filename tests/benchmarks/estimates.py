@@ -1,16 +1,13 @@
-"""What estimates and tests by group add to a run, and questions about 2 million estimates."""
-
-import sqlite3
-import time
-from contextlib import closing
+"""What estimates and tests by group add to a run, and questions about 8 million estimates."""
 
 import difdb
+from tests.benchmarks.floor import summing_seconds
 from tests.benchmarks.whole_process import both_databases, line, timed
 
 _ITEMS = {"scale": 1.7, "a": 1, "b": {"distribution": "normal", "mean": 0, "sd": 1}}
 
 
-def design(name, analysis, *, groups=2, items=50, replications=40_000):
+def design(name, analysis, *, groups=2, items=50, replications=160_000):
     sizes = {each: {"size": 300} for each in ["reference", *(f"g{x}" for x in range(1, groups))]}
     return {
         **{"name": name, "seed": 1, "replications": replications, "groups": sizes},
@@ -43,10 +40,8 @@ def main():
                     cost = timed(*question, db=db)
                     line(f"    {' '.join(question)}", f"{cost}, {cost.cpu:.2f} s of CPU")
                 if kind == "SQLite" and study["name"] == "one-kept":
-                    with closing(sqlite3.connect(db)) as connection:
-                        started = time.process_time()
-                        connection.execute("SELECT sum(value) FROM estimate_values").fetchall()
-                        line("    SELECT sum(value)", f"{time.process_time() - started:.2f} s")
+                    floor = summing_seconds(db, "value", "estimate_values")
+                    line("    SELECT sum(value)", f"{floor:.2f} s")
 
 
 if __name__ == "__main__":

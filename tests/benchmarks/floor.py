@@ -2,7 +2,6 @@
 
 import sqlite3
 import time
-from collections import deque
 from contextlib import closing
 
 import numpy as np
@@ -39,9 +38,12 @@ def floor_seconds(design, file):
     return seconds
 
 
-def reading_seconds(file):
-    """The least that reading every result could cost: the driver's walk through the rows."""
-    started = time.perf_counter()
+def summing_seconds(file, column="effect", table="statistics"):
+    """The least that a question about every result could cost: SQLite's sum of one column."""
+    times = []
     with closing(sqlite3.connect(file)) as connection:
-        deque(connection.execute("SELECT * FROM statistics"), maxlen=0)
-    return time.perf_counter() - started
+        for _ in range(3):
+            started = time.perf_counter()
+            connection.execute(f"SELECT sum({column}) FROM {table}").fetchall()
+            times.append(time.perf_counter() - started)
+    return sorted(times)[1]

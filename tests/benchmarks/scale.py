@@ -1,9 +1,23 @@
 """Kennedy at 10,000 replications beside 1,000."""
 
+from contextlib import chdir
 from pathlib import Path
 
-from tests.benchmarks.whole_process import both_databases, line, timed, typical
+from tests.benchmarks.whole_process import both_databases, line, timed
 from tests.studies import one, write_design
+
+RATES = ("rates", "--by", "n")
+QUESTIONS = [
+    ("status",),
+    RATES,
+    (*RATES, "--adjust", "holm"),
+    (*RATES, "--effects"),
+    (*RATES, "--size-adjusted"),
+    ("compare", "kennedy-1994", "mh", "lr_uniform"),
+    ("regress", "--formula", "rate ~ p_difference * n"),
+    ("report", "kennedy-1994", "--overwrite", "--out", "report.html"),
+    ("export", "kennedy-1994", "--overwrite", "--out", "results.parquet"),
+]
 
 
 def run_kennedy(db, replications):
@@ -27,8 +41,8 @@ def main():
     with both_databases() as (folder, new):
         small_study_seconds(new["SQLite"](), folder)  # compiles, if need be
         for kind, make in new.items():
-            modest, db = run_kennedy(make(), 1000), make()
-            large = run_kennedy(db, 10_000)
+            smaller, db = make(), make()
+            modest, large = run_kennedy(smaller, 1000), run_kennedy(db, 10_000)
             line(f"{kind}: 1,000 replications", f"{modest.wall:.1f} s, {modest.megabytes:.0f} MB")
             ratio = f"{large.wall / 10 / modest.wall:.2f} x the time per replication"
             line(
@@ -40,8 +54,10 @@ def main():
                 f"{kind}: disk for each of the 79 million rows",
                 f"{bytes_used(db) / 79.2e6:.0f} bytes",
             )
-            for command in ("status", "rates --by n --by dif_size"):
-                line(f"{kind}: {command}", f"{typical(*command.split(), db=db).wall:.2f} s")
+            for question in QUESTIONS:
+                with chdir(folder):
+                    few, many = (timed(*question, db=each) for each in (smaller, db))
+                line(f"{kind}: {' '.join(question)}"[:57], many, f"{few} at 1,000")
             beside, alone = small_study_seconds(db, folder), small_study_seconds(make(), folder)
             line(
                 f"{kind}: a small study in that database", f"{beside:.1f} s", f"{alone:.1f} s alone"

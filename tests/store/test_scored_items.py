@@ -87,6 +87,14 @@ def test_rates_are_of_what_each_analysis_tests(db):
         names = ["mh", "age", "either", "both"]
         together = difdb.rates(db=db, analysis=names, where=["form > 0", f"kind = {kind}"])
         assert counts(together) == {(name, kind): expected[name, kind] for name in names}
+    # A rule needs its members' tests of items that are not of its kind for them.
+    often = (statistics(db, "mh") <= 0.5) | (statistics(db, "age") <= 0.5)
+    [row] = difdb.rates(db=db, analysis="either", alpha=0.5, where="kind = detection")
+    assert row["flagged"] == of_kind(often, "either", True).sum()
+    beside = difdb.rates(
+        db=db, analysis=["mh", "age", "either"], alpha=0.5, where="kind = detection"
+    )
+    assert beside.column("flagged")[-1] == row["flagged"]
     in_view = difdb.sql("SELECT *, ROUND(rate * tests) AS flagged FROM condition_rates", db=db)
     assert counts(in_view) == expected
     assert counts(difdb.rates(db=db, familywise=True)) == {

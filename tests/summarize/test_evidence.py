@@ -79,6 +79,14 @@ def test_a_condition_without_a_statistic_has_no_rate_verdict_or_part_in_a_margin
     assert any("no statistic for any test" in x and "3 conditions" in x for x in margin.notes)
 
 
+def test_an_item_without_a_statistic_has_no_rate_in_the_view(blind):
+    query = """SELECT f.total_n >= 100 AS is_large, COUNT(r.rate) AS rates, COUNT(*) AS items
+        FROM item_rates r JOIN condition_facts f ON f.condition_id = r.condition_id
+        WHERE r.analysis = 'blind_when_small' GROUP BY 1 ORDER BY 1"""
+    small, large = difdb.sql(query, db=blind)
+    assert small["items"] and small["rates"] == 0 and large["rates"] == large["items"]
+
+
 def test_comparisons_regressions_and_null_checks_leave_such_conditions_out_too(blind):
     name = "blind_when_small"
     for pair in (("mh", name), (name, "mh")):
