@@ -6,6 +6,8 @@ from scipy.special import expit
 
 from difdb.numerics.bits import fill_words
 from difdb.numerics.logistic_draws import LogisticModels, draw_outcomes
+from tests.methods.references import run
+from tests.methods.samples import assert_same, simulate
 
 
 @pytest.mark.parametrize("floor", [0.0, 0.2])
@@ -28,3 +30,10 @@ def test_a_response_follows_its_probability_however_near_the_uniform_number_is(f
     drawn = np.empty((count, 1), np.int8)
     draw_outcomes(states, logits.reshape(-1, 1, 1), np.array([0, 1]), item, drawn)
     np.testing.assert_array_equal(drawn[:, 0], uniforms < floor + (1 - floor) * expit(logits))
+
+
+@pytest.mark.parametrize(("items", "categories"), [(20, 2), (9, 4), (30, 15)])
+def test_a_likelihood_ratio_is_that_of_fits_whose_estimates_have_settled(items, categories):
+    data = simulate(1, 10, (200, 200), items, impact=-0.5, shift=0.5, categories=categories)
+    settled = run(data, "logistic", keep=["b_group"])
+    assert_same(run(data, "logistic"), settled, tolerance=1e-9)

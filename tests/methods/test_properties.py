@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from difdb.model.statistics import VALUE_FIELDS, Status
+from difdb.methods.per_group import run_in_pairs
+from difdb.model.statistics import VALUE_FIELDS, ItemStatistics, Status
 from tests.methods.references import data_sets, run
 from tests.methods.samples import ALL, ON_SCORES, ORDERED, assert_same, flags, simulate
 
@@ -161,3 +162,14 @@ def test_a_million_persons_a_group_do_not_overflow():
     uncorrected = run(large, "mh", correct=False).statistic
     np.testing.assert_allclose(run(large, "gmh").statistic, uncorrected, rtol=1e-7)
     assert run(large, "sibtest").status.max() == Status.OK
+
+
+def test_each_focal_group_has_its_own_seeds_and_the_first_those_of_two_groups():
+    data, seeds = simulate(1, 1, (5, 5, 5, 5), 3), []
+
+    def note_seeds(pair):
+        seeds.append(int(pair.seeds[0]))
+        return ItemStatistics.untested(1, 3)
+
+    run_in_pairs(note_seeds, data)
+    assert seeds[0] == data.seeds[0] and len(set(seeds)) == 3

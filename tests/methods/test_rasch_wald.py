@@ -95,3 +95,10 @@ def test_an_item_that_one_group_never_passes_spares_the_others():
     found = run(data_sets(data.responses, data.groups), "rasch_wald")
     assert found.status[0].tolist() == [Status.SEPARATION, Status.EMPTY_GROUP, *[Status.OK] * 4]
     assert np.isnan(found.p_value[0]).tolist() == [True] * 2 + [False] * 4
+
+
+def test_by_default_an_item_is_set_against_the_others_alone():
+    data = simulate(1, 1, (200, 200), 6, shift=0.5)
+    default, others = run(data, "rasch_wald"), run(data, "rasch_wald", anchors=["2:6"])
+    for name in "statistic", "effect", "effect_se":
+        assert getattr(default, name)[0, 0] == pytest.approx(getattr(others, name)[0, 0])

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from difdb.irt.item_scores import ItemCurves
 from difdb.model.statistics import VALUE_FIELDS, Status
@@ -155,3 +156,33 @@ def test_a_two_stage_test_that_leaves_nothing_out_finds_no_test_functioning_and_
     of_test = [found.test_estimates[x][0] for x in ("left_out", "dtf", "dtf_se", "dtf_p")]
     assert of_test == [0, 0, 0, 1]
     assert "0 by definition" in found.notes[-1]
+
+
+def test_drf_takes_the_least_p_value_of_several_groups_times_their_number():
+    data = simulate(size=(600, 300), items=7, shift=0.5)
+    data = data_sets(data.responses, np.repeat([0, 1, 2], 300))
+    apart = analyze(data, "drf", subtest=["4:7"], per_group=True).by_group
+    bound = np.minimum(2 * np.minimum(apart[0].p_value, apart[1].p_value), 1)
+    np.testing.assert_allclose(analyze(data, "drf", subtest=["4:7"]).p_value, bound)
+
+
+@pytest.mark.parametrize(("scale", "equal"), [("focal", 1), ("pooled", 0)])
+def test_the_spread_is_tested_against_equal_sds(scale, equal):
+    found = analyze(sample(), "robust_scaling", parameters="slopes", scale=scale).test_estimates
+    for name, null in ("spread", equal), ("naive_spread", equal), ("slope_dtf", 0):
+        z = (found[name] - null) / found[f"{name}_se"]
+        np.testing.assert_allclose(found[f"{name}_p"], 2 * stats.norm.sf(np.abs(z)))
+
+
+def test_the_second_stage_of_the_baseline_controls_the_false_discovery_rate():
+    """With one slope for all items, `irt_lrt` makes the same tests."""
+    spared = 0
+    for responses in simulate("1pl", sets=4, size=300, items=20, shift=1.0).responses:
+        data = data_sets(responses, np.repeat([0, 1], 300))
+        anchors = np.flatnonzero(analyze(data, "irt_lrt", "1pl").p_value[0] > 0.05) + 1
+        p_values = analyze(data, "irt_lrt", "1pl", subtest=anchors.tolist()).p_value[0]
+        left = stats.false_discovery_control(p_values) > 0.05
+        found = analyze(data, "robust_scaling", "1pl", estimator="lrt")
+        np.testing.assert_array_equal(found.estimates["weight"][0], left)
+        spared += np.count_nonzero(left & (p_values <= 0.05))
+    assert spared

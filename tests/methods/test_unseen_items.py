@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import difdb
-from difdb.model.statistics import Status
+from difdb.methods.unadministered import without_unadministered
+from difdb.model.statistics import ItemStatistics, Status
 from tests.methods.covariates.data import assert_holds_alpha
 from tests.methods.references import run
 from tests.methods.samples import flags, simulate
@@ -109,3 +110,11 @@ def test_rates_leave_out_what_the_booklets_rule_out(
     rows = difdb.rates(db=db, analysis=list(overall))
     counts = {row["analysis"]: (row["tests"], row["undefined"]) for row in rows}
     assert counts == {"some": (2 * among_some, 0), "all": (2 * among_all, 0)}
+
+
+def test_an_item_that_one_group_alone_got_is_not_tested_whatever_the_method_says():
+    claimed = ItemStatistics(np.zeros((1, 3), np.uint8), np.ones((1, 3)))
+    administered = np.array([[1, 1, 0], [1, 0, 0], [0, 0, 1]], bool)
+    found = without_unadministered(claimed, administered)
+    assert found.status[0].tolist() == [Status.OK, Status.NOT_TESTED, Status.NOT_TESTED]
+    assert np.isnan(found.statistic[0, 1:]).all()

@@ -59,12 +59,12 @@ def favoured_families(screened: Screened, weights: Floats | None) -> tuple[str, 
             ordered, best = "gpcm", partial_credit
     if asymptotes := int(np.count_nonzero(~polytomous[screened.varying])):
         gain = log_likelihood("3pl", ordered) - best
-        if gain > 0 and (gain == math.inf or _boundary_tail(2 * gain, asymptotes) <= _ALPHA):
+        if gain > 0 and (gain == math.inf or boundary_tail(2 * gain, asymptotes) <= _ALPHA):
             return families("3pl", ordered)
     return families("2pl", ordered)
 
 
-def _boundary_tail(statistic: float, count: int) -> float:
+def boundary_tail(statistic: float, count: int) -> float:
     """The likelihood ratio's tail when each of `count` parameters is 0 and cannot be less.
 
     Each estimate leaves 0 half of the time, and only then adds a degree of freedom.

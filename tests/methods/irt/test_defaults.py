@@ -10,6 +10,7 @@ from difdb import InputError
 from difdb.irt import fit
 from difdb.irt.item_estimates import ItemEstimates
 from difdb.methods import all_options, check_analysis, compute, describe, resolve_analysis
+from difdb.methods.calibrations.model_choice import boundary_tail
 from difdb.methods.raju import linearized_test
 from difdb.model.statistics import Status
 from difdb.simulate import generate
@@ -300,3 +301,10 @@ def test_a_stored_analysis_of_the_first_release_gives_what_it_gave(method, state
 def test_an_analysis_says_which_form_it_is(method, options, phrases):
     text = describe(resolve_analysis(method, method, options))
     assert [phrase for phrase in phrases if phrase not in text] == []
+
+
+@pytest.mark.parametrize("count", [1, 4, 20])
+def test_the_test_for_guessing_allows_for_estimates_that_cannot_be_negative(count):
+    draws = (np.random.default_rng(0).normal(size=(20_000, count)).clip(0) ** 2).sum(axis=1)
+    tail = boundary_tail(np.quantile(draws, 0.95), count)
+    assert tail == pytest.approx(0.05, abs=4 * np.sqrt(0.05 * 0.95 / len(draws)))

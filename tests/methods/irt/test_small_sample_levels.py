@@ -47,6 +47,11 @@ def test_the_score_test_finds_very_strong_dif(model):
     assert (found.p_value[:, 0] < 1e-6).all()
 
 
+def test_a_variance_near_zero_gives_the_score_test_no_tiny_p_value():
+    found = run(simulate(sets=40, size=(200, 25), items=8, impact=-1), "irt_score", model="2pl")
+    assert found.p_value.min() > 0.001 / found.p_value.size
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "size", "items", "anchors", "sets"),
