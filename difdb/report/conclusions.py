@@ -196,7 +196,7 @@ def _on_estimates(findings: Findings, split: Split) -> list[Paragraph]:
         for analysis, own in by_analysis.items():
             figures = listing(_estimate_figures(own, findings.alpha) or ["no value"])
             sentences.append(f"{findings.names.analysis(analysis)} had {figures}.")
-        sentences.append(f"The figures are{split_words(findings, split).removeprefix(',')}.")
+        sentences.append(f"These are the figures{split_words(findings, split)}.")
         paragraphs.append(Paragraph(" ".join(sentences), "finding", f"The estimate {name}."))
     return paragraphs
 

@@ -12,6 +12,7 @@ from difdb.execute.compute import Task
 from difdb.execute.levels import with_levels
 from difdb.execute.replaying import replay_task
 from difdb.manage.contents import one_condition
+from difdb.manage.importing import refuse_if_imported
 from difdb.manage.status import obstacle, read_standing
 from difdb.methods.registry import installed_version
 from difdb.model.statistics import VALUE_FIELDS, ItemStatistics, Status
@@ -58,6 +59,7 @@ def replay(
         raise InputError("--save is for functions in R. For Python, use --debug.")
     with open_database(db) as database, database.reading() as connection:
         [stored] = read_studies(connection, [study_name(study)])
+        refuse_if_imported(stored, "replications to replay")
         place = None
         if condition is not None or where:
             place = one_condition(stored, condition, as_list(where))

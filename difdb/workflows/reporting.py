@@ -172,8 +172,9 @@ def _pool(db: Target, alphas: Sequence[float]) -> Table | str:
 def _draw(db: Target, study: str | None, asked: ReportRequest) -> Figure:
     [(findings, available)] = _gather(db, study, asked)
     if asked.figure not in available:
-        [(_, available)] = _gather(db, study, replace(asked, figure=None))
-        advice = suggest(str(asked.figure), [*available, *_MEASURES])
+        [(findings, available)] = _gather(db, study, replace(asked, figure=None))
+        measures = [x for x in _MEASURES if findings.overall and x != asked.figure]
+        advice = " ".join([suggest(str(asked.figure), [*available, *measures]), *findings.notices])
         raise InputError(f"{study} has no figure {asked.figure!r}. {advice}")
     plate = available[asked.figure]
     _log.info("%s", plate.caption)

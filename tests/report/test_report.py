@@ -494,6 +494,10 @@ def test_a_study_that_only_estimates_has_findings_and_rates_point_to_them(tmp_pa
     difdb.import_rates("kennedy-1994", db=db)
     with pytest.raises(InputError, match="imported, and has rates but no estimates"):
         difdb.estimates("kennedy-1994-printed", db=db)
+    with pytest.raises(InputError, match="imported, and has rates but no replications"):
+        difdb.replay("kennedy-1994-printed", db=db)
+    with pytest.raises(InputError, match=r"Choose from: estimate-score\.$"):
+        difdb.figure("small", "detection", db=db)
 
 
 def test_replications_beyond_a_lowered_count_are_told(tmp_path):

@@ -76,7 +76,7 @@ def report(
         overwrite=overwrite,
         **options,
     )
-    say(f"Wrote {page} and {len(beside)} figure files beside it." if beside else f"Wrote {page}.")
+    say(f"Wrote {page}, with {len(beside)} figure file(s)." if beside else f"Wrote {page}.")
 
 
 @app.command()
