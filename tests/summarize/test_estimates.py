@@ -234,3 +234,11 @@ def test_the_true_odds_ratio_is_that_of_each_group_at_equal_ability(sqlite_group
     )
     assert stored.truth.max() > 10
     assert stored.truth.tolist() == pytest.approx(np.exp(1.7 * stored.b_difference).tolist())
+
+
+def test_a_regression_of_an_estimate_counts_the_values_that_it_leaves_out(groups_lab):
+    asked = {"db": groups_lab, "name": "gap", "analysis": "means"}
+    [summary] = difdb.estimates("fixed", **asked)
+    fit = difdb.regress("fixed", formula="mean ~ 1", **asked)
+    assert summary["undefined"] > 1
+    assert any(f"{summary['undefined']} values left out" in note for note in fit.notes)

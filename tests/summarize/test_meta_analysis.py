@@ -143,6 +143,13 @@ def test_pools_and_regressions_are_metafors_on_the_view(lab, tmp_path):
     assert [*fit["estimate"], *fit["se"], *fit.loc[0, [*figures[2:], "item_sd"]]] == next(theirs)
 
 
+def test_a_pools_monte_carlo_error_is_that_of_its_weighted_conditions(lab):
+    asked = {"db": lab, "analysis": "MH", **DETECTION}
+    [pool] = difdb.rates(pool=True, weight="studies", **asked)
+    each = difdb.rates(pool=True, each_study=True, **asked).column("mcse")[:-1]
+    assert len(each) == 3 and pool["mcse"] == pytest.approx(np.linalg.norm(each) / 3)
+
+
 def test_the_error_of_an_options_effect_is_that_of_a_paired_comparison(lab):
     asked = {"db": lab, "alpha": 0.05, "where": "kind = false_positive"}
     [_, effect] = difdb.regress("ann", formula="rate ~ purify", method="mh", **asked)

@@ -1,6 +1,7 @@
 """Papers whose figures are given by condition, and the verdict on them."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,12 @@ import pytest
 import difdb
 from difdb.design import load_design
 from difdb.model.published import Paper, PrintedResults
-from difdb.summarize.published_results import _error_of_proportions, _Figure, _pooled_error
+from difdb.summarize.published_results import (
+    _error_of_proportions,
+    _Figure,
+    _pooled_error,
+    _published,
+)
 from difdb.summarize.reproduction import compare_with_paper
 from difdb.workflows.papers import published_studies, read_paper
 from difdb.workflows.queries import reading_studies
@@ -111,6 +117,13 @@ def test_rare_flags_raise_no_more_false_alarms_than_common_ones(rate, ours, item
     )
     assert np.sum(np.abs(z) > 3.29) <= 5  # one is expected
     assert rate < 0.5 or z.std() == pytest.approx(1, abs=0.1)
+
+
+def test_a_printed_rate_gets_our_error_at_its_own_value_and_replications():
+    table = SimpleNamespace(is_proportion=True)
+    ours = _Figure(0.5, np.sqrt(0.5 * 0.5 / (4 * 400)), 400)  # four independent items
+    theirs = _published({"value": 0.9}, ours, 100, table)
+    assert theirs.se == pytest.approx(np.sqrt(0.9 * 0.1 / (4 * 100)))
 
 
 def test_a_rare_count_that_few_replications_never_show_is_no_disagreement():

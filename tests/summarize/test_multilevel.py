@@ -96,6 +96,13 @@ def test_a_term_of_studies_has_their_degrees_of_freedom():
     assert df[1] < 6
 
 
+def test_each_level_has_the_degrees_of_freedom_that_the_outer_ones_leave():
+    (evidence, matrix), _, _ = CASES["three levels"]
+    levels = Multilevel(evidence, evidence.variances, matrix).levels
+    # 5 studies, 20 conditions and 60 observations; two terms between studies, and one within all.
+    assert [level.df for level in levels.values()] == [5 - 2, 20 - 5, 60 - 20 - 1]
+
+
 def simulate_rates(rng, conditions, mean, sds, replications, items=20):
     """True rates vary on the logit scale, about a mean of their own of `mean`."""
     studies, owners = nested(conditions)
