@@ -30,8 +30,8 @@ def why_untested(rows: Sequence[RowByName]) -> str:
     return ", ".join(f"{count} {status}" for status, count in counts.items())
 
 
-def item_tables(results: Table) -> list[tuple[str, Table]]:
-    """Adjusted p-values, and then classes, follow below if the terminal has no room for them."""
+def item_tables(results: Table, *, fit: bool = True) -> list[tuple[str, Table]]:
+    """With `fit`, adjusted p-values and then classes follow below if the terminal lacks room."""
     names = results.columns[results.columns.index("item") : results.columns.index("flagged") + 1]
     sections = []
     for title, found in groupby(results, key=title_of):
@@ -40,7 +40,7 @@ def item_tables(results: Table) -> list[tuple[str, Table]]:
         columns = {name: each for name, each in cells.items() if name not in _EXTRAS or any(each)}
         below: ShownColumns = {}
         for extras in _EXTRAS[:2], _EXTRAS[2:]:
-            if overflows_terminal(_table(columns)):
+            if fit and overflows_terminal(_table(columns)):
                 below |= {name: columns.pop(name) for name in extras if name in columns}
         sections.append((f"{title}: {_count_flags(rows)}", _table(columns)))
         if below:

@@ -9,7 +9,7 @@ import numpy as np
 from difdb.model.arrays import Floats, Indices, Mask
 from difdb.model.datasets import DataSets
 from difdb.model.table import RowByName, Table
-from difdb.report.analyze_layout import item_tables, title_of
+from difdb.report.analyze_layout import item_tables, title_of, why_untested
 from difdb.report.canvas import Plate, look_of
 from difdb.report.curves import Curves, Point, Scale, curve_sets
 from difdb.report.document import Block, CaptionedTable, Document, Heading, Paragraph
@@ -42,6 +42,8 @@ def item_document(analysed: Analysed) -> Document:
     for title, rows in by_method.items():
         flagged = [row["item"] for row in rows if row["flagged"]]
         text = f"Flagged: {listing(flagged)}." if flagged else "No item is flagged."
+        if untested := why_untested(rows):
+            text += f" Not tested: {untested}."
         blocks.append(Paragraph(text, "finding", f"{title}."))
     rule = f"An item is flagged if {analysed.flag_rule}, or by a method's own rule if it has none."
     blocks += [Paragraph(rule), Heading(2, "Data and methods"), *map(Paragraph, results.notes)]
@@ -51,8 +53,8 @@ def item_document(analysed: Analysed) -> Document:
     if any(effects):
         blocks += [Heading(2, "Effects"), *filter(None, effects)]
     blocks.append(Heading(2, "Tables"))
-    for title, table in item_tables(results):
-        blocks.append(CaptionedTable(f"{title or 'Further columns'}.", table))
+    for title, table in item_tables(results, fit=False):
+        blocks.append(CaptionedTable(f"{title}.", table))
     if analysed.references:
         blocks.append(Heading(2, "References"))
         blocks += [Paragraph(each, "reference") for each in sorted(set(analysed.references))]

@@ -108,11 +108,11 @@ def _estimands(findings: Findings) -> str:
             "each item in each focal group, against the reference group."
         )
     for analysis in findings.study.analyses:
+        name = findings.names.analysis(analysis.name)
         if analysis.estimates:
-            name = findings.names.analysis(analysis.name)
             text += f" We kept {name}'s estimates of {listing(analysis.estimates)}."
         for estimate, truth in analysis.truth.items():
-            text += f" The true value of its {estimate} was taken as {truth}."
+            text += f" The true value of {name}'s {estimate} was taken as {truth}."
     return text
 
 
@@ -168,7 +168,7 @@ def _performance(findings: Findings) -> list[Block]:
     if findings.estimates:
         further.append(
             "For estimates we give the bias, the root mean squared error (RMSE) and the coverage "
-            "of 95% intervals, against the values that generated each data set."
+            "of 95% intervals, against each data set's true values."
         )
     if not findings.tests_items:
         return [Paragraph(" ".join([*further, unit]))]

@@ -87,3 +87,14 @@ def test_a_file_in_the_way_is_refused_before_the_responses_are_read(tmp_path):
     (tmp_path / "r.html").write_text("mine")
     with pytest.raises(difdb.InputError, match="html exists"):
         difdb.analyze(tmp_path / "absent.csv", group="g", reference=0, out=tmp_path / "r.html")
+
+
+def test_items_that_were_not_tested_do_not_pass_for_sound(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")  # which is no concern of a file
+    frame = exam()[0].assign(q4=1)
+    difdb.analyze(frame, group="sex", reference="M", alpha=1e-9, out=tmp_path / "r.html")
+    page = BeautifulSoup((tmp_path / "r.html").read_text("utf-8"), "html.parser")
+    assert (
+        page.find(class_="finding").text == "mh. No item is flagged. Not tested: 1 constant_item."
+    )
+    assert "Table 2" not in page.text

@@ -490,7 +490,7 @@ def test_a_study_that_only_estimates_has_findings_and_rates_point_to_them(tmp_pa
     [finding] = page.find_all(class_="finding")
     low, high = sorted(difdb.estimates(db=db, by="n").column("rmse"))
     assert f"an RMSE of {low:.3g} to {high:.3g}" in finding.text and "by n," in finding.text
-    assert not page.find(class_="notice")
+    assert not page.find(class_="notice") and "of mean's score was taken as 0.5" in page.text
     difdb.import_rates("kennedy-1994", db=db)
     with pytest.raises(InputError, match="imported, and has rates but no estimates"):
         difdb.estimates("kennedy-1994-printed", db=db)
