@@ -30,7 +30,7 @@ from difdb.model.lazy import lazy
 from difdb.model.statistics import ItemStatistics, Status
 from difdb.numerics.chi_square import chi_square_tails
 
-_TOLERANCE = 1e-5
+TOLERANCE = 1e-5  # enough for a likelihood ratio
 _KINDS = {"all": slice(0, 2), "slopes": slice(0, 1), "intercepts": slice(1, 2)}
 
 
@@ -85,9 +85,9 @@ class Variant:
     def fit(self) -> Fit:
         if self.ties is None:
             return self.start
-        solution = estimate_from(self.start.solution, self.constraints, _TOLERANCE)
+        solution = estimate_from(self.start.solution, self.constraints, TOLERANCE)
         status = Status.NOT_CONVERGED if np.isnan(solution.maximum) else Status.OK
-        return Fit(self.start.layout, solution, self.ties, self.start.moderated, _TOLERANCE, status)
+        return Fit(self.start.layout, solution, self.ties, self.start.moderated, TOLERANCE, status)
 
 
 class Nested(NamedTuple):
