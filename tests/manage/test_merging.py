@@ -9,11 +9,12 @@ import pytest
 
 import difdb
 from difdb.model.ranges import as_ranges, in_both, without
-from tests.manage.lab import TINY
+from tests.manage.lab import TINY as OF_THREE
 from tests.store.formats.make import FOLDER
 from tests.store.test_formats import restore
 from tests.studies import complete, one, rate_rows, register, snapshot, tamper
 
+TINY = OF_THREE | {"replications": 2}
 COIN = {"analyses": {"mh": {"method": "mh"}, "coin": {"method": "coin"}}}
 IMPACT = {"groups.focal.ability": {"mean": "$mean"}}
 
