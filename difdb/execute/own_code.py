@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from difdb.execute.compute import Task
 from difdb.plugins.functions import Functions, OwnFunction, only, own_functions
-from difdb.plugins.pools import Pool, current_pool
+from difdb.plugins.pools import Pool, current_pool, used_versions
 
 Value = TypeVar("Value")
 
@@ -46,8 +46,12 @@ def work_with(
     if shipment:
         with _visit(shipment):
             return work_with(None, work, *arguments)
-    value, pool = work(*arguments), current_pool.get()
-    return value, pool.versions if pool else {}
+    versions: dict[str, str] = {}
+    token = used_versions.set(versions)
+    try:
+        return work(*arguments), versions
+    finally:
+        used_versions.reset(token)
 
 
 @dataclass

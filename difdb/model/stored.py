@@ -112,6 +112,8 @@ class StoredStudy:
     def describe(self, condition: StoredCondition) -> str:
         """Name a condition in a message."""
         labels = describe_labels(self.first_cells[condition.key].labels)
+        if self.citation:  # its ids are negative, and tell a reader nothing
+            return f"the condition with {labels}"
         return f"condition {condition.id} ({labels})"
 
 

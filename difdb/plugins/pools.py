@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 current_pool: ContextVar["Pool | None"] = ContextVar("current_pool", default=None)
 _calling_here = threading.RLock()
+used_versions: ContextVar[dict[str, str] | None] = ContextVar("used_versions", default=None)
+"""Gathers the versions of R and of its packages that this thread's calls compute with."""
 
 
 class LoadError(WorkerError):
@@ -50,8 +52,8 @@ class Pool:
     ) -> None:
         """In the `foreground`, Python runs in this process. R writes each call to `save`."""
         self.time_limit, self._foreground, self._save = time_limit, foreground, save
-        self.versions: dict[str, str] = {}
-        """Of R and of the packages that it has loaded."""
+        self._versions: dict[str, dict[str, str]] = {}
+        """By file: of R, and of the packages that it has loaded."""
         self._lock = threading.RLock()
         self._idle: dict[str, list[Worker]] = defaultdict(list)
         self._busy: set[Worker] = set()
@@ -67,6 +69,8 @@ class Pool:
             return call_function(function.function, seed, data, copy.deepcopy(named))
         answer = self._answer(function, seed, data, named)
         note_warnings(map(str, answer.get("warnings", ())))
+        if function.source and (used := used_versions.get()) is not None:
+            used |= self._versions.get(function.source.key, {})
         if "error" not in answer:
             return answer["value"]
         if answer.get("errno") in NO_ROOM:
@@ -148,7 +152,7 @@ class Pool:
                 with self._worker(source) as worker:
                     if key not in worker.loaded:
                         self._load(worker, source, key, load)
-                    return self._ask(worker, request, limit)
+                    return self._ask(worker, source, request, limit)
             except TimeoutError:
                 return {"error": f"Timeout: the {function} passed its time limit of {limit:g} s."}
             except EndedError as ending:
@@ -166,7 +170,7 @@ class Pool:
         from difdb.plugins.processes import EndedError
 
         try:
-            answer = self._ask(worker, request, TIME_LIMIT)
+            answer = self._ask(worker, source, request, TIME_LIMIT)
         except TimeoutError:
             raise LoadError(source, "it does not finish") from None
         except EndedError as ending:
@@ -178,11 +182,14 @@ class Pool:
         worker.loaded.add(key)
         return answer.get("value")
 
-    def _ask(self, worker: "Worker", request: dict[str, Any], seconds: float) -> dict[str, Any]:
+    def _ask(
+        self, worker: "Worker", source: Source, request: dict[str, Any], seconds: float
+    ) -> dict[str, Any]:
         answer = worker.ask(request, seconds)
         if versions := answer.get("versions"):
             with self._lock:
-                self.versions = self.versions | {name: _text(x) for name, x in versions.items()}
+                known = self._versions.get(source.key, {})
+                self._versions[source.key] = known | {x: _text(y) for x, y in versions.items()}
         return answer
 
     @contextmanager

@@ -170,3 +170,16 @@ def test_without_r_the_message_says_what_to_do(monkeypatch, tmp_path):
     monkeypatch.delenv("R_HOME", raising=False)
     with pytest.raises(difdb.InputError, match=r"Rscript is not on the PATH\. Install R"):
         difdb.list_methods(methods_from=write("mh.R", MANTEL_HAENSZEL))
+
+
+def test_only_a_study_that_calls_r_has_its_version():
+    rscript()
+    code = (
+        'difdb_method("half", version = "1", function(responses, groups) '
+        "list(p_value = rep(0.5, ncol(responses))))"
+    )
+    difdb.register(design("half"), methods_from=write("half.R", code))
+    difdb.register(design("mh") | {"name": "plain"})
+    difdb.run(workers=1)
+    has_r = {run["study"]: ", R 4" in run["versions"] for run in difdb.status(by="run")}
+    assert has_r == {"own": True, "plain": False}
