@@ -9,12 +9,28 @@ import pytest
 import difdb
 from difdb.execute import stopping
 from difdb.store import waiting
+from difdb.store.opening import MIGRATIONS
 from tests.postgres import find_pgbouncer, find_programs, running_server
 
 
 def pytest_sessionstart():
     # Where Python is set to write no bytecode, each of the many commands would compile it again.
     compileall.compile_dir(difdb.__path__[0], quiet=1)
+    compileall.compile_dir(MIGRATIONS, quiet=1)
+
+
+# They start runners, clusters or a browser, and mostly wait for them.
+_SLOW_FILES = ("test_many_runners.py", "test_waits.py", "test_dask.py", "test_browser.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The default run has Postgres where SQL is the subject. CI repeats the other tests on it."""
+    for item in items:
+        given = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        is_repeat = any(isinstance(each, str) and each == "postgres" for each in given)
+        if item.path.name in _SLOW_FILES or (is_repeat and item.path.parent.name != "store"):
+            item.add_marker("slow")
 
 
 def pytest_collection_finish():

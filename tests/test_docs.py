@@ -38,6 +38,7 @@ def run_commands(block):
                 Path(file).write_text(done.stdout, encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [

@@ -57,7 +57,7 @@ def answers(lab, groups, folder):
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 def test_several_readers_give_the_answers_of_one(kind, request, monkeypatch, tmp_path):
     dbs = request.getfixturevalue(f"{kind}_lab"), request.getfixturevalue(f"{kind}_groups")
-    monkeypatch.setattr(replications, "_VALUES_PER_CHUNK", 450)
+    monkeypatch.setattr(replications, "_VALUES_PER_CHUNK", 900)
     alone = list(answers(*dbs, tmp_path))
     monkeypatch.setattr(scan, "_RESULTS_OF_LONG_SCAN", 0)
     assert all(alone) and list(answers(*dbs, tmp_path)) == alone
