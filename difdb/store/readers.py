@@ -53,17 +53,18 @@ class Readers(ExitStack):
         return threads
 
     def map(self, read: Read[Part, Value], parts: Iterable[Part]) -> Iterator[Value]:
-        def read_part(part: Part, wait_for_earlier: Callable[[], Any]) -> Value:
+        def read_part(part: Part, earlier: list[Future[Value]]) -> Value:
             connection = self._free.get()
             try:
                 with stopped_by(lambda: self._stop_reason):
-                    return read(connection, part, wait_for_earlier)
+                    return read(connection, part, partial(_wait, earlier))
             finally:
+                earlier.clear()  # or each value would keep all those before it alive
                 self._free.put(connection)
 
         pending: deque[Future[Value]] = deque()
         for part in parts:
-            pending.append(self._threads.submit(read_part, part, partial(_wait, list(pending))))
+            pending.append(self._threads.submit(read_part, part, list(pending)))
             if len(pending) > self.count:
                 yield pending.popleft().result()
         while pending:

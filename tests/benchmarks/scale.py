@@ -1,9 +1,9 @@
-"""Kennedy at 10,000 replications beside 1,000."""
+"""Kennedy at 10,000 replications beside 1,000; with --quick, on SQLite alone."""
 
 from contextlib import chdir
 from pathlib import Path
 
-from tests.benchmarks.whole_process import both_databases, line, timed
+from tests.benchmarks.whole_process import both_databases, line, timed, ways
 from tests.studies import one, write_design
 
 RATES = ("rates", "--by", "n")
@@ -40,7 +40,8 @@ def bytes_used(db):
 def main():
     with both_databases() as (folder, new):
         small_study_seconds(new["SQLite"](), folder)  # compiles, if need be
-        for kind, make in new.items():
+        for kind in dict(ways()):
+            make = new[kind]
             smaller, db = make(), make()
             modest, large = run_kennedy(smaller, 1000), run_kennedy(db, 10_000)
             line(f"{kind}: 1,000 replications", f"{modest.wall:.1f} s, {modest.megabytes:.0f} MB")

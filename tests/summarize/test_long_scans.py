@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import time
+import weakref
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -77,6 +78,18 @@ def test_a_part_can_wait_for_all_earlier_ones(sqlite_lab):
     with reading(sqlite_lab) as connection:
         counts = list(read_each(connection, read, range(6), is_long=True))
     assert counts[2] >= 3 and counts[5] == 6 and finished.index(1) < finished.index(0)
+
+
+def test_a_value_that_keeps_its_way_to_wait_keeps_no_earlier_value(sqlite_lab):
+    class Value:
+        def __init__(self, connection, part, wait_for_earlier):
+            self.wait_for_earlier = wait_for_earlier
+
+    alive = weakref.WeakSet()
+    with reading(sqlite_lab) as connection:
+        for value in read_each(connection, Value, range(40), is_long=True):
+            alive.add(value)
+            assert len(alive) < 20
 
 
 def test_the_scanner_gives_every_bit_and_its_death_loses_nothing(sqlite_lab):
