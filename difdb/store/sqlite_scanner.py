@@ -41,6 +41,7 @@ class Scanner:
 
 
 def _serve(uri: str) -> None:
+    sys.modules["pandas"] = None  # type: ignore[assignment]  # Arrow would load it, for nothing
     import adbc_driver_sqlite
     import numpy as np
     import pyarrow as pa

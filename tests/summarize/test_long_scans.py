@@ -103,6 +103,7 @@ def test_the_scanner_gives_every_bit_and_its_death_loses_nothing(sqlite_lab):
         np.testing.assert_array_equal(on_a_reader(connection, scanned), expected)
         assert np.isnan(expected).any() and len(scanners()) == 3
         for process in scanners():
+            assert not any("pandas" in each.path for each in process.memory_maps())
             process.kill()
         read = on_a_reader(connection, lambda own: fetch_numbers(own, query))
         np.testing.assert_array_equal(read, expected)
