@@ -19,8 +19,11 @@ def pytest_sessionstart():
     compileall.compile_dir(MIGRATIONS, quiet=1)
 
 
-# They start runners, clusters or a browser, and mostly wait for them.
-_SLOW_FILES = ("test_many_runners.py", "test_waits.py", "test_dask.py", "test_browser.py")
+# They mostly wait: for runners, clusters, poolers, locks or a browser.
+_SLOW_FILES = (
+    *("test_many_runners.py", "test_waits.py", "test_dask.py"),
+    *("test_servers.py", "test_locks.py", "test_browser.py"),
+)
 
 
 @pytest.hookimpl(tryfirst=True)
