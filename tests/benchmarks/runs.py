@@ -36,6 +36,7 @@ def cases():
         "mh, purified": analysis("mh", purify=True),
         "mh, 10% missing": analysis("mh")
         | {"groups": {key: {"missing": {"rate": 0.1}} for key in ("reference", "focal")}},
+        "logistic, 20 categories": analysis("logistic") | ordered("gpcm", 20),
         "logistic, cubic": analysis("logistic", curve="cubic"),
         "mh, rest score": analysis("mh", match="rest"),
         "mh, low sample": analysis("mh", sample="low"),
