@@ -59,7 +59,9 @@ def _as_one_parameter(connection: sa.Connection, integers: Iterable[int]) -> Any
     text = json.dumps(list(integers))
     if is_sqlite(connection):
         return text
-    return sa.cast(sa.literal(f"{{{text[1:-1]}}}", sa.Text), sa.ARRAY(sa.BigInteger))
+    # Untyped, so that the server reads it once. As text, it would be parsed for every row.
+    untyped = sa.literal(f"{{{text[1:-1]}}}", sa.types.NullType())
+    return sa.cast(untyped, sa.ARRAY(sa.BigInteger))
 
 
 def allocate_ids(connection: sa.Connection, table: sa.Table, count: int) -> list[int]:

@@ -29,6 +29,8 @@ _SETTINGS = (
     # Every query here goes by a key, and the planner's statistics lag far behind a running study.
     "SET LOCAL enable_seqscan = off",
     "SET LOCAL jit = off",
+    # Long scans come in pieces on several connections. Workers for each would only slow them.
+    "SET LOCAL max_parallel_workers_per_gather = 0",
     # Values must come back whole and in the form that the driver reads, on any server.
     "SET LOCAL extra_float_digits = 3",
     "SET LOCAL DateStyle = ISO",
