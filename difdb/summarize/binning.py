@@ -19,7 +19,7 @@ from difdb.model.table import Table
 from difdb.store.items import read_item_columns
 from difdb.store.layouts import ItemColumns
 from difdb.store.replications import read_replications
-from difdb.summarize.filters import Filter
+from difdb.summarize.filters import Filter, tidy
 from difdb.summarize.questions import Question
 from difdb.summarize.rates import Summary, rate_table
 from difdb.summarize.selection import Key, Selection
@@ -77,7 +77,7 @@ def join_levels(question: Question) -> Question | None:
     if len(levels) <= _MOST_LEVELS or not all(isinstance(x, int | float) for x in levels):
         return None
     runs = np.array_split(np.array(sorted(levels), object), _RUNS_OF_LEVELS)
-    means = {level: fmean(run) for run in runs for level in run}
+    means = {level: tidy(fmean(run)) for run in runs for level in run}
     joined = {
         condition: list(dict.fromkeys((*key[:-1], means[key[-1]]) for key in keys))
         for condition, keys in question.conditions.items()

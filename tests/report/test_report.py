@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import matplotlib
 import numpy
+import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
@@ -124,6 +125,18 @@ def test_a_factor_with_many_levels_is_drawn_in_runs(tmp_path):
     assert list(axes.lines[0].get_xdata()) == list(range(46, 90, 3))
     last = difdb.rates(db=db, analysis="mh", alpha=0.05, where="n >= 87 and kind = detection")
     assert curve(axes, 0)[-1] == pytest.approx(last.column("rate")[0])
+
+
+@pytest.mark.parametrize("count", [9, 50])
+def test_levels_and_their_runs_may_have_rounding_error(tmp_path, count):
+    db = tmp_path / "lab.sqlite"
+    sizes = [0.02 * each for each in range(31, 31 + count)]
+    factors = {"n": [40, 60], "dif_size": sizes, "share": {"1": [1]}}
+    complete(db, tmp_path, {"factors": factors, "replications": 2})
+    difdb.write_report("small", tmp_path / "report.html", db=db)
+    _, by_size = difdb.figure("small", "detection", db=db, analysis="mh").axes
+    runs = np.array_split(sizes, min(count, 15))
+    assert list(by_size.lines[0].get_xdata()) == pytest.approx([run.mean() for run in runs])
 
 
 def test_six_factors_and_ten_analyses_stay_legible(tmp_path):
