@@ -1,6 +1,7 @@
 import compileall
 import gc
 import os
+import signal
 import time
 from types import SimpleNamespace
 
@@ -17,6 +18,8 @@ def pytest_sessionstart():
     # Where Python is set to write no bytecode, each of the many commands would compile it again.
     compileall.compile_dir(difdb.__path__[0], quiet=1)
     compileall.compile_dir(MIGRATIONS, quiet=1)
+    # A shell's background job ignores Ctrl-C, which some tests send to end an endless wait.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 # They mostly wait: for runners, clusters, poolers, locks or a browser.
